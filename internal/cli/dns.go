@@ -73,7 +73,7 @@ func dnsReplicator() controller {
 
 func dnsAgent() controller {
 	var opts agent.Options
-	var server pdns.Config
+	var account string
 	return controller{
 		name:        "dns-agent",
 		summary:     "serve DNS zones from PowerDNS; reads PDNS_API_URL, and PDNS_API_KEY or PDNS_API_KEY_FILE",
@@ -81,28 +81,37 @@ func dnsAgent() controller {
 		resources:   resourcesOf(dnsv1alpha1.GroupVersion, "dnszones", "dnsrecordsets"),
 		addToScheme: dnsv1alpha1.AddToScheme,
 		flags: func(fs *pflag.FlagSet) {
-			fs.StringVar(&server.Account, "pdns-account", pdns.DefaultAccount, "dns-agent: the account that marks our zones in PowerDNS")
+			fs.StringVar(&account, "pdns-account", pdns.DefaultAccount, "dns-agent: the account that marks our zones in PowerDNS")
 		},
 		configure: func(_ *manager.Options, shared *runOptions) (err error) {
 			if shared.downstreamKubeconfig != "" {
 				return errors.New("it takes no --downstream-kubeconfig: run it in a process of its own, with the shared cluster as --kubeconfig")
 			}
-			server.URL = cmp.Or(strings.TrimSpace(os.Getenv("PDNS_API_URL")), defaultPowerDNSURL)
-			server.Key, server.KeyFile = os.Getenv("PDNS_API_KEY"), os.Getenv("PDNS_API_KEY_FILE")
-			if server.Key == "" && server.KeyFile == "" {
-				return errors.New("set PDNS_API_KEY, or PDNS_API_KEY_FILE, to the API key of PowerDNS")
-			}
 			opts.Selector, opts.Interval = shared.selector, shared.pollInterval
-			if opts.PowerDNS, err = pdns.New(server); err != nil {
-				return fmt.Errorf("checking PDNS_API_URL, the key and --pdns-account: %w", err)
-			}
-			return nil
+			opts.PowerDNS, err = connectPowerDNS(account)
+			return err
 		},
-		setup: func(_ context.Context, mgr manager.Manager, _ *runOptions) error {
+		setup: func(ctx context.Context, mgr manager.Manager, _ *runOptions) error {
 			collectGarbageSooner()
-			return agent.Setup(mgr, opts)
+			return agent.Setup(ctx, mgr, opts)
 		},
 	}
+}
+
+// connectPowerDNS returns a client of the server that the environment names.
+func connectPowerDNS(account string) (*pdns.Client, error) {
+	cfg := pdns.Config{
+		URL: cmp.Or(strings.TrimSpace(os.Getenv("PDNS_API_URL")), defaultPowerDNSURL),
+		Key: os.Getenv("PDNS_API_KEY"), KeyFile: os.Getenv("PDNS_API_KEY_FILE"), Account: account,
+	}
+	if cfg.Key == "" && cfg.KeyFile == "" {
+		return nil, errors.New("set PDNS_API_KEY, or PDNS_API_KEY_FILE, to the API key of PowerDNS")
+	}
+	server, err := pdns.New(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("checking PDNS_API_URL, the key and --pdns-account: %w", err)
+	}
+	return server, nil
 }
 
 // collectGarbageSooner trades a little CPU for memory. The heap of a DNS controller

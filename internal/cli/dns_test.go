@@ -3,6 +3,15 @@ package cli
 import (
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle/internal/dns"
+	"github.com/settle/settle/internal/dns/pdns"
+	"github.com/settle/settle/internal/dns/pdns/pdnstest"
+	"github.com/settle/settle/internal/dns/records"
+	"github.com/settle/settle/settletest"
 )
 
 func addDNS(a *app) {
@@ -36,5 +45,42 @@ func TestBothDNSControllersShareTheirCRDs(t *testing.T) {
 		if n := strings.Count(got.stdout, "kind: CustomResourceDefinition"); n != 4 {
 			t.Errorf("%s printed %d CRDs, want 4: %s", line, n, got.stderr)
 		}
+	}
+}
+
+func TestHandoverMovesTheZonesOfOneCluster(t *testing.T) {
+	server, c := pdnstest.Start(t), settletest.Start(t, settletest.Options{})
+	t.Setenv("PDNS_API_URL", server.URL)
+	t.Setenv("PDNS_API_KEY", pdnstest.Key)
+	zones, err := connectPowerDNS(pdns.DefaultAccount)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for domain, cluster := range map[string]types.UID{"a.test": "former", "b.test": "former", "c.test": "former", "other.test": "other"} {
+		if _, err := zones.Create(t.Context(), cluster, domain, records.Apex(domain, []string{"ns.test"})); err != nil {
+			t.Fatal(err)
+		}
+	}
+	handover := func(args ...string) invocation {
+		add := func(a *app) { a.addCommand(a.dnsCommand()) }
+		return invokeWith(t.Context(), add, "", append([]string{"dns", "handover", "--kubeconfig", c.Kubeconfig}, args...)...)
+	}
+	rebuilt, err := dns.ClusterUID(t.Context(), c.Client)
+	if err != nil {
+		t.Fatal(err)
+	}
+	handover().expectFailure(t, "former  3 zones, such as a.test")
+	handover("--from", "typo").expectFailure(t, `no zone belongs to the cluster "typo"`)
+	handover("--from", string(rebuilt)).expectFailure(t, "names the cluster of the kubeconfig")
+	handover("--from", "former", "a.test", "other.test").expectFailure(t, "other.test is not a zone of the cluster former")
+	if got := handover("--from", "former", "B.test."); got.code != exitOK || got.stdout != "b.test\n" {
+		t.Errorf("for one zone: %+v", got)
+	}
+	if got := handover("--from", "former"); got.code != exitOK || got.stdout != "a.test\nc.test\n" {
+		t.Errorf("for the rest: %+v", got)
+	}
+	served, err := zones.DomainsByCluster(t.Context(), rebuilt, func(string) bool { return true })
+	if diff := cmp.Diff(map[types.UID][]string{rebuilt: {"a.test", "b.test", "c.test"}, "other": {"other.test"}}, served); err != nil || diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }

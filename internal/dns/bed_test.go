@@ -74,8 +74,10 @@ type tenant struct {
 }
 
 // newBed leaves the controllers stopped.
-func newBed(t *testing.T) *bed {
-	b := &bed{T: t, pdns: pdnstest.Start(t), up: tenantCluster.Cluster(t), down: sharedCluster.Cluster(t)}
+func newBed(t *testing.T) *bed { return newBedOn(t, pdnstest.SQLite) }
+
+func newBedOn(t *testing.T, backend pdnstest.Backend) *bed {
+	b := &bed{T: t, pdns: pdnstest.StartOn(t, backend), up: tenantCluster.Cluster(t), down: sharedCluster.Cluster(t)}
 	t.Cleanup(func() { b.wipe(b.up); b.wipe(b.down) })
 	for _, c := range []*settletest.Cluster{b.up, b.down} {
 		c.ApplyFiles(t, "../../examples/dns/class.yaml")
@@ -85,8 +87,8 @@ func newBed(t *testing.T) *bed {
 
 	server, err := pdns.New(pdns.Config{URL: b.pdns.URL, Key: pdnstest.Key, Account: pdns.DefaultAccount})
 	b.must(err)
-	b.agentOptions = agent.Options{PowerDNS: server, Interval: time.Hour}
-	b.agent = b.as(b.down, "settle-dns-agent").NewManager(t, func(mgr manager.Manager) error { return agent.Setup(mgr, b.agentOptions) })
+	b.agentOptions = agent.Options{PowerDNS: server, Interval: time.Hour, PruneDelay: often}
+	b.agent = b.as(b.down, "settle-dns-agent").NewManager(t, func(mgr manager.Manager) error { return agent.Setup(b.Context(), mgr, b.agentOptions) })
 	return b
 }
 

@@ -229,8 +229,13 @@ func TestWritesPerRecordSet(t *testing.T) {
 	b.agent.Start(t)
 	b.eventually(b.serves("host-199.example.com", wire.TypeA, "192.0.2.1"))
 	b.agent.ExpectQuiet(t)
-	if sent := b.pdns.Writes()[before:]; len(sent) != 2 || sent[0].Method != http.MethodPost || sent[1].Method != http.MethodPatch {
-		t.Errorf("PowerDNS got %.300v", sent)
+	var methods []string
+	for _, sent := range b.pdns.Writes()[before:] {
+		methods = append(methods, sent.Method)
+	}
+	// Between the two: the zone's cluster, its account, and the two pages of its ledger.
+	if want := []string{http.MethodPost, http.MethodPut, http.MethodPut, http.MethodPut, http.MethodPut, http.MethodPatch}; !slices.Equal(methods, want) {
+		t.Errorf("PowerDNS got %v, want %v", methods, want)
 	}
 }
 
@@ -253,7 +258,7 @@ func TestDriftIsRepairedAndForeignZonesAreLeftAlone(t *testing.T) {
 	b.must(admin.Records.Change(ctx, "example.com", "www.example.com", "A", 300, []string{"192.0.2.66"}))
 	b.must(admin.Records.Add(ctx, "example.com", "extra.example.com", "TXT", 300, []string{`"x"`}))
 	b.must(admin.Records.Delete(ctx, "example.com", "example.com", "NS"))
-	b.eventually(b.serves("www.example.com", wire.TypeA, "192.0.2.1"), b.serves("extra.example.com", wire.TypeTXT),
+	b.eventually(b.serves("www.example.com", wire.TypeA, "192.0.2.1"), b.serves("extra.example.com", wire.TypeTXT, `"x"`),
 		b.serves("example.com", wire.TypeNS, "ns1.example.net.", "ns2.example.net."))
 
 	before := len(b.pdns.Writes())

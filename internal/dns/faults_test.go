@@ -89,8 +89,10 @@ func TestReplicatorIsKilledAfterEveryWrite(t *testing.T) {
 	}
 }
 
-func TestAgentIsKilledAfterEveryWrite(t *testing.T) {
-	b := newBed(t)
+func TestAgentIsKilledAfterEveryWrite(t *testing.T) { onEachBackend(t, killAgentAfterEveryWrite) }
+
+func killAgentAfterEveryWrite(b *bed) {
+	t := b.T
 	b.replicator.Start(t)
 	k := &killer{process: b.agent, recorders: []*settletest.Recorder{b.agent.Recorder}}
 	b.pdns.Intercept(func(w http.ResponseWriter, req pdnstest.Request, forward func(http.ResponseWriter)) {
@@ -215,9 +217,7 @@ func TestSweep(t *testing.T) {
 		stranger := b.newTenant(b.down)
 		stranger.options.ClusterName, stranger.options.SweepInterval = name, often
 		stranger.Start(t)
-		b.eventually(holds("it has swept twice", func() bool {
-			return len(stranger.Reads().Where(func(r settletest.Request) bool { return r.Name == "kube-system" })) > 2
-		}))
+		b.sweeps(stranger)
 		if reported := strings.Contains(stranger.Logs(), "UID mismatch"); reported != (name == "single") {
 			t.Errorf("cluster %s: reported a mismatch: %t", name, reported)
 		}

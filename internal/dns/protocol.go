@@ -10,12 +10,16 @@ package dns
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // The annotations that say where a copy came from. Datum's operator uses the same
@@ -33,7 +37,7 @@ const (
 	// Format is the version of the annotations below.
 	Format        = "settle.dev/dns-format"
 	CurrentFormat = "v1"
-	// UpstreamClusterUID is the UID of the upstream's kube-system. Unlike a name, it cannot be reused.
+	// UpstreamClusterUID is the upstream's [ClusterUID].
 	UpstreamClusterUID = "settle.dev/upstream-cluster-uid"
 	// UpstreamCreated is when the original was created. Copies may be made in any order.
 	UpstreamCreated = "settle.dev/upstream-created"
@@ -42,6 +46,18 @@ const (
 // CopiesOnly is a label on a Namespace. It tells the agent that the cluster also
 // plays the tenant's part, so that only copies are to be served.
 const CopiesOnly = "settle.dev/dns-copies-only"
+
+// RestoreGrace is how long after an object has come back the rest of its restore is waited for.
+const RestoreGrace = 24 * time.Hour
+
+// ClusterUID identifies a cluster by its kube-system Namespace. Unlike a name, that cannot be reused.
+func ClusterUID(ctx context.Context, reader client.Reader) (types.UID, error) {
+	var system corev1.Namespace
+	if err := reader.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
+		return "", fmt.Errorf("identifying a cluster by its kube-system Namespace: %w", err)
+	}
+	return system.UID, nil
+}
 
 const namespacePrefix = "ns-"
 

@@ -21,7 +21,7 @@ import (
 const tenantNamespace = "shop"
 
 var (
-	// The zone main and its record set www are in use. The rest comes and goes.
+	// The zone main and its record set www are in use, and it prunes the strays. The rest comes and goes.
 	zoneNames = []string{"main", "second", "third"}
 	hostNames = []string{"api", "blog", "mail"}
 )
@@ -87,7 +87,7 @@ func (u *dnsUser) edits() []func() {
 func (u *dnsUser) toggleZone(name string) {
 	if u.zones[name] == nil {
 		u.zones[name] = map[string]record{}
-		u.create(u.zone(name), "spec: {domainName: %s.test, dnsZoneClassName: public}", name)
+		u.create(u.zone(name), "spec: {domainName: %s.test, dnsZoneClassName: public, prune: %t}", name, name == "main")
 		u.put(name, hostNames[0], "A")
 		return
 	}
@@ -189,7 +189,7 @@ func (u *dnsUser) harm() error {
 		deletesWWW := slices.ContainsFunc(change.Sets, func(set powerdns.RRset) bool {
 			return *set.Name == "www.main.test." && len(set.Records) == 0
 		})
-		if deletesWWW || r.Method == http.MethodDelete && strings.Contains(r.Path, "main.test") {
+		if deletesWWW || r.Method == http.MethodDelete && strings.HasSuffix(r.Path, "/main.test.") {
 			return fmt.Errorf("www.main.test was taken out of PowerDNS: %v", r)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 // +kubebuilder:printcolumn:name=Accepted,type=string,JSONPath=`.status.conditions[?(@.type=="Accepted")].status`
 // +kubebuilder:printcolumn:name=Programmed,type=string,JSONPath=`.status.conditions[?(@.type=="Programmed")].status`
 // +kubebuilder:printcolumn:name=Records,type=integer,JSONPath=`.status.recordCount`
+// +kubebuilder:printcolumn:name=Undeclared,type=integer,JSONPath=`.status.undeclared.count`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type DNSZone struct {
@@ -41,6 +42,10 @@ type DNSZoneSpec struct {
 	DomainName string `json:"domainName"`
 	// DNSZoneClassName names the DNSZoneClass. The zone waits while it is empty or missing.
 	DNSZoneClassName string `json:"dnsZoneClassName"`
+	// Prune deletes the records in PowerDNS that no record set declares, but for
+	// those of a type that none can declare. Without it they stay.
+	// +optional
+	Prune bool `json:"prune,omitempty"`
 }
 
 // DNSZoneStatus is the state of a zone.
@@ -54,9 +59,23 @@ type DNSZoneStatus struct {
 	// RecordCount is the number of entries in all of the zone's record sets.
 	// +optional
 	RecordCount int64 `json:"recordCount,omitempty"`
+	// Undeclared describes the records that PowerDNS has in the zone although no
+	// record set declares them. It is absent if there are none.
+	// +optional
+	Undeclared *UndeclaredRecords `json:"undeclared,omitempty"`
 	// DomainRef links the zone to a Datum Domain. Settle neither sets nor clears it.
 	// +optional
 	DomainRef *DomainRef `json:"domainRef,omitempty"`
+}
+
+// UndeclaredRecords are the records of a zone that no record set declares.
+type UndeclaredRecords struct {
+	// Count is their number. Each value of a name counts.
+	Count int64 `json:"count"`
+	// Names are the first ten names in alphabetical order, each with its type.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Names []string `json:"names"`
 }
 
 // DomainRef is a link to a Datum Domain.

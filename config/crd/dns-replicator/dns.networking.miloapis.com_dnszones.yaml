@@ -27,6 +27,9 @@ spec:
     - jsonPath: .status.recordCount
       name: Records
       type: integer
+    - jsonPath: .status.undeclared.count
+      name: Undeclared
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -76,6 +79,11 @@ spec:
                 x-kubernetes-validations:
                 - message: domainName cannot be changed; create another DNSZone
                   rule: self == oldSelf
+              prune:
+                description: |-
+                  Prune deletes the records in PowerDNS that no record set declares, but for
+                  those of a type that none can declare. Without it they stay.
+                type: boolean
             required:
             - dnsZoneClassName
             - domainName
@@ -242,6 +250,27 @@ spec:
                   record sets.
                 format: int64
                 type: integer
+              undeclared:
+                description: |-
+                  Undeclared describes the records that PowerDNS has in the zone although no
+                  record set declares them. It is absent if there are none.
+                properties:
+                  count:
+                    description: Count is their number. Each value of a name counts.
+                    format: int64
+                    type: integer
+                  names:
+                    description: Names are the first ten names in alphabetical order,
+                      each with its type.
+                    items:
+                      type: string
+                    maxItems: 10
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - count
+                - names
+                type: object
             type: object
         required:
         - spec

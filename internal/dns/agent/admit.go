@@ -10,6 +10,7 @@ import (
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/dns"
 	"github.com/settle/settle/internal/dns/records"
 )
 
@@ -82,9 +83,18 @@ func outranks(rival, zone *v1alpha1.DNSZone) bool {
 	if isHeld(rival) != isHeld(zone) {
 		return isHeld(rival)
 	}
-	if !isHeld(rival) && (rival.DeletionTimestamp != nil || rival.Spec != zone.Spec) {
+	if !isHeld(rival) && (rival.DeletionTimestamp != nil || rival.Spec.DNSZoneClassName != zone.Spec.DNSZoneClassName) {
 		return false // it may never be admitted
 	}
 	return cmp.Or(rival.CreationTimestamp.Compare(zone.CreationTimestamp.Time),
 		cmp.Compare(rival.Namespace, zone.Namespace), cmp.Compare(rival.Name, zone.Name)) < 0
+}
+
+// inherits reports whether another zone of the domain carries on where a deleted one ends: one that is
+// served already, or the copy of the same original after its namespace or its cluster was restored.
+func inherits(other, zone *v1alpha1.DNSZone) bool {
+	sameOriginal := dns.IsCopy(other) && dns.IsCopy(zone) && other.Name == zone.Name &&
+		dns.Mark(other, dns.UpstreamCluster) == dns.Mark(zone, dns.UpstreamCluster) &&
+		dns.Mark(other, dns.UpstreamNamespace) == dns.Mark(zone, dns.UpstreamNamespace)
+	return other.DeletionTimestamp == nil && (isHeld(other) || sameOriginal)
 }

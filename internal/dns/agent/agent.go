@@ -1,10 +1,10 @@
 // Package agent serves the zones of a cluster from PowerDNS.
 //
 // The zone controller does all the talking to PowerDNS: it reads a zone, compares
-// it with the plan made from all of its record sets, and sends one change. It owns
-// the zone's whole content, so it needs no record of what it wrote, and a crash can
-// strand nothing. It posts each record set's outcome on a board, from which the
-// record set controller writes statuses and lets finalizers go.
+// it with the plan made from all of its record sets, and sends one change. A ledger
+// in the zone's metadata says which records it wrote, and it deletes no others unless
+// the zone asks for pruning. It posts each record set's outcome on a board, from which
+// the record set controller writes statuses and lets finalizers go.
 package agent
 
 import (
@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -49,18 +50,26 @@ type Options struct {
 	Selector labels.Selector
 	// Interval is how often each zone is checked for drift. The default is [DefaultInterval].
 	Interval time.Duration
+	// PruneDelay is how long pruning waits for further record sets. The default is [DefaultPruneDelay].
+	PruneDelay time.Duration
 }
 
 type agent struct {
 	Options
-	board *board
-	pacer dns.Pacer
+	// cluster is the UID that our zones in PowerDNS bear.
+	cluster types.UID
+	board   *board
+	pacer   dns.Pacer
 }
 
 // Setup adds the agent's controllers to a manager of the shared cluster.
-func Setup(mgr manager.Manager, opts Options) error {
-	a := &agent{Options: opts, board: newBoard()}
-	a.Interval = cmp.Or(a.Interval, DefaultInterval)
+func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
+	cluster, err := dns.ClusterUID(ctx, mgr.GetAPIReader())
+	if err != nil {
+		return err
+	}
+	a := &agent{Options: opts, cluster: cluster, board: newBoard()}
+	a.Interval, a.PruneDelay = cmp.Or(a.Interval, DefaultInterval), cmp.Or(a.PruneDelay, DefaultPruneDelay)
 	if a.Selector == nil {
 		a.Selector = labels.Everything()
 	}
@@ -80,7 +89,8 @@ func Setup(mgr manager.Manager, opts Options) error {
 		Reads(&corev1.Namespace{}, marker).
 		Finalize("", a.finalizeSet)
 
-	return errors.Join(zones.Complete(a.reconcileZone), sets.Complete(a.reconcileSet))
+	orphans := &orphanReporter{agent: a, zones: mgr.GetClient(), log: mgr.GetLogger().WithName("dns-agent-orphans")}
+	return errors.Join(zones.Complete(a.reconcileZone), sets.Complete(a.reconcileSet), mgr.Add(orphans))
 }
 
 func (a *agent) selects(zone *v1alpha1.DNSZone) bool {

@@ -51,8 +51,9 @@ type board struct {
 // A page is what is remembered about one zone.
 type page struct {
 	posts map[string]post // by record set
-	// rejected belongs to the zone's passes, which never overlap.
+	// The rest belongs to the zone's passes, which never overlap.
 	rejected rejections
+	arrivals arrivals
 }
 
 type post struct {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,8 +26,8 @@ func (a *agent) reconcileZone(ctx context.Context, p *converge.Pass, zone *v1alp
 	if original, err := isOriginal(ctx, p, zone); err != nil || original || a.pacer.Resting(p, zone) {
 		return cmp.Or(err, converge.ErrSkip)
 	}
-	var sets v1alpha1.DNSRecordSetList
-	if err := p.List(ctx, &sets, client.InNamespace(zone.Namespace), client.MatchingFields{byZone: zone.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	sets, err := setsOf(ctx, p, zone)
+	if err != nil {
 		return err
 	}
 	admitted, err := admit(ctx, p, zone)
@@ -40,15 +41,24 @@ func (a *agent) reconcileZone(ctx context.Context, p *converge.Pass, zone *v1alp
 		}
 	}
 
-	job := job{
-		server: a.PowerDNS, domain: zone.Spec.DomainName, nameservers: admitted.nameservers, rejected: &page.rejected,
-		plan: records.NewPlan(zone.Spec.DomainName, admitted.nameservers, sourcesOf(sets.Items)),
+	now := time.Now()
+	page.arrivals.see(len(sets), now)
+	policy, untilPruning := policyFor(zone, page.arrivals.latest.Add(a.PruneDelay), now)
+	job := &job{
+		server: a.PowerDNS, cluster: a.cluster, domain: zone.Spec.DomainName, nameservers: admitted.nameservers, policy: policy,
+		plan: records.NewPlan(zone.Spec.DomainName, admitted.nameservers, sourcesOf(sets, isLeaving)), rejected: &page.rejected,
 	}
 	switch {
 	case refused.reason == "":
-		err = job.program(ctx)
+		if err = job.program(ctx); err == nil {
+			zone.Status.Undeclared = summarize(job.diff.Undeclared)
+			announcePruned(p, job.pruned)
+		}
 		p.After(wait.Jitter(a.Interval, 0.1))
-	case refused.reason != v1alpha1.ReasonZoneInUse && isHeld(zone) && slices.ContainsFunc(sets.Items, isLeaving):
+		if untilPruning > 0 {
+			p.After(untilPruning)
+		}
+	case refused.reason != v1alpha1.ReasonZoneInUse && isHeld(zone) && slices.ContainsFunc(sets, isLeaving):
 		err = job.vacate(ctx) // a lost class freezes the zone, but must not block a deletion
 	}
 	if foreign, ok := errors.AsType[*pdns.ForeignError](err); ok {
@@ -57,8 +67,8 @@ func (a *agent) reconcileZone(ctx context.Context, p *converge.Pass, zone *v1alp
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	a.board.post(key, job.outcomes(sets.Items, refused, err))
-	a.pacer.Rest(zone, len(sets.Items), err)
+	a.board.post(key, job.outcomes(sets, refused, err))
+	a.pacer.Rest(zone, len(sets), err)
 	if admitted.elsewhere && !isHeld(zone) {
 		return converge.ErrSkip
 	}
@@ -69,7 +79,7 @@ func (a *agent) reconcileZone(ctx context.Context, p *converge.Pass, zone *v1alp
 func reportZone(zone *v1alpha1.DNSZone, nameservers []string, refused refusal, failure error) error {
 	if refused.reason != "" {
 		if refused.reason != v1alpha1.ReasonPending {
-			zone.Status.Nameservers = nil
+			zone.Status.Nameservers, zone.Status.Undeclared = nil, nil
 		}
 		return errors.Join(dns.Refuse(zone, refused.reason, refused.message), failure)
 	}
@@ -92,9 +102,16 @@ func (a *agent) finalizeZone(ctx context.Context, p *converge.Pass, zone *v1alph
 	if err != nil {
 		return err
 	}
-	inherited := slices.ContainsFunc(others, func(other *v1alpha1.DNSZone) bool { return isHeld(other) && other.DeletionTimestamp == nil })
-	if !inherited {
-		if err := a.PowerDNS.Delete(ctx, zone.Spec.DomainName); err != nil {
+	sets, err := setsOf(ctx, p, zone)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(others, func(other *v1alpha1.DNSZone) bool { return inherits(other, zone) }) {
+		job := &job{
+			server: a.PowerDNS, cluster: a.cluster, domain: zone.Spec.DomainName, policy: records.Policy{Zone: zone.UID}, rejected: &rejections{},
+			plan: records.NewPlan(zone.Spec.DomainName, nil, sourcesOf(sets, func(v1alpha1.DNSRecordSet) bool { return true })),
+		}
+		if err := job.remove(ctx); err != nil {
 			return converge.WithReason(v1alpha1.ReasonPDNSError, dns.RetrySoon(p, err))
 		}
 	}
@@ -109,11 +126,18 @@ func isHeld(zone *v1alpha1.DNSZone) bool {
 
 func isLeaving(set v1alpha1.DNSRecordSet) bool { return set.DeletionTimestamp != nil }
 
-func sourcesOf(sets []v1alpha1.DNSRecordSet) []records.Source {
+// setsOf returns a zone's record sets, which are shared with the cache.
+func setsOf(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) ([]v1alpha1.DNSRecordSet, error) {
+	var sets v1alpha1.DNSRecordSetList
+	err := p.List(ctx, &sets, client.InNamespace(zone.Namespace), client.MatchingFields{byZone: zone.Name}, client.UnsafeDisableDeepCopy)
+	return sets.Items, err
+}
+
+func sourcesOf(sets []v1alpha1.DNSRecordSet, leaving func(v1alpha1.DNSRecordSet) bool) []records.Source {
 	sources := make([]records.Source, len(sets))
 	for i := range sets {
 		set := &sets[i]
-		sources[i] = records.Source{Name: set.Name, Created: set.CreationTimestamp.Time, Leaving: isLeaving(*set), Spec: &set.Spec}
+		sources[i] = records.Source{Name: set.Name, Created: set.CreationTimestamp.Time, Leaving: leaving(*set), Spec: &set.Spec}
 	}
 	return sources
 }

@@ -3,7 +3,6 @@ package pdns
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,10 +13,7 @@ import (
 	"time"
 
 	"github.com/joeig/go-powerdns/v3"
-	"k8s.io/utils/ptr"
 
-	"github.com/settle/settle/api/dns/v1alpha1"
-	"github.com/settle/settle/internal/dns/records"
 	"github.com/settle/settle/internal/errtext"
 )
 
@@ -66,103 +62,6 @@ func New(cfg Config) (*Client, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return &Client{api: powerdns.New(cfg.URL, "", powerdns.WithHTTPClient(httpClient)), account: cfg.Account}, nil
-}
-
-// ErrNoZone means that PowerDNS does not have the zone.
-var ErrNoZone = errors.New("PowerDNS has no such zone")
-
-// A ForeignError means that PowerDNS has the zone, but not in our account.
-type ForeignError struct{ Domain, Ours string }
-
-func (e *ForeignError) Error() string {
-	return fmt.Sprintf("PowerDNS has a zone %s that is not in the account %q, so it is left alone", e.Domain, e.Ours)
-}
-
-// Read returns the RRsets of a zone, [ErrNoZone], or a [*ForeignError].
-func (c *Client) Read(ctx context.Context, domain string) ([]records.RRset, error) {
-	zone, err := c.api.Zones.Get(ctx, domain)
-	if statusOf(err) == http.StatusNotFound {
-		// A wrong URL, a proxy or a disabled API answers 404 too, and a finalizer must not go for that.
-		server, err := c.api.Servers.Get(ctx, c.api.VHost)
-		if err == nil && server.ID == nil {
-			err = errNotPowerDNS
-		}
-		if err != nil {
-			return nil, failure("looking for the PowerDNS API", err)
-		}
-		return nil, ErrNoZone
-	}
-	if err == nil && zone.Name == nil {
-		err = errNotPowerDNS
-	}
-	if err != nil {
-		return nil, failure("reading the zone from PowerDNS", err)
-	}
-	return c.contentOf(domain, zone)
-}
-
-var errNotPowerDNS = errors.New("the answer is not from PowerDNS")
-
-func (c *Client) contentOf(domain string, zone *powerdns.Zone) ([]records.RRset, error) {
-	if ptr.Deref(zone.Account, "") != c.account {
-		return nil, &ForeignError{Domain: domain, Ours: c.account}
-	}
-	rrsets := make([]records.RRset, 0, len(zone.RRsets))
-	for _, in := range zone.RRsets {
-		out := records.RRset{TTL: ptr.Deref(in.TTL, 0), Key: records.Key{
-			Name: strings.ToLower(ptr.Deref(in.Name, "")), Type: v1alpha1.RecordType(ptr.Deref(in.Type, "")),
-		}}
-		for _, record := range in.Records {
-			out.Values = append(out.Values, ptr.Deref(record.Content, ""))
-			out.Disabled = out.Disabled || ptr.Deref(record.Disabled, false)
-		}
-		if len(out.Values) > 0 { // or else it holds only comments
-			rrsets = append(rrsets, out)
-		}
-	}
-	return rrsets, nil
-}
-
-// Create makes a zone in our account, and returns its RRsets as PowerDNS has them.
-func (c *Client) Create(ctx context.Context, domain string, apex []records.RRset) ([]records.RRset, error) {
-	zone, err := c.api.Zones.Add(ctx, &powerdns.Zone{
-		Name: &domain, Kind: new(powerdns.NativeZoneKind), Account: &c.account, RRsets: encode(apex),
-	})
-	if err != nil {
-		return nil, failure("creating the zone in PowerDNS", err)
-	}
-	return c.contentOf(domain, zone)
-}
-
-// Delete removes a zone if it is ours. A missing or foreign one is no error.
-func (c *Client) Delete(ctx context.Context, domain string) error {
-	_, err := c.Read(ctx, domain)
-	if _, foreign := errors.AsType[*ForeignError](err); foreign || errors.Is(err, ErrNoZone) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if err := c.api.Zones.Delete(ctx, domain); err != nil {
-		return failure("deleting the zone from PowerDNS", err)
-	}
-	return nil
-}
-
-func encode(rrsets []records.RRset) []powerdns.RRset {
-	encoded := make([]powerdns.RRset, len(rrsets))
-	for i, r := range rrsets {
-		out := powerdns.RRset{
-			Name: &r.Name, Type: new(powerdns.RRType(r.Type)), ChangeType: new(powerdns.ChangeTypeDelete), Records: []powerdns.Record{},
-		}
-		if len(r.Values) > 0 {
-			out.ChangeType, out.TTL = new(powerdns.ChangeTypeReplace), &r.TTL
-		}
-		for _, value := range r.Values {
-			out.Records = append(out.Records, powerdns.Record{Content: &value, Disabled: new(false)})
-		}
-		encoded[i] = out
-	}
-	return encoded
 }
 
 func statusOf(err error) int {

@@ -3,6 +3,7 @@ package pdns_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -20,7 +21,7 @@ import (
 	"github.com/settle/settle/internal/dns/records"
 )
 
-const domain = "e.test"
+const domain, cluster = "e.test", "cluster-uid"
 
 var nameservers = []string{"ns.test"}
 
@@ -38,23 +39,25 @@ func connect(t *testing.T, url string) *pdns.Client {
 	return client
 }
 
-func startWithZone(t *testing.T) (*pdnstest.Server, *pdns.Client) {
+// startWithZone counts writes from after the zone's creation.
+func startWithZone(t *testing.T) (_ *pdnstest.Server, _ *pdns.Client, writes func() int) {
 	server := pdnstest.Start(t)
 	client := connect(t, server.URL)
-	_, err := client.Create(t.Context(), domain, records.Apex(domain, nameservers))
+	_, err := client.Create(t.Context(), cluster, domain, records.Apex(domain, nameservers))
 	must(t, err)
-	return server, client
+	before := len(server.Writes())
+	return server, client, func() int { return len(server.Writes()) - before }
 }
 
 func changesFor(t *testing.T, client *pdns.Client, sources []records.Source) []records.RRset {
 	t.Helper()
-	live, err := client.Read(t.Context(), domain)
+	zone, err := client.Open(t.Context(), cluster, domain)
 	must(t, err)
-	return records.NewPlan(domain, nameservers, sources).Changes(live)
+	return records.NewPlan(domain, nameservers, sources).Diff(zone.RRsets, nil, records.Policy{Zone: "zone-uid", Prune: true}).Changes
 }
 
 func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
-	server, client := startWithZone(t)
+	server, client, writes := startWithZone(t)
 	long := strings.Repeat("x", 254)
 	cases := []struct {
 		recordType          v1alpha1.RecordType
@@ -76,6 +79,9 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 		{"TXT", "www", `{content: ` + long + `é}`, `"` + long + `\195" "\169"`},
 		{"TXT", "m", `{content: '"one" "t\;wo"'}`, `"one" "t;wo"`},
 		{"TXT", "api", `{content: '"one" and "two"'}`, `"\"one\" and \"two\""`},
+		{"TXT", "test", `{content: 'v=DMARC1\; p=reject'}`, `"v=DMARC1; p=reject"`},
+		{"TXT", "staging", `{content: '"a\\;b"'}`, `"a\\;b"`},
+		{"CAA", "api", `{flag: 0, tag: issue, value: 'ca.test\; a=b'}`, `0 issue "ca.test; a=b"`},
 		{"TXT", "beta", `{content: ""}`, `""`},
 		{"TXT", "dev", `{content: "a\nb\\"}`, `"a\010b\\"`},
 		{"HTTPS", "@", `{priority: 1, params: {ipv6hint: "2001:DB8::1", esnikeys: YWJj, ipv4hint: "192.0.2.2, 192.0.2.1", port: "443", no-default-alpn: "", alpn: "h3,h2", mandatory: "port,alpn", key9: ""}}`,
@@ -95,8 +101,8 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 	}
 	changes := changesFor(t, client, sources)
 	refused, err := client.Change(t.Context(), domain, changes)
-	if err != nil || len(refused) > 0 || len(changes) != len(cases) || len(server.Writes()) != 2 {
-		t.Fatalf("%d changes in %d requests: %v, refused: %v", len(changes), len(server.Writes())-1, err, refused)
+	if err != nil || len(refused) > 0 || len(changes) != len(cases) || writes() != 1 {
+		t.Fatalf("%d changes in %d requests: %v, refused: %v", len(changes), writes(), err, refused)
 	}
 
 	for _, c := range cases[:len(cases)-2] {
@@ -136,7 +142,7 @@ func change(name string, recordType v1alpha1.RecordType, values ...string) recor
 }
 
 func TestRefusedChangeDoesNotHoldUpTheBatch(t *testing.T) {
-	server, client := startWithZone(t)
+	server, client, _ := startWithZone(t)
 	_, err := client.Change(t.Context(), domain, []records.RRset{change("b", "A", "192.0.2.1")})
 	must(t, err)
 	refused, err := client.Change(t.Context(), domain, []records.RRset{
@@ -154,21 +160,23 @@ func TestRefusedChangeDoesNotHoldUpTheBatch(t *testing.T) {
 }
 
 func TestBatchLargerThanPowerDNSAccepts(t *testing.T) {
-	server, client := startWithZone(t)
+	_, client, writes := startWithZone(t)
 	var changes []records.RRset
 	for i := range 40 {
 		changes = append(changes, change(fmt.Sprintf("t%02d", i), "TXT", strings.TrimSpace(strings.Repeat(`"`+strings.Repeat("<", 255)+`" `, 40))))
 	}
 	refused, err := client.Change(t.Context(), domain, changes)
-	live, readErr := client.Read(t.Context(), domain)
-	if err != nil || readErr != nil || len(refused) > 0 || len(live) != 42 || len(server.Writes()) != 3 {
-		t.Errorf("%d RRsets after %d requests: %v, %v, refused %d", len(live), len(server.Writes())-1, err, readErr, len(refused))
+	must(t, err)
+	zone, err := client.Open(t.Context(), cluster, domain)
+	must(t, err)
+	if len(refused) > 0 || len(zone.RRsets) != 42 || writes() != 2 {
+		t.Errorf("%d RRsets after %d requests, refused %d", len(zone.RRsets), writes(), len(refused))
 	}
 }
 
 func TestOnlyPowerDNSCanSayThatAZoneIsGone(t *testing.T) {
-	server, client := startWithZone(t)
-	if _, err := client.Read(t.Context(), "other.test"); !errors.Is(err, pdns.ErrNoZone) {
+	server, client, _ := startWithZone(t)
+	if _, err := client.Open(t.Context(), cluster, "other.test"); !errors.Is(err, pdns.ErrNoZone) {
 		t.Errorf("a missing zone: %v", err)
 	}
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
@@ -184,31 +192,71 @@ func TestOnlyPowerDNSCanSayThatAZoneIsGone(t *testing.T) {
 		},
 	} {
 		server.Intercept(func(w http.ResponseWriter, _ pdnstest.Request, _ func(http.ResponseWriter)) { answer(w) })
-		if err := client.Delete(t.Context(), domain); err == nil || strings.Contains(err.Error(), pdnstest.Key) {
-			t.Errorf("%s: deleting gave %v", name, err)
+		_, err := client.Open(t.Context(), cluster, domain)
+		if _, foreign := errors.AsType[*pdns.ForeignError](err); err == nil || foreign || errors.Is(err, pdns.ErrNoZone) || strings.Contains(err.Error(), pdnstest.Key) {
+			t.Errorf("%s: opening gave %v", name, err)
 		}
 	}
 }
 
-func TestAnotherAccountsZoneIsNotDeleted(t *testing.T) {
-	server, client := startWithZone(t)
+func TestAZoneOfAnotherAccountClusterOrFormatIsForeign(t *testing.T) {
+	server, client, writes := startWithZone(t)
 	other, err := pdns.New(pdns.Config{URL: server.URL + "/api/v1/", Key: pdnstest.Key, Account: "other"})
 	must(t, err)
-	must(t, other.Delete(t.Context(), domain))
-	_, err = client.Read(t.Context(), domain)
+	_, account := other.Open(t.Context(), cluster, domain)
+	_, stranger := client.Open(t.Context(), "other-uid", domain)
+	_, err = server.Admin.Metadata.Set(t.Context(), domain, "X-SETTLE-RECORDS-0", []string{"v2 a b"})
 	must(t, err)
+	_, format := client.Open(t.Context(), cluster, domain)
+	for want, err := range map[string]error{"not in the account": account, "--from " + cluster: stranger, "in a format": format} {
+		if _, foreign := errors.AsType[*pdns.ForeignError](err); !foreign || !strings.Contains(err.Error(), want) || writes() > 0 {
+			t.Errorf("got %v after %d writes, want %q", err, writes(), want)
+		}
+	}
+}
+
+func TestALargeLedgerIsReadBackAndChangedByThePage(t *testing.T) {
+	for _, backend := range []pdnstest.Backend{pdnstest.SQLite, pdnstest.LMDB} {
+		server := pdnstest.StartOn(t, backend)
+		client := connect(t, server.URL)
+		zone, err := client.Create(t.Context(), cluster, domain, records.Apex(domain, nameservers))
+		must(t, err)
+		ledger := records.Ledger{}
+		save := func(wantWrites int) {
+			t.Helper()
+			before := len(server.Writes())
+			must(t, client.SaveLedger(t.Context(), zone, ledger))
+			zone, err = client.Open(t.Context(), cluster, domain)
+			must(t, err)
+			if writes := len(server.Writes()) - before; writes != wantWrites || !maps.Equal(zone.Ledger(), ledger) {
+				t.Errorf("%s: %d of %d entries came back after %d writes, want %d writes", backend, len(zone.Ledger()), len(ledger), writes, wantWrites)
+			}
+		}
+		for i := range 1000 {
+			ledger[records.Fingerprint(fmt.Sprint(i))] = "former"
+		}
+		save(5)
+		save(0)
+		ledger["7"] = "present"
+		save(1)
+		delete(ledger, "8")
+		ledger["new"] = "present"
+		save(1)
+		clear(ledger)
+		save(5)
+	}
 }
 
 func TestKeyFileCanBeRotated(t *testing.T) {
-	server, _ := startWithZone(t)
+	server, _, _ := startWithZone(t)
 	file := filepath.Join(t.TempDir(), "key")
 	must(t, os.WriteFile(file, []byte("old"), 0o600))
 	client, err := pdns.New(pdns.Config{URL: server.URL, KeyFile: file, Account: pdns.DefaultAccount})
 	must(t, err)
-	if _, err := client.Read(t.Context(), domain); err == nil || !strings.Contains(err.Error(), "key was refused") {
+	if _, err := client.Open(t.Context(), cluster, domain); err == nil || !strings.Contains(err.Error(), "key was refused") {
 		t.Errorf("with the old key: %v", err)
 	}
 	must(t, os.WriteFile(file, []byte("\ufeff"+pdnstest.Key+"\r\n"), 0o600))
-	_, err = client.Read(t.Context(), domain)
+	_, err = client.Open(t.Context(), cluster, domain)
 	must(t, err)
 }

@@ -2,83 +2,190 @@ package records
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 )
 
-// Changes returns what makes the live RRsets match the plan. They are sorted by
-// name, and a name's deletions come first, so that it can change its type.
-func (p *Plan) Changes(live []RRset) []RRset {
-	var changes []RRset
-	served := make(map[Key]bool, len(live))
+// A Policy says which undeclared records may go. Those that were written for Zone always do.
+type Policy struct {
+	// Zone is the DNSZone's UID.
+	Zone types.UID
+	// Former lets go what was written for an earlier DNSZone of the domain.
+	Former bool
+	// Prune lets go what others wrote, if a record set could declare it.
+	Prune bool
+}
+
+// A Diff is what a served zone needs in order to match a plan.
+type Diff struct {
+	// Changes are sorted by name. A name's deletions come first, so that it can change its type.
+	Changes []RRset
+	// Ledger must be stored before the changes are sent, so that a crash leaves no record of ours without proof.
+	Ledger Ledger
+	// Undeclared are the records that stay although nothing declares them, sorted.
+	Undeclared []RRset
+	// Pruned are the undeclared records that the changes delete only because of [Policy.Prune] or [Policy.Former].
+	Pruned []RRset
+	// Overwritten are the values that others wrote under a declared name and type.
+	Overwritten []RRset
+	// Blocked has, for each wanted RRset that is not sent, the undeclared one that cannot share its name.
+	Blocked map[Key]Key
+
+	plan   *Plan
+	policy Policy
+	served map[Key]RRset
+}
+
+// Diff compares the plan with a zone's RRsets and its ledger.
+func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
+	d := &Diff{Ledger: make(Ledger, len(stored)), Blocked: map[Key]Key{}, plan: p, policy: policy, served: make(map[Key]RRset, len(live))}
+	known := p.withLeaving(stored, policy.Zone)
+	want := maps.Clone(p.want)
+	var unwanted []RRset
 	for _, have := range live {
-		served[have.Key] = true
-		want, wanted := p.want[have.Key]
-		switch {
-		case !wanted && !p.keeps(have.Key) && !p.vital(have.Key):
-			changes = append(changes, RRset{Key: have.Key})
-		case !wanted:
-		case have.Type == v1alpha1.TypeSOA:
-			if want, raised := withSerial(want, have); raised || !same(want, have) {
-				changes = append(changes, want)
+		d.served[have.Key] = have
+		if wanted, ok := want[have.Key]; ok && same(wanted, have) {
+			continue
+		}
+		for _, f := range have.fingerprints() {
+			if zone, ours := known[f]; ours {
+				d.Ledger[f] = zone
 			}
-		case !same(want, have):
-			changes = append(changes, want)
+		}
+		if wanted, ok := want[have.Key]; ok && p.winner[have.Key] == "" && !d.takesApex(wanted, have, known) {
+			delete(want, have.Key)
+			if have.Type == v1alpha1.TypeNS {
+				d.Undeclared = append(d.Undeclared, have)
+			}
+		} else if !ok && !p.keeps(have.Key) && !p.vital(have.Key) {
+			unwanted = append(unwanted, have)
 		}
 	}
-	for key, want := range p.want {
-		if !served[key] {
-			changes = append(changes, want)
+	staying := map[string][]Key{}
+	for _, have := range unwanted {
+		if d.withdraw(have) {
+			staying[have.Name] = append(staying[have.Name], have.Key)
 		}
 	}
-	slices.SortFunc(changes, func(a, b RRset) int {
+	for key, wanted := range want {
+		if i := slices.IndexFunc(staying[key.Name], func(other Key) bool { return clash(key, other) }); i >= 0 {
+			d.Blocked[key] = staying[key.Name][i]
+		} else {
+			d.serve(wanted)
+		}
+	}
+	slices.SortFunc(d.Changes, func(a, b RRset) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(min(len(a.Values), 1), min(len(b.Values), 1)), cmp.Compare(a.Type, b.Type))
 	})
-	return changes
+	slices.SortFunc(d.Undeclared, func(a, b RRset) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Type, b.Type)) })
+	return d
 }
 
-// Vacates reports whether a record set that is being deleted may have values
-// under key, which must then be replaced or removed.
-func (p *Plan) Vacates(key Key) bool { return p.leaving[key] && !p.vital(key) }
-
-// vital reports whether the zone would stop working without this RRset.
-func (p *Plan) vital(key Key) bool {
-	return key.Name == p.apex && (key.Type == v1alpha1.TypeSOA || key.Type == v1alpha1.TypeNS)
+// withLeaving counts as withdrawn what the record sets that are being deleted
+// declare, unless a ledger shows that we never wrote it.
+func (p *Plan) withLeaving(stored Ledger, zone types.UID) Ledger {
+	if len(p.leaving) == 0 {
+		return stored
+	}
+	known := Ledger{}
+	maps.Copy(known, stored)
+	for key, values := range p.leaving {
+		for _, f := range (RRset{Key: key, Values: values}).fingerprints() {
+			if _, ours := stored[f]; ours || len(stored) == 0 {
+				known[f] = zone
+			}
+		}
+	}
+	return known
 }
 
-func same(want, have RRset) bool {
-	if want.TTL != have.TTL || have.Disabled || len(want.Values) != len(have.Values) {
-		return false
-	}
-	return slices.Equal(want.Values, have.Values) || slices.Equal(want.canonicalValues(), have.canonicalValues())
+// takesApex reports whether the SOA or NS that the class gives may replace the one that is served.
+func (d *Diff) takesApex(fallback, have RRset, known Ledger) bool {
+	wrote := func(f Fingerprint) bool { return known[f] == d.policy.Zone }
+	return slices.ContainsFunc(fallback.fingerprints(), wrote) || slices.ContainsFunc(have.fingerprints(), wrote) ||
+		len(d.staying(have).Values) == 0
 }
 
-func (r RRset) canonicalValues() []string {
-	values := make([]string, len(r.Values))
-	for i, value := range r.Values {
-		values[i] = canonical(r.Type, value)
+// withdraw removes what may go of an RRset that nothing declares, and reports whether any of it stays.
+func (d *Diff) withdraw(have RRset) bool {
+	rest := d.staying(have)
+	if len(rest.Values) < len(have.Values) {
+		d.Changes = append(d.Changes, rest)
 	}
-	slices.Sort(values)
-	return values
+	pruned := have.where(func(value string) bool {
+		return !slices.Contains(rest.Values, value) && d.Ledger[fingerprint(have.Key, value)] != d.policy.Zone
+	})
+	if len(pruned.Values) > 0 {
+		d.Pruned = append(d.Pruned, pruned)
+	}
+	if len(rest.Values) > 0 {
+		d.Undeclared = append(d.Undeclared, rest)
+	}
+	return len(rest.Values) > 0
 }
 
-// withSerial gives the wanted SOA the served serial, which PowerDNS raises with
-// every change, unless it asks for a later one. A serial must never go back.
-func withSerial(want, have RRset) (_ RRset, raised bool) {
-	const serialField = 2
-	wanted, served := strings.Fields(want.Values[0]), strings.Fields(have.Values[0])
-	if len(served) <= serialField {
-		return want, false
+// staying returns the part of an undeclared RRset that the policy does not let go.
+func (d *Diff) staying(have RRset) RRset {
+	first, taken := d.plan.first[have.Name]
+	inTheWay := taken && clash(first, have.Key)
+	return have.where(func(value string) bool {
+		if zone, ours := d.Ledger[fingerprint(have.Key, value)]; ours {
+			return zone != d.policy.Zone && !d.policy.Former && !inTheWay
+		}
+		return !d.policy.Prune || !declarable(d.plan.apex, have.Key)
+	})
+}
+
+// serve enters a wanted RRset into the ledger, and sends it if it differs.
+func (d *Diff) serve(want RRset) {
+	for _, f := range want.fingerprints() {
+		d.Ledger[f] = d.policy.Zone
 	}
-	asked, _ := strconv.ParseUint(wanted[serialField], 10, 32)
-	current, _ := strconv.ParseUint(served[serialField], 10, 32)
-	if asked != 0 && int32(uint32(asked-current)) > 0 { // serials wrap around (RFC 1982)
-		return want, true
+	have, served := d.served[want.Key]
+	raised := false
+	if served && want.Type == v1alpha1.TypeSOA {
+		want, raised = withSerial(want, have)
 	}
-	wanted[serialField] = served[serialField]
-	want.Values = []string{strings.Join(wanted, " ")}
-	return want, false
+	if served && !raised && same(want, have) {
+		return
+	}
+	d.Changes = append(d.Changes, want)
+	if foreign := d.foreign(have); len(foreign.Values) > 0 {
+		d.Overwritten = append(d.Overwritten, foreign)
+	}
+}
+
+func (d *Diff) foreign(have RRset) RRset {
+	return have.where(func(value string) bool {
+		_, ours := d.Ledger[fingerprint(have.Key, value)]
+		return !ours
+	})
+}
+
+// Withdrawal returns the change that takes our values out of an RRset, if it has any.
+func (d *Diff) Withdrawal(key Key) (RRset, bool) {
+	have := d.served[key]
+	rest := d.foreign(have)
+	return rest, len(rest.Values) < len(have.Values)
+}
+
+// LedgerAfter returns the ledger without the records that the applied changes have
+// removed. Somebody else may write the very same ones next.
+func (d *Diff) LedgerAfter(applied []RRset) Ledger {
+	after := maps.Clone(d.Ledger)
+	for _, change := range applied {
+		for _, f := range d.served[change.Key].fingerprints() {
+			delete(after, f)
+		}
+		for _, f := range change.fingerprints() {
+			if zone, ours := d.Ledger[f]; ours {
+				after[f] = zone
+			}
+		}
+	}
+	return after
 }

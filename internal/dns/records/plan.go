@@ -18,21 +18,6 @@ import (
 // maxRRsetSize leaves room for a header and a question in the largest DNS message.
 const maxRRsetSize = 65000
 
-// A Key names an RRset. Name is absolute and in lower case.
-type Key struct {
-	Name string
-	Type v1alpha1.RecordType
-}
-
-// An RRset is all the values of one name and type. As a change, one without values is a deletion.
-type RRset struct {
-	Key
-	TTL    uint32
-	Values []string
-	// Disabled is set if PowerDNS holds one of the values without serving it.
-	Disabled bool
-}
-
 // A Source is a record set that belongs to the zone.
 type Source struct {
 	Name    string
@@ -61,8 +46,10 @@ type Plan struct {
 	winner map[Key]string
 	// first is the first RRset that was won under each name, which decides about a CNAME.
 	first map[string]Key
-	// broken keys are named by malformed entries, and leaving ones by record sets that are being deleted.
-	broken, leaving map[Key]bool
+	// broken keys are named by malformed entries.
+	broken map[Key]bool
+	// leaving has the values of the record sets that are being deleted.
+	leaving map[Key][]string
 }
 
 // NewPlan decides the content of a zone. Where record sets collide the older one
@@ -73,14 +60,14 @@ func NewPlan(domain string, nameservers []string, sources []Source) *Plan {
 		Verdicts: make(map[string][]Verdict, len(sources)),
 		apex:     dns.CanonicalName(domain),
 		want:     make(map[Key]RRset, len(sources)), winner: make(map[Key]string, len(sources)), first: make(map[string]Key, len(sources)),
-		broken: map[Key]bool{}, leaving: map[Key]bool{},
+		broken: map[Key]bool{}, leaving: map[Key][]string{},
 	}
 	byAge := func(a, b Source) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) }
 	for _, source := range slices.SortedFunc(slices.Values(sources), byAge) {
 		var verdicts []Verdict
 		for _, c := range claimsOf(domain, source.Spec) {
 			if source.Leaving {
-				p.leaving[c.Key] = true
+				p.leaving[c.Key] = append(p.leaving[c.Key], c.Values...)
 				continue
 			}
 			reason, message := p.judge(source.Name, c)
@@ -128,7 +115,22 @@ func clash(a, b Key) bool { return a.Type == v1alpha1.TypeCNAME || b.Type == v1a
 // a mistake in an edit does not take down a working name.
 func (p *Plan) keeps(key Key) bool {
 	first, taken := p.first[key.Name]
-	return p.broken[key] && !p.leaving[key] && (!taken || !clash(first, key))
+	return p.broken[key] && p.leaving[key] == nil && (!taken || !clash(first, key))
+}
+
+// Wants reports whether a record set or the class gives key its values.
+func (p *Plan) Wants(key Key) bool {
+	_, wanted := p.want[key]
+	return wanted
+}
+
+// Vacates reports whether a record set that is being deleted may have values
+// under key, which must then be replaced or removed.
+func (p *Plan) Vacates(key Key) bool { return p.leaving[key] != nil && !p.vital(key) }
+
+// vital reports whether the zone would stop working without this RRset.
+func (p *Plan) vital(key Key) bool {
+	return key.Name == p.apex && (key.Type == v1alpha1.TypeSOA || key.Type == v1alpha1.TypeNS)
 }
 
 // A claim is what one record set asks for under one name.

@@ -1,7 +1,6 @@
 package records
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -102,11 +101,8 @@ func TestPlan(t *testing.T) {
 				live = append(live, rrset(text))
 			}
 			plan := NewPlan("e.test", []string{"ns.test"}, c.sources)
-			var changes, fates []string
-			for _, change := range plan.Changes(live) {
-				name, _ := Relative("e.test", change.Name)
-				changes = append(changes, fmt.Sprintf("%s %s %s", name, change.Type, strings.Join(change.Values, "|")))
-			}
+			changes := texts(plan.Diff(live, Ledger{}.with(thisZone, live...), Policy{Zone: thisZone}).Changes)
+			var fates []string
 			for set, verdicts := range plan.Verdicts {
 				for _, v := range verdicts {
 					if v.Reason != "" {
@@ -123,15 +119,15 @@ func TestPlan(t *testing.T) {
 }
 
 func TestApexOutlivesItsNameservers(t *testing.T) {
-	if changes := NewPlan("e.test", nil, nil).Changes([]RRset{rrset(apexSOA), rrset("@ NS ns.test.")}); len(changes) > 0 {
+	if changes := NewPlan("e.test", nil, nil).Diff(rrsets(apexSOA, "@ NS ns.test."), nil, Policy{Prune: true}).Changes; len(changes) > 0 {
 		t.Errorf("got %v", changes)
 	}
 }
 
 func TestDisabledRecordIsDrift(t *testing.T) {
 	ns := rrset("@ NS ns.test.")
-	ns.Disabled = true
-	if changes := NewPlan("e.test", []string{"ns.test"}, nil).Changes([]RRset{rrset(apexSOA), ns}); len(changes) != 1 {
+	ns.Disabled = ns.Values
+	if changes := NewPlan("e.test", []string{"ns.test"}, nil).Diff([]RRset{rrset(apexSOA), ns}, Ledger{}.with(thisZone, ns), Policy{Zone: thisZone}).Changes; len(changes) != 1 {
 		t.Errorf("got %v", changes)
 	}
 }

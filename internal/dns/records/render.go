@@ -87,19 +87,26 @@ func Render(recordType v1alpha1.RecordType, e *v1alpha1.RecordEntry) (string, er
 	return strings.Join(v.fields, " "), nil
 }
 
-// checkType requires the entry to have a value of the given type, and no other.
-func checkType(want v1alpha1.RecordType, e *v1alpha1.RecordEntry) error {
-	found := false
-	for _, field := range []struct {
-		recordType v1alpha1.RecordType
-		set        bool
-	}{
+// A valueField is where an entry has its value if it is of that type.
+type valueField struct {
+	recordType v1alpha1.RecordType
+	set        bool
+}
+
+func valueFields(e *v1alpha1.RecordEntry) []valueField {
+	return []valueField{
 		{v1alpha1.TypeA, e.A != nil}, {v1alpha1.TypeAAAA, e.AAAA != nil}, {v1alpha1.TypeALIAS, e.ALIAS != nil},
 		{v1alpha1.TypeCAA, e.CAA != nil}, {v1alpha1.TypeCNAME, e.CNAME != nil}, {v1alpha1.TypeHTTPS, e.HTTPS != nil},
 		{v1alpha1.TypeMX, e.MX != nil}, {v1alpha1.TypeNS, e.NS != nil}, {v1alpha1.TypePTR, e.PTR != nil},
 		{v1alpha1.TypeSOA, e.SOA != nil}, {v1alpha1.TypeSRV, e.SRV != nil}, {v1alpha1.TypeSVCB, e.SVCB != nil},
 		{v1alpha1.TypeTLSA, e.TLSA != nil}, {v1alpha1.TypeTXT, e.TXT != nil},
-	} {
+	}
+}
+
+// checkType requires the entry to have a value of the given type, and no other.
+func checkType(want v1alpha1.RecordType, e *v1alpha1.RecordEntry) error {
+	found := false
+	for _, field := range valueFields(e) {
 		if field.set && field.recordType != want {
 			return fmt.Errorf("it sets %q, but recordType %s takes only %q", fieldOf(field.recordType), want, fieldOf(want))
 		}

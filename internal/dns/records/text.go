@@ -11,13 +11,14 @@ import (
 const maxString = 255
 
 // textOf returns the strings that a TXT or CAA value stands for. A value that
-// consists of quoted strings alone is read as in a zone file; any other is literal.
+// consists of quoted strings alone is read as in a zone file. Any other is literal,
+// but for \;, which is how manifests for Datum's operator spell a semicolon.
 func textOf(content string) []string {
 	content = strings.TrimSpace(content)
 	if parts, ok := unquote(content); ok {
 		return parts
 	}
-	return []string{content}
+	return []string{strings.ReplaceAll(content, `\;`, ";")}
 }
 
 // Content returns the TXT or CAA value that stands for exactly this text.

@@ -2,6 +2,7 @@ package replicator
 
 import (
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +27,8 @@ type census struct {
 	// originals holds where each of the tenant's objects has its copy.
 	originals sets.Set[place]
 	wanted    sets.Set[holding]
+	// created holds when each original was created, by its own namespace.
+	created map[place]time.Time
 }
 
 type place struct{ kind, namespace, name string }
@@ -36,7 +39,7 @@ type holding struct{ domain, zone string }
 func newCensus() *census {
 	return &census{
 		owners: sets.New[types.UID](), sharedNamespaces: sets.New[string](),
-		copyNamespaces: map[string]string{}, originals: sets.New[place](), wanted: sets.New[holding](),
+		copyNamespaces: map[string]string{}, originals: sets.New[place](), wanted: sets.New[holding](), created: map[place]time.Time{},
 	}
 }
 
@@ -49,13 +52,15 @@ func (c *census) seeNamespace(namespace client.Object) {
 // seeOriginal needs the tenant's namespaces to have been seen.
 func (c *census) seeOriginal(obj client.Object) {
 	c.originals.Insert(place{kindOf(obj), c.copyNamespaces[obj.GetNamespace()], obj.GetName()})
+	c.created[place{kindOf(obj), obj.GetNamespace(), obj.GetName()}] = obj.GetCreationTimestamp().Time
 	if zone, ok := obj.(*v1alpha1.DNSZone); ok {
 		c.wanted.Insert(holding{zone.Spec.DomainName, zone.Namespace + "/" + zone.Name})
 	}
 }
 
-// judge returns what is to be deleted, and what bears our name without proof that we made it.
-func (c *census) judge(us origin) (orphans, spared []client.Object) {
+// judge returns what is to be deleted, what a restore may still need, and what bears our name without proof that we made it.
+func (c *census) judge(us origin, now time.Time) (orphans, awaited, spared []client.Object) {
+	restore := c.restoreAt(now)
 	// What Datum's operator made is unsigned, but a namespace that is named after the UID of one of ours is proof too.
 	ourNamespaces := sets.New[string]()
 	for _, name := range c.copyNamespaces {
@@ -67,7 +72,10 @@ func (c *census) judge(us origin) (orphans, spared []client.Object) {
 		switch {
 		case !signed && !inherited:
 			spared = append(spared, obj)
-		case !needed:
+		case needed:
+		case restore.needs(obj):
+			awaited = append(awaited, obj)
+		default:
 			orphans = append(orphans, obj)
 		}
 	}
@@ -91,5 +99,5 @@ func (c *census) judge(us origin) (orphans, spared []client.Object) {
 			sort(claim, c.copyNamespaces[namespace], c.wanted.Has(held) || served.Has(held)) // it outlasts its copy
 		}
 	}
-	return orphans, spared
+	return orphans, awaited, spared
 }

@@ -2,6 +2,7 @@ package replicator
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,7 +61,7 @@ func TestSweepNeedsProof(t *testing.T) {
 		}
 
 		got := "kept"
-		switch orphans, spared := census.judge(us); {
+		switch orphans, _, spared := census.judge(us, time.Now()); {
 		case len(spared) > 0:
 			got = "spared"
 		case len(orphans) > 1: // beside the copy that is going

@@ -171,14 +171,14 @@ func (r *replicator) inUse(zone *v1alpha1.DNSZone, rival *corev1.ConfigMap) erro
 	if rival.Name != zone.Spec.DomainName {
 		message = fmt.Sprintf("%s overlaps %s, which is claimed by %s", zone.Spec.DomainName, rival.Name, holder)
 	}
-	zone.Status.Nameservers = nil
+	zone.Status.Nameservers, zone.Status.Undeclared = nil, nil
 	return dns.Refuse(zone, v1alpha1.ReasonZoneInUse, message)
 }
 
 // prepareDownstream makes the accounting namespace. If the shared cluster is also
 // ours, that namespace carries the label that keeps the agent away from originals.
 func (r *replicator) prepareDownstream(ctx context.Context) error {
-	uid, err := clusterUID(ctx, r.downstream.GetAPIReader())
+	uid, err := dns.ClusterUID(ctx, r.downstream.GetAPIReader())
 	if err != nil {
 		return err
 	}

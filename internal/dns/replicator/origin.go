@@ -1,15 +1,11 @@
 package replicator
 
 import (
-	"context"
-	"fmt"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/dns"
@@ -19,14 +15,6 @@ import (
 type origin struct {
 	name string
 	uid  types.UID
-}
-
-func clusterUID(ctx context.Context, reader client.Reader) (types.UID, error) {
-	var system corev1.Namespace
-	if err := reader.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
-		return "", fmt.Errorf("identifying a cluster by its kube-system Namespace: %w", err)
-	}
-	return system.UID, nil
 }
 
 // mark is the value of the dns.UpstreamCluster annotation.

@@ -32,7 +32,9 @@ func (r *replicator) reconcileSet(ctx context.Context, p *converge.Pass, set *v1
 		return err
 	}
 	if why := whyNoCopy(&zone, &zoneCopy); why != "" {
-		if exists(&replica) {
+		// A restore may bring a record set before its zone. If the zone has gone for good, the sweep deletes the copies.
+		awaited := !exists(&zone) && isLive(&zoneCopy) && replica.Spec.DNSZoneRef == set.Spec.DNSZoneRef
+		if exists(&replica) && !awaited {
 			if err := p.In(r.downstream).Delete(ctx, &replica); err != nil {
 				return dns.RetrySoon(p, err)
 			}

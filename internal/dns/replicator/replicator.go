@@ -97,7 +97,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	}
 	r.discoveries = newDiscoveries(r.Resolver)
 
-	uid, err := clusterUID(ctx, mgr.GetAPIReader())
+	uid, err := dns.ClusterUID(ctx, mgr.GetAPIReader())
 	if err != nil {
 		return err
 	}

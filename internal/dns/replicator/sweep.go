@@ -86,7 +86,7 @@ func (s *sweeper) sweep(ctx context.Context) (finished bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	orphans, spared := c.judge(s.origin)
+	orphans, awaited, spared := c.judge(s.origin, time.Now())
 	s.report(spared)
 
 	var errs []error
@@ -103,7 +103,7 @@ func (s *sweeper) sweep(ctx context.Context) (finished bool, err error) {
 			errs = append(errs, err)
 		}
 	}
-	return len(orphans) == 0, errors.Join(errs...)
+	return len(orphans)+len(awaited) == 0, errors.Join(errs...)
 }
 
 func (s *sweeper) report(spared []client.Object) {
@@ -152,7 +152,7 @@ func (s *sweeper) takeCensus(ctx context.Context) (*census, error) {
 			return nil, err
 		}
 	}
-	if uid, err := clusterUID(ctx, tenant); err != nil {
+	if uid, err := dns.ClusterUID(ctx, tenant); err != nil {
 		return nil, err
 	} else if uid != s.origin.uid {
 		return nil, errReplaced

@@ -35,6 +35,7 @@ func (r *replicator) replicateZone(ctx context.Context, p *converge.Pass, zone *
 		return err
 	}
 	zone.Status.Nameservers = slices.Compact(slices.Sorted(slices.Values(replica.Status.Nameservers)))
+	zone.Status.Undeclared = replica.Status.Undeclared
 	if c := dns.Current(replica, v1alpha1.ConditionAccepted); c != nil && c.Status == metav1.ConditionFalse {
 		return dns.Refuse(zone, c.Reason, c.Message)
 	}

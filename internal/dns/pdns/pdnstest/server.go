@@ -33,7 +33,17 @@ const Patience = 2 * time.Minute
 
 const schemaFile = "/usr/share/pdns-backend-sqlite3/schema/schema.sqlite3.sql"
 
-// A Server is PowerDNS with an SQLite database of its own.
+// A Backend is where PowerDNS keeps its zones.
+type Backend string
+
+// The back ends. SQLite keeps no DNSSEC keys unless it is told to.
+const (
+	SQLite       Backend = "sqlite"
+	SQLiteDNSSEC Backend = "sqlite-dnssec"
+	LMDB         Backend = "lmdb"
+)
+
+// A Server is PowerDNS with a database of its own.
 type Server struct {
 	// URL leads to the API through the proxy.
 	URL string
@@ -41,6 +51,7 @@ type Server struct {
 	Admin *powerdns.Client
 
 	program, dir string
+	backendFlags []string
 	dnsAddress   string
 	process      *exec.Cmd
 	exited       chan struct{}
@@ -58,34 +69,59 @@ type Request struct{ Method, Path, Body string }
 // An Interceptor answers a request in PowerDNS's place, or calls forward, or both.
 type Interceptor func(w http.ResponseWriter, req Request, forward func(http.ResponseWriter))
 
-// Start runs a server until the test ends. It skips the test if PowerDNS is not installed.
+// Start runs a server on SQLite until the test ends. It skips the test if PowerDNS is not installed.
 func Start(t testing.TB) *Server {
+	t.Helper()
+	return StartOn(t, SQLite)
+}
+
+// StartOn is [Start] with a choice of back end.
+func StartOn(t testing.TB, backend Backend) *Server {
 	t.Helper()
 	program, err := exec.LookPath("pdns_server")
 	if err != nil {
 		program, err = exec.LookPath("/usr/sbin/pdns_server")
 	}
-	_, sqliteErr := exec.LookPath("sqlite3")
-	schema, schemaErr := os.ReadFile(schemaFile)
-	if err := cmp.Or(err, sqliteErr, schemaErr); err != nil {
-		t.Skipf("%v; on Debian: apt-get install pdns-server pdns-backend-sqlite3 sqlite3", err)
+	if err != nil {
+		t.Skipf("%v; on Debian: apt-get install pdns-server", err)
 	}
 	dir, err := os.MkdirTemp("", "pdns-") // short, since it holds a socket
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	sqlite := exec.Command("sqlite3", filepath.Join(dir, "pdns.db"))
-	sqlite.Stdin = strings.NewReader("PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL;\n" + string(schema))
-	if out, err := sqlite.CombinedOutput(); err != nil {
-		t.Fatalf("creating the database: %v: %s", err, out)
-	}
 
-	s := &Server{program: program, dir: dir}
+	s := &Server{program: program, dir: dir, backendFlags: backend.prepare(t, filepath.Join(dir, "pdns.db"))}
 	t.Cleanup(s.Stop)
 	s.Resume(t)
 	proxy := httptest.NewServer(http.HandlerFunc(s.serve))
 	t.Cleanup(proxy.Close)
 	s.URL = proxy.URL
 	return s
+}
+
+// prepare makes an empty database, and returns the flags that lead to it.
+func (b Backend) prepare(t testing.TB, file string) []string {
+	t.Helper()
+	if b == LMDB {
+		if modules, _ := filepath.Glob("/usr/lib/*/pdns/liblmdbbackend.so"); len(modules) == 0 {
+			t.Skip("PowerDNS lacks its LMDB back end; on Debian: apt-get install pdns-backend-lmdb")
+		}
+		return []string{"--launch=lmdb", "--lmdb-filename=" + file, "--lmdb-shards=1", "--lmdb-sync-mode=nosync"}
+	}
+	_, sqliteErr := exec.LookPath("sqlite3")
+	schema, schemaErr := os.ReadFile(schemaFile)
+	if err := cmp.Or(sqliteErr, schemaErr); err != nil {
+		t.Skipf("%v; on Debian: apt-get install pdns-backend-sqlite3 sqlite3", err)
+	}
+	sqlite := exec.Command("sqlite3", file)
+	sqlite.Stdin = strings.NewReader("PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL;\n" + string(schema))
+	if out, err := sqlite.CombinedOutput(); err != nil {
+		t.Fatalf("creating the database: %v: %s", err, out)
+	}
+	flags := []string{"--launch=gsqlite3", "--gsqlite3-database=" + file, "--gsqlite3-pragma-synchronous=0"}
+	if b == SQLiteDNSSEC {
+		flags = append(flags, "--gsqlite3-dnssec=yes")
+	}
+	return flags
 }
 
 // Resume starts a stopped server again, with its data and behind the same URL.
@@ -107,11 +143,11 @@ func (s *Server) launch(t testing.TB) bool {
 	must(t, err)
 	defer log.Close()
 	process := exec.Command(s.program, "--no-config", "--socket-dir="+s.dir, "--disable-syslog",
-		"--launch=gsqlite3", "--gsqlite3-database="+filepath.Join(s.dir, "pdns.db"), "--gsqlite3-pragma-synchronous=0",
 		"--local-address=127.0.0.1", fmt.Sprint("--local-port=", dnsPort),
 		"--api=yes", "--api-key="+Key, "--webserver=yes", "--webserver-address=127.0.0.1", fmt.Sprint("--webserver-port=", apiPort),
 		"--cache-ttl=0", "--query-cache-ttl=0", "--negquery-cache-ttl=0", // a cached answer could hide a gap
 		"--security-poll-suffix=") // or it would call its vendor
+	process.Args = append(process.Args, s.backendFlags...)
 	process.Stdout, process.Stderr = log, log
 	dieWithParent(process)
 	must(t, process.Start())
