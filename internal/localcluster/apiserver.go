@@ -93,7 +93,10 @@ func (c *Cluster) startOnFreePort(ctx context.Context) (err error) {
 func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	file := func(name string) string { return filepath.Join(c.Dir(), name) }
 	args := []string{
-		"--etcd-servers=http://" + c.etcd.Clients[0].Addr().String(),
+		"--etcd-servers=https://" + c.etcd.Clients[0].Addr().String(),
+		"--etcd-cafile=" + file(etcdCAFile),
+		"--etcd-certfile=" + file(etcdCertFile),
+		"--etcd-keyfile=" + file(etcdKeyFile),
 		"--bind-address=" + loopback,
 		"--advertise-address=" + loopback,
 		"--secure-port=" + strconv.Itoa(c.port),

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -81,10 +80,10 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 		}
 	}()
 
-	if c.ca, err = newAuthority(c.Dir()); err != nil {
+	if c.ca, err = writeAPIServerKeys(c.Dir()); err != nil {
 		return nil, fmt.Errorf("creating certificates: %w", err)
 	}
-	if c.etcd, err = startEtcd(ctx, filepath.Join(c.Dir(), "etcd")); err != nil {
+	if c.etcd, err = startEtcd(ctx, c.Dir()); err != nil {
 		return nil, fmt.Errorf("starting etcd: %w", err)
 	}
 	if err := c.startOnFreePort(ctx); err != nil {

@@ -22,22 +22,21 @@ const (
 	tokenKeyFile    = "service-accounts.key"
 )
 
-// authority signs the API server's certificate and its users'.
+// An authority signs the certificates of a server and of its users.
 type authority struct {
 	cert    *x509.Certificate
 	key     *ecdsa.PrivateKey
 	certPEM []byte
 }
 
-// newAuthority creates an authority and writes the API server's keys to dir.
-func newAuthority(dir string) (*authority, error) {
+func newAuthority(name string) (*authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
 	now := time.Now()
 	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "settle-local-ca"},
+		Subject:   pkix.Name{CommonName: name},
 		NotBefore: now.Add(-time.Hour), NotAfter: now.AddDate(1, 0, 0),
 		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		IsCA:     true, BasicConstraintsValid: true,
@@ -47,10 +46,16 @@ func newAuthority(dir string) (*authority, error) {
 		return nil, err
 	}
 	ca := &authority{key: key, certPEM: encodeCertificate(der)}
-	if ca.cert, err = x509.ParseCertificate(der); err != nil {
+	ca.cert, err = x509.ParseCertificate(der)
+	return ca, err
+}
+
+// writeAPIServerKeys returns the authority that the API server trusts.
+func writeAPIServerKeys(dir string) (*authority, error) {
+	ca, err := newAuthority("settle-local-ca")
+	if err != nil {
 		return nil, err
 	}
-
 	servingCert, servingKey, err := ca.issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "kube-apiserver"},
 		DNSNames:    []string{"localhost"},
@@ -64,14 +69,18 @@ func newAuthority(dir string) (*authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, content := range map[string][]byte{
+	return ca, writeFiles(dir, map[string][]byte{
 		caFile: ca.certPEM, servingCertFile: servingCert, servingKeyFile: servingKey, tokenKeyFile: tokenKey,
-	} {
+	})
+}
+
+func writeFiles(dir string, files map[string][]byte) error {
+	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return ca, nil
+	return nil
 }
 
 func (ca *authority) issue(template *x509.Certificate) (certPEM, keyPEM []byte, err error) {
