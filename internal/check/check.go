@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -154,7 +155,7 @@ func Run(ctx context.Context, cluster *localcluster.Cluster, opts Options) (_ *r
 	if err := r.loadSamples(); err != nil {
 		return nil, err
 	}
-	r.rec = newRecorder(r.parentSamples(), r.samples)
+	r.rec = newRecorder(r.parentSamples(), r.samples, append(os.Environ(), r.Env...))
 	dir, err := child.TempDir("", "settle-check-")
 	if err != nil {
 		return nil, fmt.Errorf("creating a temporary folder: %w", err)

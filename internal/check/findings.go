@@ -19,9 +19,7 @@ func (r *run) conclude(stopped string) {
 	out.Rhythms, out.Timeline, out.Verdict = rhythms, timeline, report.VerdictOf(out.Findings)
 	if stopped != "" {
 		out.Reason = r.rec.scrub(stopped)
-		for _, line := range r.operator.log.lines() {
-			out.Log = append(out.Log, r.rec.scrub(line))
-		}
+		out.Log = r.operator.log.lines(r.rec.scrub)
 		if out.Verdict == report.Quiet {
 			out.Verdict = report.Inconclusive
 		}

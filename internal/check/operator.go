@@ -112,11 +112,13 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) lines() []string {
+// lines gives scrub the whole text, since a credential may take several lines.
+func (t *tail) lines(scrub func(string) string) []string {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	lines := strings.FieldsFunc(strings.ReplaceAll(string(t.data), "\t", "    "), func(r rune) bool { return r == '\n' || r == '\r' })
-	if t.cut && len(lines) > 0 {
+	text, cut := string(t.data), t.cut
+	t.mu.Unlock()
+	lines := strings.FieldsFunc(strings.ReplaceAll(scrub(text), "\t", "    "), func(r rune) bool { return r == '\n' || r == '\r' })
+	if cut && len(lines) > 0 {
 		lines = lines[1:] // it may begin inside a secret, which would then not be recognised
 	}
 	return lines[max(0, len(lines)-tailLines):]

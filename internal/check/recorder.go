@@ -78,12 +78,13 @@ type recorder struct {
 	chores map[key]bool
 }
 
-func newRecorder(parents, samples []*sample) *recorder {
+func newRecorder(parents, samples []*sample, environment []string) *recorder {
 	var opts diagnose.Options
 	for _, s := range parents {
 		opts.Parents = append(opts.Parents, s.object.GetName())
 	}
 	analyzer := diagnose.New(opts)
+	analyzer.ConcealEnvironment(environment)
 	for _, s := range where(samples, func(s *sample) bool { return s.doc.GVK.Kind == "Secret" }) {
 		analyzer.Conceal(s.object.Object)
 	}

@@ -87,7 +87,7 @@ func (a *app) check(ctx context.Context, flags checkFlags, opts check.Options) e
 		return err
 	}
 	if flags.log != "" {
-		log, err := os.OpenFile(flags.log, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		log, err := createPrivate(flags.log)
 		if err != nil {
 			return err
 		}
@@ -101,8 +101,7 @@ func (a *app) check(ctx context.Context, flags checkFlags, opts check.Options) e
 	err = result.Write(a.stdout, report.Format(flags.output))
 	for _, extra := range flags.reports {
 		format, path, _ := strings.Cut(extra, "=")
-		var page strings.Builder
-		err = errors.Join(err, result.Write(&page, report.Format(format)), os.WriteFile(path, []byte(page.String()), 0o644))
+		err = errors.Join(err, writeReport(result, report.Format(format), path))
 	}
 	return conclude(result, err)
 }

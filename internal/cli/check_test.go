@@ -73,6 +73,9 @@ func TestCheckPrintsFindingsAndExitsWithOne(t *testing.T) {
 	needAPIServer(t)
 	operator, _ := faulty.Named("regenerated-restart")
 	page := filepath.Join(t.TempDir(), "page.html")
+	if err := os.WriteFile(page, nil, 0o644); err != nil { // from an earlier run
+		t.Fatal(err)
+	}
 	code, stdout, stderr := runCheck(t, append([]string{"--only=restart", "--seed=7", "-o=json", "--report=html=" + page, "--"}, operator.Command("default", false)...)...)
 	var r report.Report
 	if err := json.Unmarshal([]byte(stdout), &r); err != nil || code != 1 || r.Verdict != report.Findings || r.Seed != 7 {
@@ -84,6 +87,33 @@ func TestCheckPrintsFindingsAndExitsWithOne(t *testing.T) {
 	if html, err := os.ReadFile(page); err != nil || !strings.Contains(string(html), ".data.password") {
 		t.Errorf("the page lacks the finding: %v", err)
 	}
+	expectPrivate(t, page)
+}
+
+func expectPrivate(t *testing.T, file string) {
+	t.Helper()
+	if info, err := os.Stat(file); err != nil {
+		t.Error(err)
+	} else if info.Mode().Perm() != 0o600 {
+		t.Errorf("%s has the mode %v", file, info.Mode())
+	}
+}
+
+func TestAReportHidesTheCredentialsOfOurEnvironment(t *testing.T) {
+	t.Parallel()
+	needAPIServer(t)
+	page := filepath.Join(t.TempDir(), "page.html")
+	args := slices.Concat([]string{asSettle}, widgetFiles, []string{"--report=html=" + page, "--", "sh", "-c", `echo "calling $REGION with $API_TOKEN"; exit 1`})
+	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
+	cmd.Env = append(os.Environ(), "API_TOKEN=open sesame", "REGION=eu-west")
+	out, _ := cmd.CombinedOutput()
+	html, _ := os.ReadFile(page)
+	for _, shown := range []string{string(out), string(html)} {
+		if !strings.Contains(shown, "calling eu-west with (hidden)") || strings.Contains(shown, "sesame") {
+			t.Errorf("the report is:\n%s", shown)
+		}
+	}
+	expectPrivate(t, page)
 }
 
 func TestAnInterruptedCheckLeavesNothingBehind(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/settle/settle/internal/redact"
 )
 
 // logFlags are controller-runtime's --zap-* flags.
@@ -28,7 +30,7 @@ func (f *logFlags) bind(fs *pflag.FlagSet) {
 	for name, usage := range map[string]string{
 		"zap-devel":            "true logs debug lines too, and false logs JSON (default: text, from level info)",
 		"zap-encoder":          "`format` of the log: console or json",
-		"zap-log-level":        "lowest `level` to log: debug, info, error, or a number for more detail",
+		"zap-log-level":        "lowest `level` to log: debug, info, error, or a number for more detail, of which 7 gives the most",
 		"zap-stacktrace-level": "lowest `level` that gets a stack trace: info, error or panic (default panic)",
 		"zap-time-encoding":    "`format` of times: epoch, millis, nanos, iso8601, rfc3339 or rfc3339nano (default rfc3339)",
 	} {
@@ -51,8 +53,13 @@ func (a *app) newLogger(f *logFlags) logr.Logger {
 }
 
 // calmSink logs at debug level what libraries call errors, but comes of our own
-// stopping: requests that were under way, and the Lease that we give up.
+// stopping: requests that were under way, and the Lease that we give up. It
+// also turns off the levels at which they would log Secrets.
 type calmSink struct{ logr.LogSink }
+
+func (s calmSink) Enabled(level int) bool {
+	return level <= redact.MaxLogLevel && s.LogSink.Enabled(level)
+}
 
 func (s calmSink) Error(err error, msg string, keysAndValues ...any) {
 	// controller-runtime has no error value for this.

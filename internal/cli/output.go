@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -36,4 +37,23 @@ func conclude(result *report.Report, writeErr error) error {
 		return errFindings
 	}
 	return nil
+}
+
+func writeReport(result *report.Report, format report.Format, path string) error {
+	file, err := createPrivate(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(result.Write(file, format), file.Close())
+}
+
+// createPrivate opens an empty file that only its owner can read, even if an earlier run left one that others could.
+func createPrivate(path string) (*os.File, error) {
+	const mode = 0o600
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if err := os.Chmod(path, mode); err != nil {
+			return nil, err
+		}
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 }

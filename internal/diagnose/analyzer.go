@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/settle/settle/internal/redact"
 )
 
 // Options configure an analyzer. The zero value is ready to use.
@@ -39,7 +41,7 @@ type Analyzer struct {
 
 	versions recentVersions
 	repeats  map[repeatKey]*repeat
-	vault    vault
+	redactor redact.Redactor
 	// kept holds findings whose evidence has been let go.
 	kept []Finding
 }
@@ -104,8 +106,8 @@ func (a *Analyzer) Observe(x Exchange) Effect {
 	key := objectKey{x.Resource.GroupResource(), x.Namespace, x.Name}
 	e := Effect{Time: x.Time, Object: a.ref(&x), Writer: x.Writer, Outcome: Written, Routine: Routine(key.resource)}
 	if isSecret(e.Object) {
-		a.vault.learn(x.Body)
-		a.vault.learn(x.Stored)
+		a.redactor.AddSecret(x.Body)
+		a.redactor.AddSecret(x.Stored)
 	}
 	known := a.lookup(key)
 	switch {

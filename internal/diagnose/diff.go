@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/settle/settle/internal/fields"
+	"github.com/settle/settle/internal/redact"
 )
 
 // delta is a difference at one path. An absent value is nil.
@@ -15,6 +16,8 @@ type delta struct {
 	old, next any
 	// newKeyIn is the path of the map, if the delta adds a key to it.
 	newKeyIn string
+	// named is set if the values stand under the name of a credential.
+	named bool
 }
 
 // bookkeeping is metadata that the server maintains.
@@ -33,34 +36,34 @@ var bookkeeping = map[string]bool{
 // permuted, extended or cut, because the whole list is what tells the cause.
 func diff(old, next map[string]any) []delta {
 	var d differ
-	d.maps("", old, next)
+	d.maps("", old, next, false)
 	return d
 }
 
 type differ []delta
 
-func (d *differ) values(path string, old, next any) {
+func (d *differ) values(path string, old, next any, named bool) {
 	switch o := old.(type) {
 	case map[string]any:
 		if n, ok := next.(map[string]any); ok || next == nil && len(o) > 0 {
-			d.maps(path, o, n)
+			d.maps(path, o, n, named)
 			return
 		}
 	case []any:
 		if n, ok := next.([]any); ok {
-			d.lists(path, o, n)
+			d.lists(path, o, n, named)
 			return
 		}
 	case nil:
 		if n, ok := next.(map[string]any); ok && len(n) > 0 {
-			d.maps(path, nil, n)
+			d.maps(path, nil, n, named)
 			return
 		}
 	}
-	*d = append(*d, delta{path: path, old: old, next: next})
+	*d = append(*d, delta{path: path, old: old, next: next, named: named})
 }
 
-func (d *differ) maps(path string, old, next map[string]any) {
+func (d *differ) maps(path string, old, next map[string]any, named bool) {
 	var keys []string
 	for k, v := range next {
 		if k != "managedFields" && !equal(old[k], v) {
@@ -79,16 +82,16 @@ func (d *differ) maps(path string, old, next map[string]any) {
 			continue
 		}
 		first := len(*d)
-		d.values(at, old[k], next[k])
+		d.values(at, old[k], next[k], redact.NamesField(old, k, named) || redact.NamesField(next, k, named))
 		if old[k] == nil && len(*d) > first {
 			(*d)[first].newKeyIn = path
 		}
 	}
 }
 
-func (d *differ) lists(path string, old, next []any) {
+func (d *differ) lists(path string, old, next []any, named bool) {
 	if len(old) != len(next) || permuted(old, next) {
-		*d = append(*d, delta{path: path, old: old, next: next})
+		*d = append(*d, delta{path: path, old: old, next: next, named: named})
 		return
 	}
 	if key := listKey(old); key != "" && key == listKey(next) {
@@ -97,19 +100,19 @@ func (d *differ) lists(path string, old, next []any) {
 		if slices.Equal(names, slices.Sorted(maps.Keys(was))) {
 			for _, name := range names {
 				if !equal(was[name], is[name]) {
-					d.values(item(path, key, name), was[name], is[name])
+					d.values(item(path, key, name), was[name], is[name], named)
 				}
 			}
 			return
 		}
 	}
 	if slid(old, next) {
-		*d = append(*d, delta{path: path, old: old, next: next})
+		*d = append(*d, delta{path: path, old: old, next: next, named: named})
 		return
 	}
 	for i := range old {
 		if !equal(old[i], next[i]) {
-			d.values(path+"["+strconv.Itoa(i)+"]", old[i], next[i])
+			d.values(path+"["+strconv.Itoa(i)+"]", old[i], next[i], redact.NamesItem(old, i, named) || redact.NamesItem(next, i, named))
 		}
 	}
 }

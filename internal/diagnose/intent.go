@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/internal/fields"
+	"github.com/settle/settle/internal/redact"
 )
 
 // intent is what a write asked for.
@@ -94,6 +95,7 @@ type mismatch struct {
 	path          string
 	asked, stored any
 	shape         Shape // Altered, Defaulted or Respelled
+	named         bool  // as in a delta
 }
 
 // mismatches compares the request with the stored object, in the part that the request could change.
@@ -102,7 +104,7 @@ func (in intent) mismatches(stored map[string]any, subresource string) []mismatc
 		return nil
 	}
 	c := comparison{partial: in.partial}
-	c.maps("", in.object, stored)
+	c.maps("", in.object, stored, false)
 	return slices.DeleteFunc(c.found, func(m mismatch) bool {
 		// Whether a kind has a status subresource is not known here, and most do.
 		return Under(m.path, ".status") != (subresource == "status")
@@ -112,7 +114,7 @@ func (in intent) mismatches(stored map[string]any, subresource string) []mismatc
 // droppedStatus returns what a write of the main resource wanted in status, and did not get.
 func (in intent) droppedStatus(stored map[string]any) []mismatch {
 	c := comparison{partial: true}
-	c.values(".status", in.object["status"], stored["status"])
+	c.values(".status", in.object["status"], stored["status"], false)
 	return slices.DeleteFunc(c.found, func(m mismatch) bool { return m.shape != Altered || empty(m.asked) })
 }
 
@@ -121,7 +123,7 @@ type comparison struct {
 	found   []mismatch
 }
 
-func (c *comparison) values(path string, asked, stored any) {
+func (c *comparison) values(path string, asked, stored any, named bool) {
 	if equal(asked, stored) {
 		return
 	}
@@ -132,19 +134,19 @@ func (c *comparison) values(path string, asked, stored any) {
 	shape := Altered
 	switch {
 	case isMap && (storedIsMap || !empty(asked)):
-		c.maps(path, askedMap, storedMap)
+		c.maps(path, askedMap, storedMap, named)
 		return
-	case len(askedList) > 0 && len(storedList) > 0 && c.lists(path, askedList, storedList):
+	case len(askedList) > 0 && len(storedList) > 0 && c.lists(path, askedList, storedList, named):
 		return
 	case equivalent(asked, stored) || truncated(asked, stored):
 		shape = Respelled
 	case empty(asked) && asked != false:
 		shape = Defaulted
 	}
-	c.found = append(c.found, mismatch{path, asked, stored, shape})
+	c.found = append(c.found, mismatch{path, asked, stored, shape, named})
 }
 
-func (c *comparison) maps(path string, asked, stored map[string]any) {
+func (c *comparison) maps(path string, asked, stored map[string]any, named bool) {
 	keys := slices.Collect(maps.Keys(asked))
 	if !c.partial {
 		keys = slices.AppendSeq(keys, maps.Keys(stored))
@@ -152,19 +154,19 @@ func (c *comparison) maps(path string, asked, stored map[string]any) {
 	slices.Sort(keys)
 	for _, k := range slices.Compact(keys) {
 		at := fields.Child(path, k)
-		if !bookkeeping[at] && !strings.HasPrefix(k, "$") && at != ".metadata.namespace" {
-			c.values(at, asked[k], stored[k])
+		if !bookkeeping[at] && !strings.HasPrefix(k, "$") && at != ".metadata.namespace" && !equal(asked[k], stored[k]) {
+			c.values(at, asked[k], stored[k], redact.NamesField(asked, k, named) || redact.NamesField(stored, k, named))
 		}
 	}
 }
 
 // lists compares item by item, and reports false if the items cannot be paired.
-func (c *comparison) lists(path string, asked, stored []any) bool {
+func (c *comparison) lists(path string, asked, stored []any, named bool) bool {
 	if key := listKey(asked); key != "" && key == listKey(stored) && (c.partial || len(asked) == len(stored)) {
 		have := byKey(stored, key)
 		for _, v := range asked {
 			if dig(v, "$patch") == nil {
-				c.values(item(path, key, text(v, key)), v, have[text(v, key)])
+				c.values(item(path, key, text(v, key)), v, have[text(v, key)], named)
 			}
 		}
 		return true
@@ -173,7 +175,7 @@ func (c *comparison) lists(path string, asked, stored []any) bool {
 		return c.partial // merged by a key that is unknown here
 	}
 	for i := range asked {
-		c.values(path+"["+strconv.Itoa(i)+"]", asked[i], stored[i])
+		c.values(path+"["+strconv.Itoa(i)+"]", asked[i], stored[i], redact.NamesItem(asked, i, named) || redact.NamesItem(stored, i, named))
 	}
 	return true
 }

@@ -61,7 +61,8 @@ func (a *Analyzer) wasted(o *object, x *Exchange, e *Effect, in intent, mismatch
 		w.paths = writtenParts(in.object, x.Subresource)
 		return
 	}
-	c := a.vault.describe(at[0].path, at[0].asked, at[0].stored, at[0].shape, isSecret(o.ref) && secretField(at[0].path))
+	m := at[0]
+	c := a.describe(delta{path: m.path, old: m.asked, next: m.stored, named: m.named}, m.shape, isSecret(o.ref) && secretField(m.path))
 	c.Before, c.After = "sent "+c.Before, "stored "+c.After
 	w.example = &c
 }

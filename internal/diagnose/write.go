@@ -144,7 +144,7 @@ func (a *Analyzer) examine(o *object, x *Exchange, d *delta, mismatches []mismat
 	case a.episode.mode == Edit && generationPath.MatchString(d.path):
 		shape = Echo
 	}
-	return a.vault.describe(d.path, d.old, d.next, shape, secret)
+	return a.describe(*d, shape, secret)
 }
 
 var markedText = regexp.MustCompile(regexp.QuoteMeta(Marker) + `\w+\W{0,6}\w*|settle-check-\w+`)
