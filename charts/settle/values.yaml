@@ -15,7 +15,8 @@ defaults:
   env: []
   # A label selector. Install the chart once for each shard.
   selector: ""
-  # If set, the only namespaces whose Secrets a manifest can make the controller read.
+  # The only namespaces whose Secrets a manifest can make the controller read, or ["*"] for all.
+  # If empty, cloud-profiles reads the release's namespace and garden, and providers all.
   secretNamespaces: []
   # A Secret with a kubeconfig, to manage another cluster. The controller then gets no rights in this one.
   kubeconfig: {secretName: "", key: kubeconfig}

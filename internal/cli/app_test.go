@@ -47,7 +47,7 @@ func TestAMistakenCommandLineSaysWhatToDo(t *testing.T) {
 		"run greeter --local --kubecontext a":  "takes no --kubeconfig",
 		"run greeter --poll-interval 0s":       "must be more than zero",
 		"run greeter --selector a=b=c":         "--selector should look like",
-		"run greeter --secret-namespaces=":     "leave the flag out to allow all",
+		"run greeter --secret-namespaces=":     "give * to allow all",
 		"run greeter --secret-namespaces a,B":  `"B" is not the name of a namespace`,
 		"run greeter --greeting=":              "greeter: --greeting is empty",
 		"run greeter --local -f -":             `<stdin>:1: ConfigMap a: dta: unknown field; did you mean "data"?`,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gardener/gardener/pkg/apis/core/v1beta1/constants"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -44,7 +45,7 @@ func addCloudProfiles(a *app) {
 			return nil
 		},
 		setup: func(_ context.Context, mgr manager.Manager, run *runOptions) error {
-			opts.Selector, opts.SecretNamespaces = run.selector, run.secretNamespaces
+			opts.Selector, opts.SecretNamespaces = run.selector, cloudProfileSecrets(run.secretNamespaces)
 			opts.Scanner.PollInterval, opts.Scanner.CacheDir = run.pollInterval, run.cacheDir
 			return cloudprofile.Setup(mgr, opts)
 		},
@@ -55,6 +56,11 @@ func addCloudProfiles(a *app) {
 		addToScheme: cloudprofile.AddToScheme,
 		plan:        func(ctx context.Context, in planInput) ([]planned, error) { return planCloudProfiles(ctx, in, opts) },
 	})
+}
+
+// cloudProfileSecrets leaves out the namespaces of Gardener's projects, whose Secrets are their members' own.
+func cloudProfileSecrets(flag secretNamespaces) []string {
+	return flag.or(ownNamespace(), constants.GardenNamespace)
 }
 
 func planCloudProfiles(ctx context.Context, in planInput, opts cloudprofile.Options) ([]planned, error) {
@@ -78,7 +84,7 @@ func planCloudProfiles(ctx context.Context, in planInput, opts cloudprofile.Opti
 	opts.Scanner.Progress = func(repository string, done, total int) {
 		in.progress.Update("Reading %s: %d of %d manifests", repository, done, total)
 	}
-	planner := cloudprofile.NewPlanner(ctx, in.reader(), opts)
+	planner := cloudprofile.NewPlanner(ctx, in.reader(cloudProfileSecrets(in.secretNamespaces)), opts)
 	var plans []planned
 	for i, doc := range in.own {
 		in.progress.Update("Asking the sources of %s", term.Safe(doc.Name))

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/settle/settle/api/cloudprofile/v1alpha1"
 	"github.com/settle/settle/examples"
 	"github.com/settle/settle/internal/cloudprofile/glance/glancetest"
 	"github.com/settle/settle/internal/ociclient/ocitest"
@@ -171,6 +173,47 @@ spec: {cloudProfileName: metal, provider: {workers: [{name: a, machine: {image: 
 	want := "# deprecate gardenlinux 1.0.0: it stays only because it is in use\n# remove gardenlinux 2.0.0: keepLatest is 1\n--- live/CloudProfile/metal\n"
 	if got.code != exitFindings || !strings.HasPrefix(got.stdout, want) {
 		t.Errorf("with a window: %+v\nwant exit code 1 and:\n%s", got, want)
+	}
+}
+
+func TestAProjectsSecretIsSentNowhereByDefault(t *testing.T) {
+	c := settletest.Start(t, settletest.Options{
+		Scheme: settletest.NewScheme(v1alpha1.AddToScheme), CRDs: []string{"../../config/crd/cloud-profiles", "../../config/crd/stand-ins"},
+	})
+	registry, profile := metalExample(t, "1.0.0")
+	from := func(namespace string) string {
+		return strings.Replace(profile, "namespace: default", "namespace: "+namespace, 1)
+	}
+	for _, namespace := range []string{"default", "garden", "garden-dev"} {
+		c.ApplyYAML(t, strings.Replace(loginSecret, "name: login", "name: login, namespace: "+namespace, 1))
+	}
+	const refusal = "only read from namespace default, garden, not from garden-dev; move the Secret, or name its namespace in --secret-namespaces"
+	registry.TakeCounts()
+	planProfiles(t, from("garden-dev"), "--kubeconfig", c.Kubeconfig).expectFailure(t, refusal)
+
+	c.ApplyYAML(t, from("garden-dev"))
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan invocation)
+	go func() {
+		ended <- invokeWith(ctx, addCloudProfiles, "", "run", cloudProfiles, "--kubeconfig", c.Kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0")
+	}()
+	settletest.Eventually(t, func() error {
+		var m v1alpha1.ManagedCloudProfile
+		if err := c.Client.Get(t.Context(), client.ObjectKey{Name: "metal"}, &m); err != nil || !strings.Contains(fmt.Sprint(m.Status.Conditions), refusal) {
+			return fmt.Errorf("the conditions are %v (%w)", m.Status.Conditions, err)
+		}
+		return nil
+	})
+	stop()
+	if <-ended; registry.Counts().Total > 0 {
+		t.Errorf("the registry saw %+v", registry.Counts())
+	}
+
+	planProfiles(t, from("garden"), "--kubeconfig", c.Kubeconfig, "--secret-namespaces=garden-dev").expectFailure(t, "not from garden;")
+	for _, allowed := range [][]string{{"default"}, {"garden"}, {"garden-dev", "--secret-namespaces=garden-dev"}, {"garden-dev", "--secret-namespaces=*"}} {
+		if got := planProfiles(t, from(allowed[0]), append([]string{"--kubeconfig", c.Kubeconfig}, allowed[1:]...)...); got.code != exitOK {
+			t.Errorf("%v: %+v", allowed, got)
+		}
 	}
 }
 

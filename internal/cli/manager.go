@@ -5,11 +5,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/go-logr/logr"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
@@ -17,8 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
-
-const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
 func managerOptions(f *runFlags, controllers []controller, log logr.Logger) (manager.Options, error) {
 	var kinds []func(*runtime.Scheme) error
@@ -29,8 +25,6 @@ func managerOptions(f *runFlags, controllers []controller, log logr.Logger) (man
 	if err != nil {
 		return manager.Options{}, err
 	}
-	podNamespace, _ := os.ReadFile(podNamespaceFile) // absent outside a Pod
-
 	options := manager.Options{
 		Scheme:                 scheme,
 		Logger:                 log,
@@ -40,7 +34,7 @@ func managerOptions(f *runFlags, controllers []controller, log logr.Logger) (man
 
 		LeaderElection:                f.leaderElect,
 		LeaderElectionID:              leaseName(controllers, f.selector.String()),
-		LeaderElectionNamespace:       cmp.Or(f.leaseNamespace, strings.TrimSpace(string(podNamespace)), metav1.NamespaceDefault),
+		LeaderElectionNamespace:       cmp.Or(f.leaseNamespace, ownNamespace()),
 		LeaderElectionReleaseOnCancel: true, // safe, because the process ends with the manager
 	}
 	options.Controller.SkipNameValidation = new(true) // Run may be called again in one process

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/manifest"
+	"github.com/settle/settle/internal/redact"
 	"github.com/settle/settle/internal/term"
 )
 
@@ -42,6 +43,8 @@ type planInput struct {
 	// Every write through cluster is a dry run.
 	config  *rest.Config
 	cluster client.Client
+	// secretNamespaces limits which of the cluster's Secrets a manifest may name.
+	secretNamespaces secretNamespaces
 
 	// progress writes to standard error. Its Printf is for warnings.
 	progress *term.Progress
@@ -57,13 +60,17 @@ type planned struct {
 	live client.Object
 	// notes say what would change and why, one line each. They head the diff.
 	notes []string
+	// redactor knows the credentials that went into the object. It may be nil.
+	redactor *redact.Redactor
 }
 
 func (a *app) planCommand() *cobra.Command {
 	var (
-		files   []string
-		output  string
-		cluster clusterFlags
+		files       []string
+		output      string
+		cluster     clusterFlags
+		secrets     secretNamespaces
+		showSecrets bool
 	)
 	cmd := &cobra.Command{
 		Use:   "plan -f PATH...",
@@ -81,16 +88,20 @@ Kinds: ` + strings.Join(a.plannedKinds(), ", "),
 			if len(files) == 0 {
 				return errors.New("name the manifests to plan with -f: a file, a folder, or - for standard input")
 			}
+			if err := secrets.validate(cmd.Flags()); err != nil {
+				return err
+			}
 			// The shell turns -f *.yaml into one flag and further arguments.
 			in, err := a.readPlanInput(cmd.Context(), append(files, more...), &cluster)
 			if err != nil {
 				return err
 			}
+			in.secretNamespaces = secrets
 			plans, err := a.runPlanners(cmd.Context(), in)
 			if err != nil {
 				return err
 			}
-			return a.printPlans(in.scheme, plans, output)
+			return a.printPlans(in.scheme, plans, output, showSecrets)
 		},
 	}
 	fs := cmd.Flags()
@@ -98,6 +109,8 @@ Kinds: ` + strings.Join(a.plannedKinds(), ", "),
 	addFilenameFlag(cmd, &files, "manifests to plan")
 	addOutputFlag(cmd, &output, []string{"yaml", "json", "diff"})
 	cluster.bind(fs, "kubeconfig file of a cluster to read (default: use no cluster)")
+	secrets.bind(fs)
+	fs.BoolVar(&showSecrets, "show-secrets", false, "print the values of Secrets and other credentials, which are hidden otherwise")
 	for _, p := range a.planners {
 		addOwnFlags(fs, p.flags)
 	}

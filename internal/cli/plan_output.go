@@ -2,22 +2,20 @@ package cli
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"path"
 	"reflect"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
 
+	"github.com/settle/settle/internal/redact"
 	"github.com/settle/settle/internal/term"
 	"github.com/settle/settle/internal/textdiff"
 )
@@ -28,9 +26,9 @@ type printablePlan struct {
 	notes         []string
 }
 
-func (a *app) printPlans(scheme *runtime.Scheme, plans []planned, format string) (err error) {
+func (a *app) printPlans(scheme *runtime.Scheme, plans []planned, format string, showSecrets bool) (err error) {
 	printable := make([]printablePlan, len(plans))
-	desired := []map[string]any{}
+	desired, hidden := []map[string]any{}, false
 	for i, p := range plans {
 		printable[i].notes = p.notes
 		if printable[i].live, err = withoutServerFields(scheme, p.live); err != nil {
@@ -38,6 +36,9 @@ func (a *app) printPlans(scheme *runtime.Scheme, plans []planned, format string)
 		}
 		if printable[i].desired, err = withoutServerFields(scheme, p.desired); err != nil {
 			return err
+		}
+		if !showSecrets {
+			hidden = cmp.Or(p.redactor, &redact.Redactor{}).Objects(printable[i].live, printable[i].desired) || hidden
 		}
 		if printable[i].desired != nil {
 			desired = append(desired, printable[i].desired.Object)
@@ -59,6 +60,9 @@ func (a *app) printPlans(scheme *runtime.Scheme, plans []planned, format string)
 	}
 	if err != nil {
 		return err
+	}
+	if hidden && format != "diff" {
+		fmt.Fprintln(a.stderr, "Credentials are hidden, so this output is not fit to be applied. --show-secrets prints them.")
 	}
 	text := out.String()
 	if format != "diff" && term.IsTerminal(a.stdout) {
@@ -120,9 +124,6 @@ func writePlanDiffs(out *strings.Builder, colours term.Palette, plans []printabl
 		if obj == nil {
 			continue
 		}
-		if obj.GetKind() == "Secret" && obj.GetAPIVersion() == "v1" {
-			maskSecretValues(p.live, p.desired)
-		}
 		var sides [2][]byte
 		for i, side := range []*unstructured.Unstructured{p.live, p.desired} {
 			if side == nil {
@@ -139,41 +140,4 @@ func writePlanDiffs(out *strings.Builder, colours term.Palette, plans []printabl
 		}
 	}
 	return changed, nil
-}
-
-// maskSecretValues replaces a Secret's values, so that a diff shows only which ones differ.
-func maskSecretValues(live, desired *unstructured.Unstructured) {
-	before, after := takeSecretValues(live), takeSecretValues(desired)
-	for key := range before {
-		_ = unstructured.SetNestedField(live.Object, "(hidden)", "data", key)
-	}
-	for key, value := range after {
-		mask := "(hidden)"
-		if old, existed := before[key]; existed && old != value {
-			mask = "(hidden, changed)"
-		}
-		_ = unstructured.SetNestedField(desired.Object, mask, "data", key)
-	}
-}
-
-// takeSecretValues removes the values from a Secret, and returns them in base64.
-func takeSecretValues(secret *unstructured.Unstructured) map[string]string {
-	if secret == nil {
-		return nil
-	}
-	values := map[string]string{}
-	data, _, _ := unstructured.NestedStringMap(secret.Object, "data")
-	maps.Copy(values, data)
-	plain, _, _ := unstructured.NestedStringMap(secret.Object, "stringData")
-	for key, value := range plain {
-		values[key] = base64.StdEncoding.EncodeToString([]byte(value))
-	}
-	delete(secret.Object, "data")
-	delete(secret.Object, "stringData")
-	// kubectl keeps a copy of what it applied here.
-	unstructured.RemoveNestedField(secret.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	if len(secret.GetAnnotations()) == 0 {
-		secret.SetAnnotations(nil)
-	}
-	return values
 }

@@ -17,13 +17,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/settle/settle/internal/manifest"
+	"github.com/settle/settle/internal/objects"
 )
 
-// reader returns the cluster as a planner should see it. Secrets in the files win
-// over the cluster's. Without a cluster, the files stand in for one.
-func (in planInput) reader() client.Reader { return planReader{in} }
+// reader returns the cluster as a planner should see it. Secrets in the files win over the cluster's, which
+// are read only from secretsFrom, or from everywhere if that is nil. Without a cluster, the files stand in for one.
+func (in planInput) reader(secretsFrom []string) client.Reader { return planReader{in, secretsFrom} }
 
-type planReader struct{ planInput }
+type planReader struct {
+	planInput
+	secretsFrom []string
+}
 
 func (r planReader) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	gvk, err := apiutil.GVKForObject(obj, r.scheme)
@@ -40,7 +44,7 @@ func (r planReader) Get(ctx context.Context, key client.ObjectKey, obj client.Ob
 	if r.cluster == nil {
 		return apierrors.NewNotFound(schema.GroupResource{Group: gvk.Group, Resource: gvk.Kind}, key.Name)
 	}
-	return r.cluster.Get(ctx, key, obj, opts...)
+	return objects.SecretsFrom(r.cluster, r.secretsFrom).Get(ctx, key, obj, opts...)
 }
 
 // List ignores its options when it answers from the files.

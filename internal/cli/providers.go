@@ -51,7 +51,7 @@ func addProviders(a *app) {
 		},
 		setup: func(_ context.Context, mgr manager.Manager, run *runOptions) error {
 			opts.Selector, opts.CacheDir, opts.PollInterval = run.selector, run.cacheDir, run.pollInterval
-			opts.SecretNamespaces = run.secretNamespaces
+			opts.SecretNamespaces = run.secretNamespaces.or(allNamespaces)
 			return provider.Setup(mgr, opts)
 		},
 	})
@@ -79,15 +79,15 @@ func planProviders(ctx context.Context, in planInput, opts provider.Options) ([]
 	var plans []planned
 	for i, doc := range in.own {
 		in.progress.Update("Rendering %s", term.Safe(doc.String()))
-		changes, warnings, err := provider.Plan(ctx, providers[i], providerSources{in}, in.cluster, opts)
+		plan, err := provider.Plan(ctx, providers[i], providerSources{in}, in.cluster, opts)
+		for _, warning := range plan.Warnings {
+			in.progress.Printf("%s: %s", term.Safe(doc.String()), term.Safe(warning))
+		}
 		if err != nil {
 			return nil, cmp.Or(ctx.Err(), doc.Errorf("%v", err))
 		}
-		for _, warning := range warnings {
-			in.progress.Printf("%s: %s", term.Safe(doc.String()), term.Safe(warning))
-		}
-		for _, c := range changes {
-			plans = append(plans, planned{desired: c.Desired, live: c.Live, notes: c.Notes})
+		for _, c := range plan.Changes {
+			plans = append(plans, planned{desired: c.Desired, live: c.Live, notes: c.Notes, redactor: plan.Redactor})
 		}
 	}
 	return plans, nil
@@ -101,9 +101,9 @@ type providerSources struct{ in planInput }
 func (s providerSources) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	files := s.in
 	files.cluster = nil
-	err := files.reader().Get(ctx, key, obj)
+	err := files.reader(nil).Get(ctx, key, obj)
 	if apierrors.IsNotFound(err) && s.in.cluster != nil {
-		return s.in.cluster.Get(ctx, key, obj, opts...)
+		return s.in.reader(s.in.secretNamespaces.or(allNamespaces)).Get(ctx, key, obj, opts...)
 	}
 	return err
 }

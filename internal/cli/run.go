@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 )
 
@@ -23,8 +22,8 @@ type runOptions struct {
 	cacheDir string
 	// downstreamKubeconfig is a path for [loadKubeconfig], or empty.
 	downstreamKubeconfig string
-	// secretNamespaces are the only ones whose Secrets a manifest may name. Nil means all.
-	secretNamespaces []string
+	// secretNamespaces are the only ones whose Secrets a manifest may name.
+	secretNamespaces secretNamespaces
 	// local is true on a private local control plane.
 	local bool
 }
@@ -80,7 +79,7 @@ func (a *app) runCommand() *cobra.Command {
 	fs.DurationVar(&f.pollInterval, "poll-interval", 0, "how often to ask outside sources for news (default: each controller's own)")
 	fs.StringVar(&f.cacheDir, "cache-dir", "", "folder that keeps what sources said across restarts")
 	fs.StringVar(&f.downstreamKubeconfig, "downstream-kubeconfig", "", "kubeconfig file of the cluster to replicate to")
-	fs.StringSliceVar(&f.secretNamespaces, "secret-namespaces", nil, "read Secrets only from these namespaces (default: from any that a manifest names)")
+	f.secretNamespaces.bind(fs)
 	fs.BoolVar(&f.leaderElect, "leader-elect", false, "let one replica at a time act")
 	fs.StringVar(&f.leaseNamespace, "leader-election-namespace", "", `namespace of the leader's Lease (default: the Pod's, or else "default")`)
 	fs.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off, as --local does")
@@ -102,13 +101,9 @@ func (f *runFlags) complete(cmd *cobra.Command) (err error) {
 		return errors.New("--local starts a cluster of its own, so it takes no --kubeconfig or --kubecontext")
 	case cmd.Flags().Changed("poll-interval") && f.pollInterval <= 0:
 		return fmt.Errorf("--poll-interval must be more than zero, but is %v", f.pollInterval)
-	case cmd.Flags().Changed("secret-namespaces") && len(f.secretNamespaces) == 0:
-		return errors.New("--secret-namespaces is empty; name some, or leave the flag out to allow all")
 	}
-	for _, namespace := range f.secretNamespaces {
-		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			return fmt.Errorf("--secret-namespaces: %q is not the name of a namespace", namespace)
-		}
+	if err := f.secretNamespaces.validate(cmd.Flags()); err != nil {
+		return err
 	}
 	if f.selector, err = labels.Parse(f.selectorText); err != nil {
 		return fmt.Errorf("--selector should look like shard=a or 'env in (dev,qa)': %w", err)

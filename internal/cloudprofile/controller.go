@@ -4,36 +4,40 @@
 package cloudprofile
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle/api/cloudprofile/v1alpha1"
 	"github.com/settle/settle/apply"
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/cascade"
 	"github.com/settle/settle/internal/cloudprofile/oci"
 	"github.com/settle/settle/internal/cloudprofile/render"
 	"github.com/settle/settle/internal/cloudprofile/usage"
+	"github.com/settle/settle/internal/objects"
 )
 
 //go:generate go tool controller-gen rbac:roleName=settle-cloud-profiles paths=. output:rbac:dir=../../config/rbac/cloud-profiles
 
 // +kubebuilder:rbac:groups=cloudprofilesync.cobaltcore.dev,resources=managedcloudprofiles,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=cloudprofilesync.cobaltcore.dev,resources=managedcloudprofiles/status,verbs=patch
-// +kubebuilder:rbac:groups=cloudprofilesync.cobaltcore.dev,resources=managedcloudprofiles/finalizers,verbs=update
 // +kubebuilder:rbac:groups=core.gardener.cloud,resources=cloudprofiles,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=core.gardener.cloud,resources=shoots;namespacedcloudprofiles,verbs=list;watch
-// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// To be bound in each namespace whose Secrets may be read:
+// +kubebuilder:rbac:roleName=settle-cloud-profiles-secrets,groups="",resources=secrets,verbs=get;list;watch
 
 // Name is the controller's name, and its field manager.
 const Name = "settle-cloud-profiles"
@@ -57,14 +61,20 @@ func AddToScheme(scheme *runtime.Scheme) error {
 }
 
 type reconciler struct {
-	sources      *sources
-	capabilities bool
+	sources          *sources
+	capabilities     bool
+	secretNamespaces []string
+	markers          *cascade.Markers
+	uncached         client.Reader
 }
 
 // Setup adds the controller to a manager.
 func Setup(mgr manager.Manager, opts Options) error {
 	opts.Scanner.Log = mgr.GetLogger().WithName(Name)
-	r := &reconciler{sources: newSources(opts.Scanner), capabilities: opts.Capabilities}
+	r := &reconciler{
+		sources: newSources(opts.Scanner), capabilities: opts.Capabilities, secretNamespaces: opts.SecretNamespaces,
+		markers: cascade.New(mgr), uncached: mgr.GetAPIReader(),
+	}
 	return converge.For[*v1alpha1.ManagedCloudProfile](mgr, Name).
 		Only(func(m *v1alpha1.ManagedCloudProfile) bool {
 			return opts.Selector == nil || opts.Selector.Matches(labels.Set(m.Labels))
@@ -74,20 +84,26 @@ func Setup(mgr manager.Manager, opts Options) error {
 		Reads(&usage.NamespacedCloudProfile{}, converge.Project((*usage.NamespacedCloudProfile).Trim)).
 		Reads(newProfile("")).
 		Applies(newProfile("")).
-		Finalize(v1alpha1.Finalizer, finalize).
+		Finalize(v1alpha1.Finalizer, r.finalize).
 		Complete(r.reconcile)
 }
 
 func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProfile) (err error) {
 	defer func() { reportResult(m, err) }()
+	if err := r.markers.Place(ctx, m); err != nil {
+		return err
+	}
+	live, err := getProfile(ctx, p, m.Name)
+	if live != nil && isManaged(live) && metav1.IsControlledBy(live, m) {
+		return cmp.Or(dropOwnerReference(ctx, p, m, live), converge.ErrSkip) // the confirming pass goes on
+	}
 	if err := render.Validate(&m.Spec); err != nil {
 		return converge.Stalled(reasonInvalidSpec, "%w", err)
 	}
-	live, err := getProfile(ctx, p, m.Name)
 	if err != nil {
 		return err
 	}
-	answers := r.sources.ask(ctx, p, p, m)
+	answers := r.sources.ask(ctx, p, objects.SecretsFrom(p, r.secretNamespaces), m)
 	sourceErr := errors.Join(answers.errs...)
 	if answers.pending && (live == nil || len(m.Status.Receipts) == 0 || m.Status.ObservedGeneration == m.Generation) {
 		return sourceErr // only an edit to a profile that is ours does not wait for the first answers
@@ -124,13 +140,12 @@ func publish(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProf
 	if err != nil {
 		return err
 	}
-	opts := []apply.Option{apply.OwnAll("spec")}
-	if m.Spec.Adopt {
-		opts = append(opts, apply.Adopt())
+	if live == nil || createdBySettle(live, m) {
+		markCreated(profile)
 	}
-	orphan := m.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan
-	if orphan {
-		opts = append(opts, apply.NoOwnerReference())
+	opts := []apply.Option{apply.OwnAll("spec"), apply.NoOwnerReference()}
+	if m.Spec.Adopt && live != nil { // one that the cache lacks must not be adopted with our mark
+		opts = append(opts, apply.Adopt())
 	}
 	if err := p.Apply(ctx, profile, opts...); err != nil {
 		return explainRefusal(err, out)
@@ -138,26 +153,5 @@ func publish(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProf
 	if len(out.Changes) > 0 && (live == nil || live.GetGeneration() != profile.GetGeneration()) {
 		p.Event(corev1.EventTypeNormal, "VersionsChanged", "%s", describeChanges(out.Changes))
 	}
-	if orphan && metav1.IsControlledBy(profile, m) { // a reference that an earlier controller wrote
-		profile.SetOwnerReferences(slices.DeleteFunc(profile.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == m.UID }))
-		return p.Patch(ctx, profile)
-	}
 	return nil
-}
-
-// finalize deletes the CloudProfile or lets go of it. It does not leave that to
-// the garbage collector, which cannot know of a policy that was set a moment ago.
-func finalize(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProfile) error {
-	live, err := getProfile(ctx, p, m.Name)
-	switch {
-	case meta.IsNoMatchError(err):
-		return nil
-	case err != nil || live == nil:
-		return err
-	case m.Spec.DeletionPolicy != v1alpha1.DeletionPolicyOrphan && metav1.IsControlledBy(live, m) &&
-		!slices.Contains(m.Finalizers, metav1.FinalizerOrphanDependents): // kubectl delete --cascade=orphan
-		return p.Delete(ctx, live)
-	default:
-		return p.Release(ctx, live)
-	}
 }

@@ -2,6 +2,7 @@ package cloudprofile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/cloudprofile/glance"
 	"github.com/settle/settle/internal/cloudprofile/oci"
+	"github.com/settle/settle/internal/objects"
 )
 
 func (in *inquiry) repository(ctx context.Context, spec v1alpha1.OCIRepository) (repository oci.Repository, err error) {
@@ -42,7 +44,10 @@ func (in *inquiry) secret(ctx context.Context, ref v1alpha1.SecretReference) (st
 	var secret corev1.Secret
 	err := in.secrets.Get(ctx, key, &secret)
 	value, found := secret.Data[ref.Key]
+	refused, isRefused := errors.AsType[*objects.SecretRefusedError](err)
 	switch {
+	case isRefused:
+		return "", converge.Stalled(reasonSecretRefused, "Secret %s: %w", key, refused)
 	case apierrors.IsNotFound(err):
 		return "", converge.Stalled(reasonSecretMissing, "Secret %s does not exist", key)
 	case err != nil:

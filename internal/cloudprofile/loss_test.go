@@ -108,7 +108,7 @@ func TestASecretOutsideTheAllowedNamespacesIsNeverRead(t *testing.T) {
 	registry := startRegistry(t, ocitest.Options{Auth: ocitest.Basic, Username: "robot", Password: "s3cret"}, "1.0.0")
 	b.create(b.metalProfile(registry.Repository(repository)))
 	b.Start(t)
-	b.expect("Failed", "only read from namespace default")
+	b.expect("SecretNotAllowed", "only read from namespace default, not from "+b.name+"; move the Secret, or name its namespace in --secret-namespaces")
 	if reads := b.Reads().To("secrets").Where(func(r settletest.Request) bool { return r.Namespace != "default" }); len(reads)+registry.Counts().Total > 0 {
 		t.Errorf("the registry saw %+v, and the API server:%v", registry.Counts(), reads)
 	}

@@ -43,10 +43,13 @@ const (
 )
 
 var (
-	shared = settletest.Share(settletest.Options{
-		Scheme: settletest.NewScheme(v1alpha1.AddToScheme, gardenv1beta1.AddToScheme),
-		CRDs:   []string{"../../config/crd/cloud-profiles", "../../config/crd/stand-ins"},
-	})
+	clusterOptions = settletest.Options{
+		Scheme:      settletest.NewScheme(v1alpha1.AddToScheme, gardenv1beta1.AddToScheme),
+		CRDs:        []string{"../../config/crd/cloud-profiles", "../../config/crd/stand-ins"},
+		Controllers: []string{"garbage-collector-controller"},
+	}
+	shared        = settletest.Share(clusterOptions)
+	gardenProfile = gardenv1beta1.SchemeGroupVersion.WithKind("CloudProfile")
 	startGardener sync.Once
 )
 
@@ -74,18 +77,33 @@ func newBed(t *testing.T, pollInterval time.Duration) *bed {
 		if _, err := gardenertest.Start(context.Background(), c.Config, gardenertest.Options{}); err != nil {
 			t.Fatal(err)
 		}
-		c.ApplyFiles(t, "../../config/rbac/cloud-profiles")
-		c.ApplyYAML(t, `
+		grantRoles(t, c)
+	})
+	return bedIn(t, c, pollInterval)
+}
+
+func grantRoles(t *testing.T, c *settletest.Cluster) {
+	c.ApplyFiles(t, "../../config/rbac/cloud-profiles")
+	c.ApplyYAML(t, `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: settle-cloud-profiles}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: settle-cloud-profiles}
 subjects: [{kind: Group, name: controllers}]`)
-	})
+}
+
+func bedIn(t *testing.T, c *settletest.Cluster, pollInterval time.Duration) *bed {
 	b := &bed{t: t, cluster: c, name: c.Namespace(t)}
+	c.ApplyYAML(t, `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: settle-cloud-profiles-secrets, namespace: `+b.name+`}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: settle-cloud-profiles-secrets}
+subjects: [{kind: Group, name: controllers}]`)
 	b.options = cloudprofile.Options{
-		Selector: labels.SelectorFromSet(labels.Set{"bed": b.name}),
-		Scanner:  oci.Options{PollInterval: pollInterval, RetryDelay: time.Millisecond},
+		Selector:         labels.SelectorFromSet(labels.Set{"bed": b.name}),
+		Scanner:          oci.Options{PollInterval: pollInterval, RetryDelay: time.Millisecond},
+		SecretNamespaces: []string{b.name},
 	}
 	b.Manager = c.AsUser(t, "settle", "controllers").NewManager(t, func(mgr manager.Manager) error { return cloudprofile.Setup(mgr, b.options) })
 	b.Options.Scheme = settletest.NewScheme(cloudprofile.AddToScheme)

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/api/cloudprofile/v1alpha1"
-	"github.com/settle/settle/apply"
 	"github.com/settle/settle/internal/cloudprofile/render"
 	"github.com/settle/settle/internal/cloudprofile/usage"
 	"github.com/settle/settle/poll"
@@ -110,7 +109,7 @@ func (p *Planner) withStoredStatus(ctx context.Context, m *v1alpha1.ManagedCloud
 }
 
 func warnings(m *v1alpha1.ManagedCloudProfile, live *unstructured.Unstructured, out *render.Output, usageErr error) (all []string) {
-	if live != nil && !m.Spec.Adopt && live.GetLabels()[apply.OwnerLabel] == "" && metav1.GetControllerOf(live) == nil {
+	if live != nil && !m.Spec.Adopt && !isManaged(live) && metav1.GetControllerOf(live) == nil {
 		all = append(all, "the CloudProfile has no owner, so the controller will leave it alone unless spec.adopt is true")
 	}
 	if err := problemsOf(out, usageErr); err != nil {

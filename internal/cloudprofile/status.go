@@ -23,6 +23,7 @@ const (
 	reasonApplyFailed   = "ApplyFailed"
 	reasonInvalidSpec   = "InvalidSpec"
 	reasonSecretMissing = "SecretMissing"
+	reasonSecretRefused = "SecretNotAllowed"
 	reasonTooLarge      = "ProfileTooLarge"
 
 	maxRetained = 100

@@ -3,7 +3,6 @@ package cloudprofile_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -53,7 +52,7 @@ func TestAProfileFollowsARealRegistry(t *testing.T) {
 	if applied := b.condition(v1alpha1.ConditionApplied); status.Result != "Succeeded" || applied.Status != metav1.ConditionTrue || applied.Reason != "Applied" {
 		t.Errorf("status is %s with %+v", status.Result, applied)
 	}
-	if !metav1.IsControlledBy(b.profile(), b.managed()) {
+	if b.profile().Labels[apply.OwnerLabel] == "" || len(b.profile().OwnerReferences) > 0 {
 		t.Errorf("the CloudProfile's owners are %+v", b.profile().OwnerReferences)
 	}
 
@@ -194,7 +193,6 @@ func TestTheOriginalsProfileIsTakenOverInPlace(t *testing.T) {
 	remove(t, registry.Pusher, "1.9.0") // the original's manager still holds this one
 	b.expectReady("1.0.0 deprecated dated", "1.10.0+b")
 
-	b.edit(func(m *v1alpha1.ManagedCloudProfile) { m.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
 	eventually(b, "the number of owner references", 0, func() int { return len(b.profile().OwnerReferences) })
 	b.expectRest(requestsTo(registry))
 }
@@ -226,37 +224,6 @@ func (b *bed) expectGone() {
 	eventually(b, "gone", true, func() bool {
 		return apierrors.IsNotFound(b.cluster.Client.Get(b.t.Context(), client.ObjectKey{Name: b.name}, &v1alpha1.ManagedCloudProfile{}))
 	})
-}
-
-func TestDeletion(t *testing.T) {
-	t.Parallel()
-	for name, tc := range map[string]struct {
-		policy v1alpha1.DeletionPolicy
-		opts   []client.DeleteOption
-		kept   bool
-	}{
-		"by default":                       {},
-		"with Orphan set a moment before":  {policy: v1alpha1.DeletionPolicyOrphan, kept: true},
-		"with kubectl's --cascade=orphan ": {opts: []client.DeleteOption{client.PropagationPolicy(metav1.DeletePropagationOrphan)}, kept: true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			b := newBed(t, never)
-			b.run(b.metalProfile(startRegistry(t, ocitest.Options{}, "1.0.0").Repository(repository)), "1.0.0")
-			b.Stop(t)
-			b.edit(func(m *v1alpha1.ManagedCloudProfile) { m.Spec.DeletionPolicy = tc.policy })
-			b.delete(b.managed(), tc.opts...)
-			b.Start(t)
-			eventually(b, "our finalizer", false, func() bool {
-				var m v1alpha1.ManagedCloudProfile
-				must(t, client.IgnoreNotFound(b.cluster.Client.Get(t.Context(), client.ObjectKey{Name: b.name}, &m)))
-				return slices.Contains(m.Finalizers, v1alpha1.Finalizer)
-			})
-			if profile := b.profile(); (profile.Name != "") != tc.kept || len(profile.OwnerReferences) > 0 || profile.Labels[apply.OwnerLabel] != "" {
-				t.Errorf("the CloudProfile is %+v, want kept=%t and no owner", profile.ObjectMeta, tc.kept)
-			}
-		})
-	}
 }
 
 func TestPause(t *testing.T) {

@@ -42,12 +42,17 @@ releaseSeries:
 )
 
 var (
-	scheme = settletest.NewScheme(api.AddToScheme)
-	shared = settletest.Share(settletest.Options{Scheme: scheme, CRDs: []string{providerCRDs, certManagerCRDs}})
-	beds   atomic.Int32
+	scheme    = settletest.NewScheme(api.AddToScheme)
+	shared    = settletest.Share(settletest.Options{Scheme: scheme, CRDs: []string{providerCRDs, certManagerCRDs}})
+	collected = settletest.Share(settletest.Options{Scheme: scheme, CRDs: []string{providerCRDs, certManagerCRDs}, Controllers: []string{"garbage-collector-controller"}})
+	beds      atomic.Int32
 )
 
-func TestMain(m *testing.M) { os.Exit(shared.Run(m)) }
+func TestMain(m *testing.M) {
+	code := shared.Run(m)
+	collected.Stop()
+	os.Exit(code)
+}
 
 // A bed is one provider with a namespace, a manager and a stand-in GitHub of its own.
 type bed struct {
@@ -66,7 +71,10 @@ type bed struct {
 // newBed prepares, in the shared cluster, an InfrastructureProvider at v0.1.0 and a core that is Ready.
 func newBed(t *testing.T) *bed {
 	t.Parallel()
-	c := shared.Cluster(t)
+	return bedWithCore(t, shared.Cluster(t))
+}
+
+func bedWithCore(t *testing.T, c *settletest.Cluster) *bed {
 	core := &api.CoreProvider{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "cluster-api"}}
 	must(t, client.IgnoreAlreadyExists(c.Client.Create(t.Context(), core)))
 	must(t, c.Client.Status().Patch(t.Context(), core, mergePatch(`{"status": {"contract": "v1beta2", "conditions": [
@@ -112,6 +120,10 @@ func mergePatch(body string) client.Patch { return client.RawPatch(client.Merge.
 
 func (b *bed) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: b.namespace, Name: name}
+}
+
+func (b *bed) namespaceAsOwner() metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: b.namespace, UID: get[corev1.Namespace](b, b.namespace).UID}
 }
 
 func (b *bed) create(obj client.Object) {

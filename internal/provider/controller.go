@@ -28,6 +28,7 @@ import (
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/cascade"
 	"github.com/settle/settle/internal/objects"
 	"github.com/settle/settle/internal/provider/clusterctl"
 	"github.com/settle/settle/internal/provider/release"
@@ -80,12 +81,14 @@ var usualKinds = []schema.GroupVersionKind{
 
 // reconciler serves all seven kinds.
 type reconciler struct {
-	configPath string
-	client     client.Client
-	uncached   client.Reader
-	downloads  *poll.Poller[query, release.Release]
-	config     *poll.Poller[string, clusterctl.Config]
-	renders    renderCache
+	configPath       string
+	client           client.Client
+	uncached         client.Reader
+	downloads        *poll.Poller[query, release.Release]
+	config           *poll.Poller[string, clusterctl.Config]
+	renders          renderCache
+	markers          *cascade.Markers
+	secretNamespaces []string
 }
 
 // Setup adds the controllers of the seven provider kinds to mgr.
@@ -93,11 +96,13 @@ func Setup(mgr manager.Manager, opts Options) error {
 	interval := cmp.Or(opts.PollInterval, defaultPollInterval)
 	loadConfig := func(_ context.Context, path string) (clusterctl.Config, error) { return clusterctl.Load(path) }
 	r := &reconciler{
-		configPath: opts.ConfigPath,
-		client:     mgr.GetClient(),
-		uncached:   mgr.GetAPIReader(),
-		downloads:  poll.New(interval, opts.fetch, poll.Named("provider-releases"), poll.Timeout(downloadTimeout)),
-		config:     poll.New(min(interval, configInterval), loadConfig, poll.Named("clusterctl-config")),
+		configPath:       opts.ConfigPath,
+		client:           mgr.GetClient(),
+		uncached:         mgr.GetAPIReader(),
+		markers:          cascade.New(mgr),
+		secretNamespaces: opts.SecretNamespaces,
+		downloads:        poll.New(interval, opts.fetch, poll.Named("provider-releases"), poll.Timeout(downloadTimeout)),
+		config:           poll.New(min(interval, configInterval), loadConfig, poll.Named("clusterctl-config")),
 	}
 	return errors.Join(
 		add[*api.CoreProvider](mgr, r, opts),
@@ -118,6 +123,7 @@ func add[T api.Provider](mgr manager.Manager, r *reconciler, opts Options) error
 		}).
 		Reads(&corev1.Secret{}, converge.Namespaces(opts.SecretNamespaces...)).
 		Reads(&corev1.ConfigMap{}).
+		Reads(&corev1.Namespace{}).
 		Applies(objects.Unstructured(crdKind)).
 		AppliesAnyKind().
 		Finalize(api.Finalizer, func(ctx context.Context, p *converge.Pass, provider T) error { return r.finalize(ctx, p, provider) })

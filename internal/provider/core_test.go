@@ -78,7 +78,9 @@ func TestTheExamplesAndAllKindsInstallWithTheGeneratedRole(t *testing.T) {
 		b.await("Ready", true, api.ReasonInstalled)
 		account := get[corev1.ServiceAccount](b, "x")
 		equal(t, "the provider label", account.Labels["cluster.x-k8s.io/provider"], label)
-		equal(t, "the owners", account.OwnerReferences, []metav1.OwnerReference{{APIVersion: api.GroupVersion.String(), Kind: kind.Name, Name: "x", UID: b.provider.GetUID()}})
+		equal(t, "the owners", account.OwnerReferences, []metav1.OwnerReference{
+			{APIVersion: api.GroupVersion.String(), Kind: kind.Name, Name: "x", UID: b.provider.GetUID()}, b.namespaceAsOwner(),
+		})
 		equal(t, "the finalizers", b.provider.GetFinalizers(), []string{"provider.cluster.x-k8s.io"})
 		equal(t, "the contract", b.provider.GetStatus().Contract, "v1beta2")
 	}

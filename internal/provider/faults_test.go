@@ -260,6 +260,8 @@ func TestUpgradesAreInPlaceAndDeletionIsComplete(t *testing.T) {
 	b.create(lookalike)
 	role, binding, crd := get[rbacv1.ClusterRole](b, b.name+"-manager"), get[rbacv1.ClusterRoleBinding](b, b.name+"-manager"), b.crd()
 	b.remove(b.provider)
+	b.await("Ready", false, api.ReasonInUse, widget.GetName())
+	b.patch(b.provider, `{"metadata": {"annotations": {"`+api.ForceDeleteAnnotation+`": "true"}}}`)
 	b.awaitGone(b.provider, deployment, service, webhooks, role, binding)
 	b.expectKept(crd, widget, lookalike, get[corev1.Namespace](b, b.namespace), get[corev1.Secret](b, "variables"), get[corev1.ConfigMap](b, "v0.1.0"))
 	equal(t, "the CRD's owners", b.crd().OwnerReferences, nil)

@@ -21,6 +21,7 @@ import (
 	"github.com/settle/settle/internal/provider/clusterctl"
 	"github.com/settle/settle/internal/provider/release"
 	"github.com/settle/settle/internal/provider/render"
+	"github.com/settle/settle/internal/redact"
 )
 
 // A Change is one component as it is and as it would be. Either may be nil.
@@ -29,21 +30,73 @@ type Change struct {
 	Notes         []string
 }
 
-// Plan returns what the controller would make of provider, and warnings about its
-// spec. sources holds the Secrets and ConfigMaps. cluster may be nil, and gets only dry runs.
-func Plan(ctx context.Context, provider api.Provider, sources client.Reader, cluster client.Client, opts Options) ([]Change, []string, error) {
+// A Preview is what the controller would make of a provider.
+type Preview struct {
+	Changes []Change
+	// Warnings are about the provider and its spec.
+	Warnings []string
+	// Redactor knows the credentials among the variables.
+	Redactor *redact.Redactor
+}
+
+// Plan previews provider. sources holds the Secrets and ConfigMaps. cluster may be nil, and
+// gets only dry runs. With an error, the preview still has the warnings that were found.
+func Plan(ctx context.Context, provider api.Provider, sources client.Reader, cluster client.Client, opts Options) (Preview, error) {
+	given := provider
 	provider = provider.DeepCopyObject().(api.Provider)
 	if err := inheritState(ctx, cluster, provider); err != nil {
-		return nil, nil, err
+		return Preview{}, err
 	}
+	preview := Preview{Redactor: &redact.Redactor{}}
+	if warning := cmp.Or(helmWarning(provider), helmWarning(given)); warning != "" {
+		preview.Warnings = []string{warning}
+	}
+	inputs, err := readForPlan(ctx, provider, sources, opts)
+	if err != nil {
+		return preview, err
+	}
+	for name, value := range inputs.Variables {
+		preview.Redactor.AddVariable(name, value)
+	}
+	result, err := render.Render(inputs.Inputs)
+	if err != nil {
+		return preview, err
+	}
+	preview.Warnings = append(preview.Warnings, result.Warnings...)
+	if cluster == nil {
+		preview.Changes, err = creations(result)
+		return preview, err
+	}
+	if err := checkUpgrade(ctx, cluster, provider, inputs.contract); err != nil {
+		return preview, err
+	}
+	preview.Changes, err = site{provider: provider, client: cluster, cached: cluster, uncached: cluster}.compare(ctx, result)
+	return preview, result.Redact(err)
+}
+
+// helmWarning says what Helm would do to a provider that belongs to a release.
+func helmWarning(provider api.Provider) string {
+	const advice = "; docs/providers-migration.md has steps that let Helm delete nothing"
+	switch annotations := provider.GetAnnotations(); {
+	case annotations["helm.sh/hook"] != "":
+		return "it is a hook of a Helm release, so helm upgrade deletes it, with its Namespace and the credentials there" + advice
+	case annotations["meta.helm.sh/release-name"] != "":
+		return fmt.Sprintf("it belongs to the Helm release %s, so helm uninstall deletes it, with its Namespace and the credentials there%s",
+			annotations["meta.helm.sh/release-name"], advice)
+	}
+	return ""
+}
+
+// readForPlan takes a snapshot, and stores no download.
+func readForPlan(ctx context.Context, provider api.Provider, sources client.Reader, opts Options) (snapshot, error) {
 	if err := checkSpec(provider); err != nil {
-		return nil, nil, err
+		return snapshot{}, err
 	}
 	config, err := clusterctl.Load(opts.ConfigPath)
 	if err != nil {
-		return nil, nil, err
+		return snapshot{}, err
 	}
-	inputs, err := takeSnapshot(ctx, sources, provider, config, func(q query) (release.Release, error) {
+	return takeSnapshot(ctx, sources, provider, config, func(q query) (release.Release, error) {
 		cm, err := readDownload(ctx, sources, provider, q.version)
 		if err != nil {
 			return release.Release{}, err
@@ -53,27 +106,16 @@ func Plan(ctx context.Context, provider api.Provider, sources client.Reader, clu
 		}
 		return opts.fetch(ctx, q)
 	})
-	if err != nil {
-		return nil, nil, err
-	}
-	result, err := render.Render(inputs.Inputs)
-	if err != nil {
-		return nil, nil, err
-	}
-	if cluster == nil {
-		changes := make([]Change, len(result.Components))
-		for i, c := range result.Components {
-			if changes[i].Desired, err = c.Object(); err != nil {
-				return nil, nil, err
-			}
+}
+
+func creations(result *render.Result) (changes []Change, err error) {
+	changes = make([]Change, len(result.Components))
+	for i, c := range result.Components {
+		if changes[i].Desired, err = c.Object(); err != nil {
+			return nil, err
 		}
-		return changes, result.Warnings, nil
 	}
-	if err := checkUpgrade(ctx, cluster, provider, inputs.contract); err != nil {
-		return nil, nil, err
-	}
-	changes, err := site{provider: provider, client: cluster, cached: cluster, uncached: cluster}.compare(ctx, result)
-	return changes, result.Warnings, result.Redact(err)
+	return changes, nil
 }
 
 // inheritState gives provider what applying it to the cluster would leave in place, and no other state.

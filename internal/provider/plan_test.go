@@ -17,9 +17,9 @@ func (b *bed) plan(p api.Provider) (lines []string, _ error) {
 	recorder := b.c.Record()
 	cluster, err := client.New(recorder.Config(), client.Options{Scheme: scheme})
 	must(b, err)
-	changes, _, err := provider.Plan(b.Context(), p, cluster, cluster, b.opts)
+	preview, err := provider.Plan(b.Context(), p, cluster, cluster, b.opts)
 	equal(b, "writes of a plan", len(recorder.Writes()), 0)
-	for _, c := range changes {
+	for _, c := range preview.Changes {
 		switch {
 		case c.Live == nil:
 			lines = append(lines, "create "+c.Desired.GetKind())

@@ -4,14 +4,22 @@ import (
 	"context"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/objects"
 	"github.com/settle/settle/internal/provider/clusterctl"
 	"github.com/settle/settle/internal/provider/release"
-	"github.com/settle/settle/internal/provider/render"
 )
 
 func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, provider api.Provider) error {
+	if err := r.markers.Place(ctx, provider); err != nil {
+		return err
+	}
 	if err := checkSpec(provider); err != nil {
 		return err
 	}
@@ -36,6 +44,9 @@ func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, provider a
 	clearInstallFailure(provider)
 
 	in := installer{site: r.site(p, provider), pass: p, result: result}
+	if in.namespaceUID, err = namespaceUID(ctx, p, provider); err != nil {
+		return err
+	}
 	// Other providers can hold up a change, but not the repair of what is installed.
 	if in.changing = provider.GetAnnotations()[api.AppliedHashAnnotation] != result.Hash; in.changing {
 		if err := checkPeers(ctx, p, provider); err != nil {
@@ -74,14 +85,18 @@ func (r *reconciler) snapshot(ctx context.Context, p *converge.Pass, provider ap
 	if err != nil {
 		return snapshot{}, stalled(api.ConditionPreflight, api.ReasonFetchConfig, "reading the clusterctl configuration: %w", err)
 	}
-	return takeSnapshot(ctx, p, provider, config, func(q query) (release.Release, error) { return r.download(ctx, p, provider, q) })
+	return takeSnapshot(ctx, objects.SecretsFrom(p, r.secretNamespaces), provider, config, func(q query) (release.Release, error) {
+		return r.download(ctx, p, provider, q)
+	})
 }
 
-// finalize removes the components, but for the CRDs.
-func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, provider api.Provider) error {
-	r.renders.forget(provider)
-	nothing := installer{site: r.site(p, provider), pass: p, result: &render.Result{}}
-	return report(provider, nothing.prune(ctx))
+func namespaceUID(ctx context.Context, p *converge.Pass, provider api.Provider) (types.UID, error) {
+	var namespace corev1.Namespace
+	err := p.Get(ctx, client.ObjectKey{Name: provider.GetNamespace()}, &namespace)
+	if apierrors.IsNotFound(err) {
+		err = converge.ErrSkip // our cache of Namespaces is behind, and will wake us
+	}
+	return namespace.UID, err
 }
 
 func (r *reconciler) site(p *converge.Pass, provider api.Provider) site {

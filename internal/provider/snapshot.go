@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
@@ -32,7 +33,7 @@ func takeSnapshot(ctx context.Context, reader client.Reader, provider api.Provid
 	download func(query) (release.Release, error),
 ) (s snapshot, err error) {
 	s.Provider, s.Images = provider, config.Images.For(api.ManifestLabel(provider))
-	if s.Variables, err = readVariables(ctx, reader, provider); err != nil {
+	if s.Variables, s.SecretUID, err = readVariables(ctx, reader, provider); err != nil {
 		return s, err
 	}
 	var r release.Release
@@ -59,23 +60,23 @@ func keyOf(provider api.Provider, ref *api.Reference) client.ObjectKey {
 	return client.ObjectKey{Namespace: cmp.Or(ref.Namespace, provider.GetNamespace()), Name: ref.Name}
 }
 
-func readVariables(ctx context.Context, reader client.Reader, provider api.Provider) (map[string]string, error) {
+func readVariables(ctx context.Context, reader client.Reader, provider api.Provider) (map[string]string, types.UID, error) {
 	ref := provider.GetSpec().ConfigSecret
 	if ref == nil {
-		return nil, nil
+		return nil, "", nil
 	}
 	var secret corev1.Secret
 	key := keyOf(provider, ref)
 	if err := reader.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
-		return nil, stalled(api.ConditionPreflight, api.ReasonSecretMissing, "the Secret %s in spec.configSecret does not exist", key)
+		return nil, "", stalled(api.ConditionPreflight, api.ReasonSecretMissing, "the Secret %s in spec.configSecret does not exist", key)
 	} else if err != nil {
-		return nil, failed(api.ConditionPreflight, api.ReasonSecretUnreadable, fmt.Errorf("reading the Secret %s: %w", key, err))
+		return nil, "", failed(api.ConditionPreflight, api.ReasonSecretUnreadable, fmt.Errorf("reading the Secret %s: %w", key, err))
 	}
 	variables := make(map[string]string, len(secret.Data))
 	for name, value := range secret.Data {
 		variables[name] = string(value)
 	}
-	return variables, nil
+	return variables, secret.UID, nil
 }
 
 func readAdditional(ctx context.Context, reader client.Reader, provider api.Provider) ([]byte, error) {

@@ -52,19 +52,28 @@ func (s site) leftovers(ctx context.Context, wanted sets.Set[render.ID]) ([]*uns
 	var found []*unstructured.Unstructured
 	keep := wanted.Union(sourcesOf(s.provider))
 	for _, kind := range kinds {
-		list := listOf(kind)
-		err := s.uncached.List(ctx, list, client.InNamespace(s.provider.GetNamespace()),
-			client.MatchingLabels{clusterctlLabel: "", providerLabel: api.ManifestLabel(s.provider)})
-		if err != nil && !meta.IsNoMatchError(err) {
-			return nil, fmt.Errorf("listing %s: %w", kind.Kind, err)
+		labelled, err := s.labelled(ctx, kind)
+		if err != nil {
+			return nil, err
 		}
-		for _, obj := range list.Items {
+		for _, obj := range labelled {
 			if !keep.Has(render.IDOf(&obj)) && installedByOperator(&obj, s.provider, listed) {
 				found = append(found, &obj)
 			}
 		}
 	}
 	return found, nil
+}
+
+// labelled returns the objects of a kind that have the provider's two labels, in its namespace or in none.
+func (s site) labelled(ctx context.Context, kind schema.GroupVersionKind) ([]unstructured.Unstructured, error) {
+	list := listOf(kind)
+	err := s.uncached.List(ctx, list, client.InNamespace(s.provider.GetNamespace()),
+		client.MatchingLabels{clusterctlLabel: "", providerLabel: api.ManifestLabel(s.provider)})
+	if err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("listing %s: %w", kind.Kind, err)
+	}
+	return list.Items, nil
 }
 
 // installedByOperator asks for more proof than the two labels, which people copy.

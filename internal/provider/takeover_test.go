@@ -95,7 +95,7 @@ func (b *bed) expectTakenOver(before *appsv1.Deployment) {
 	after := b.deployment()
 	equal(b, "the Deployment's spec", after.Spec, before.Spec)
 	equal(b, "its generation", after.Generation, before.Generation)
-	equal(b, "its owners", after.OwnerReferences, before.OwnerReferences)
+	equal(b, "its owners", after.OwnerReferences, append(before.OwnerReferences, b.namespaceAsOwner()))
 	for _, receipt := range b.provider.GetStatus().Receipts {
 		obj := &unstructured.Unstructured{}
 		obj.SetAPIVersion(receipt.APIVersion)

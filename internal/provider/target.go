@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -30,6 +31,8 @@ type site struct {
 	client   client.Client
 	// cached may hold only what we have applied.
 	cached, uncached client.Reader
+	// namespaceUID is that of the provider's Namespace. A plan leaves it empty.
+	namespaceUID types.UID
 }
 
 // A target is a component, fitted to what the cluster holds of it. Targets are
@@ -82,7 +85,7 @@ func (s site) read(ctx context.Context, like *unstructured.Unstructured) (*unstr
 	return live, nil
 }
 
-// place gives the provider's namespaced objects an owner reference, and the others no namespace.
+// place gives the provider's namespaced objects their owners, and the others no namespace.
 func (s site) place(t *target) error {
 	namespaced, err := s.client.IsObjectNamespaced(t.desired)
 	switch {
@@ -92,9 +95,22 @@ func (s site) place(t *target) error {
 		t.Namespace = ""
 		t.desired.SetNamespace("")
 	case t.Namespace == s.provider.GetNamespace() && s.provider.GetUID() != "":
-		t.desired.SetOwnerReferences(append(t.desired.GetOwnerReferences(), referenceTo(s.provider)))
+		t.desired.SetOwnerReferences(slices.Concat(t.desired.GetOwnerReferences(), []metav1.OwnerReference{referenceTo(s.provider)}, s.secondOwner(t)))
 	}
 	return nil
+}
+
+// secondOwner returns a reference to the Namespace. With an owner that stays, a component is safe from the
+// garbage collector, which in a foreground deletion would not wait for the provider's finalizer.
+func (s site) secondOwner(t *target) []metav1.OwnerReference {
+	switch {
+	case s.namespaceUID != "":
+		return []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: t.Namespace, UID: s.namespaceUID}}
+	case t.live == nil:
+		return nil
+	}
+	// Like our label, it is no change that a plan should show.
+	return slices.DeleteFunc(t.live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.Kind != "Namespace" })
 }
 
 func referenceTo(provider api.Provider) metav1.OwnerReference {

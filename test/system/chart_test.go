@@ -10,7 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/settle/settle/internal/manifest"
+	"github.com/settle/settle/settletest"
 )
 
 func render(t *testing.T, values string) (string, error) {
@@ -34,12 +39,49 @@ func TestTheChartRendersWhatIsEnabled(t *testing.T) {
 		counts := map[string]int{}
 		for _, doc := range docs {
 			counts[doc.GVK.Kind]++
+			if obj, _ := doc.Unstructured(); doc.GVK.Kind == "CustomResourceDefinition" {
+				must(t, equal(doc.Name+" under Argo CD", obj.GetAnnotations()["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false"))
+			}
 		}
 		var got []string
 		for _, kind := range slices.Sorted(maps.Keys(counts)) {
 			got = append(got, fmt.Sprint(kind, ":", counts[kind]))
 		}
 		must(t, equal(values, strings.Join(got, " "), want))
+	}
+}
+
+func TestTheChartGrantsOnlyTheSecretsThatItsFlagAllows(t *testing.T) {
+	for setting, want := range map[string]string{
+		`[]`:       "--secret-namespaces=settle,garden Role/settle Role/garden",
+		`[vault]`:  "--secret-namespaces=vault Role/vault",
+		`[a, "*"]`: "--secret-namespaces=* ClusterRole/",
+	} {
+		out, err := render(t, `controllers: {cloud-profiles: {enabled: true, secretNamespaces: `+setting+`}}`)
+		must(t, err)
+		docs, err := manifest.Parse("the chart", []byte(out))
+		must(t, err)
+		got := regexp.MustCompile(`--secret-namespaces=\S+`).FindString(out[strings.Index(out, "kind: Deployment"):])
+		for _, doc := range docs {
+			var role rbacv1.Role
+			must(t, doc.DecodeKnown(&role))
+			if slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "secrets") }) {
+				got += " " + doc.GVK.Kind + "/" + doc.Namespace
+			}
+		}
+		must(t, equal(setting, got, want))
+	}
+}
+
+func TestTheChartInstallsWhereThereIsNoGardenNamespace(t *testing.T) {
+	t.Parallel()
+	c := settletest.Start(t, settletest.Options{})
+	run(t, "helm", "install", release, chart, "--kubeconfig", c.Kubeconfig, "--namespace", releaseNamespace, "--create-namespace",
+		"--set", "image.repository=registry.example.com/settle,controllers.cloud-profiles.enabled=true")
+	var deployment appsv1.Deployment
+	must(t, c.Client.Get(t.Context(), client.ObjectKey{Namespace: releaseNamespace, Name: release + "-cloud-profiles"}, &deployment))
+	if args := deployment.Spec.Template.Spec.Containers[0].Args; !slices.Contains(args, "--secret-namespaces="+releaseNamespace) {
+		t.Errorf("the arguments are %q", args)
 	}
 }
 

@@ -79,7 +79,8 @@ func (w *world) may(c *settletest.Cluster, controller, verb, resource, namespace
 func expectSeparateRights(w *world) {
 	for _, tc := range []struct{ verb, resource, namespace, want string }{
 		{"get", "secrets", garden, "cloud-profiles"},
-		{"get", "secrets", releaseNamespace, ""},
+		{"get", "secrets", releaseNamespace, "cloud-profiles"},
+		{"get", "secrets", "garden-dev", ""},
 		{"list", "secrets", "", ""},
 		{"patch", "cloudprofiles.core.gardener.cloud", "", "cloud-profiles"},
 		{"patch", "shoots.core.gardener.cloud", garden, ""},

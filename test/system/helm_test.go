@@ -18,7 +18,7 @@ func (w *world) values() string {
 	return fmt.Sprintf(`
 image: {repository: registry.example.com/settle}
 controllers:
-  cloud-profiles: {enabled: true, secretNamespaces: [%s]}
+  cloud-profiles: {enabled: true}
   dns-replicator: {enabled: true}
   dns-agent:
     enabled: true
@@ -29,7 +29,7 @@ controllers:
   providers: {enabled: true, secretNamespaces: [%s]}
 defaults:
   args: [--poll-interval=%v, "--dns-resolver=%s"]
-`, garden, w.pdns.URL, capiNamespace, pollInterval, w.pdns.DNSAddress())
+`, w.pdns.URL, capiNamespace, pollInterval, w.pdns.DNSAddress())
 }
 
 // install installs or upgrades a release, with settings as for --set.

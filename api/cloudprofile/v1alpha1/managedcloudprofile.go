@@ -79,7 +79,8 @@ type ManagedCloudProfileSpec struct {
 	// +optional
 	Adopt bool `json:"adopt,omitempty"`
 	// DeletionPolicy says what becomes of the CloudProfile when this object is deleted:
-	// Delete, the default, or Orphan, which leaves it with no owner.
+	// Orphan leaves it with no owner. Delete, the default, deletes it if Settle created
+	// it and no Shoot or NamespacedCloudProfile uses it, and is otherwise like Orphan.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 

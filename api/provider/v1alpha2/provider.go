@@ -11,6 +11,8 @@ const (
 	Finalizer = "provider.cluster.x-k8s.io"
 	// AppliedHashAnnotation holds the hash of the inputs that were last applied in full.
 	AppliedHashAnnotation = "operator.cluster.x-k8s.io/applied-spec-hash"
+	// ForceDeleteAnnotation lets a provider go although objects of its CRDs exist, if it is "true".
+	ForceDeleteAnnotation = "settle.dev/force-delete"
 )
 
 // A Provider is an object of any of the seven kinds.

@@ -47,6 +47,9 @@ const (
 	ReasonInstallFailed = "InstallFailed"
 	ReasonDeletion      = "OldComponentsDeletionError"
 	ReasonHashNotStored = "FailedToUpdateProvidersHash"
+
+	// ReasonInUse is that of Ready while a deletion waits for objects of the provider's CRDs.
+	ReasonInUse = "ProviderInUse"
 )
 
 // The reasons of [ConditionUpgraded].

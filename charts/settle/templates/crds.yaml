@@ -7,8 +7,9 @@
 {{- range $folder, $_ := $folders }}
 {{- range $path, $_ := $.Files.Glob (printf "files/crd/%s/*.yaml" $folder) }}
 {{- $crd := $.Files.Get $path | fromYaml }}
-{{- /* Deleting a CRD deletes every object of its kind. */}}
-{{- $_ := set $crd.metadata "annotations" (merge (dict "helm.sh/resource-policy" "keep") (default dict $crd.metadata.annotations)) }}
+{{- /* Deleting a CRD deletes every object of its kind. When it prunes, Argo CD ignores Helm's annotation. */}}
+{{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+{{- $_ := set $crd.metadata "annotations" (merge $keep (default dict $crd.metadata.annotations)) }}
 ---
 {{ toYaml $crd }}
 {{- end }}

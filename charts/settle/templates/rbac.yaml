@@ -49,15 +49,11 @@ automountServiceAccountToken: {{ .mount }}
 {{- include "settle.account" $grant }}
 {{- if not $c.kubeconfig.secretName }}
 {{- $unique := printf "%s-%s" $c.fullname $.Release.Namespace }}
-{{- $everywhere := list }}
-{{- $secrets := list }}
-{{- range index $roles $name }}
-{{- /* A rule that only reads Secrets can be narrowed to the allowed namespaces. */}}
-{{- if and $c.secretNamespaces (deepEqual .resources (list "secrets")) (not (without .verbs "get" "list" "watch")) }}
-{{- $secrets = append $secrets . }}
-{{- else }}
-{{- $everywhere = append $everywhere . }}
-{{- end }}
+{{- $everywhere := index $roles $name }}
+{{- $secrets := index $roles (printf "%s-secrets" $name) }}
+{{- if and $secrets (has "*" $c.secretNamespaces) }}
+{{- $everywhere = concat $everywhere $secrets }}
+{{- $secrets = list }}
 {{- end }}
 {{- /* Without a downstream, this cluster is the shared one too. */}}
 {{- if and (eq $name "dns-replicator") (not $c.downstreamKubeconfig.secretName) }}

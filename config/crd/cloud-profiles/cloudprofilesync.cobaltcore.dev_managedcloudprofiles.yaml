@@ -614,7 +614,8 @@ spec:
               deletionPolicy:
                 description: |-
                   DeletionPolicy says what becomes of the CloudProfile when this object is deleted:
-                  Delete, the default, or Orphan, which leaves it with no owner.
+                  Orphan leaves it with no owner. Delete, the default, deletes it if Settle created
+                  it and no Shoot or NamespacedCloudProfile uses it, and is otherwise like Orphan.
                 enum:
                 - Delete
                 - Orphan

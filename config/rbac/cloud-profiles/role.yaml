@@ -5,14 +5,6 @@ metadata:
   name: settle-cloud-profiles
 rules:
 - apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
   - cloudprofilesync.cobaltcore.dev
   resources:
   - managedcloudprofiles
@@ -24,15 +16,16 @@ rules:
 - apiGroups:
   - cloudprofilesync.cobaltcore.dev
   resources:
-  - managedcloudprofiles/finalizers
-  verbs:
-  - update
-- apiGroups:
-  - cloudprofilesync.cobaltcore.dev
-  resources:
   - managedcloudprofiles/status
   verbs:
   - patch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+  - get
 - apiGroups:
   - core.gardener.cloud
   resources:
@@ -59,3 +52,17 @@ rules:
   verbs:
   - create
   - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: settle-cloud-profiles-secrets
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch

@@ -61,6 +61,8 @@ type Usage struct {
 	Versions map[v1alpha1.VersionReference]bool
 	// Images must keep at least one version.
 	Images map[string]bool
+	// Shoots and Children count the users, whether or not they name a version.
+	Shoots, Children int
 }
 
 // Output is a rendered profile.

@@ -85,6 +85,7 @@ func ofChildren(ctx context.Context, reader client.Reader, profile string) (*ren
 		if child.Spec.Parent.Name != profile {
 			continue
 		}
+		usage.Children++
 		names = append(names, child.Namespace+"/"+child.Name)
 		for _, v := range child.Spec.Kubernetes.Versions {
 			use(usage, "", v.Version)
@@ -100,6 +101,7 @@ func ofChildren(ctx context.Context, reader client.Reader, profile string) (*ren
 }
 
 func (s *Shoot) addTo(usage *render.Usage) {
+	usage.Shoots++
 	use(usage, "", s.Spec.Kubernetes.Version)
 	for _, worker := range s.Spec.Provider.Workers {
 		use(usage, "", worker.Kubernetes.Version)

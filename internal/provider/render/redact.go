@@ -1,15 +1,11 @@
 package render
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
-)
 
-// minSecret is the length below which a value would match ordinary words.
-const minSecret = 4
+	"github.com/settle/settle/internal/redact"
+)
 
 // Redact returns err with the value of each used variable replaced by its name.
 // Parsers and the API server quote what they refuse.
@@ -17,23 +13,11 @@ func (r *Result) Redact(err error) error {
 	if err == nil {
 		return nil
 	}
-	names := map[string]string{}
+	var redactor redact.Redactor
 	for _, name := range slices.Sorted(maps.Keys(r.used)) {
-		for line := range strings.Lines(r.used[name]) {
-			// YAML takes a leading *, & or ! as syntax, and quotes the rest.
-			line = strings.TrimLeft(strings.TrimSpace(line), "*&!")
-			if len(line) >= minSecret && line != "true" && line != "false" {
-				quoted := strconv.Quote(line)
-				names[line], names[quoted[1:len(quoted)-1]] = name, name
-			}
-		}
+		redactor.AddAs(r.used[name], "${"+name+"}")
 	}
-	var pairs []string
-	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
-	for _, value := range slices.SortedFunc(maps.Keys(names), longestFirst) {
-		pairs = append(pairs, value, "${"+names[value]+"}")
-	}
-	return &redacted{strings.NewReplacer(pairs...).Replace(err.Error()), err}
+	return &redacted{redactor.Known(err.Error()), err}
 }
 
 type redacted struct {

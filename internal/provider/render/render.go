@@ -11,9 +11,11 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/internal/provider/clusterctl"
+	"github.com/settle/settle/internal/redact"
 )
 
 // Inputs are all that the components depend on.
@@ -24,6 +26,8 @@ type Inputs struct {
 	Components []byte
 	Additional []byte
 	Images     clusterctl.Images
+	// SecretUID is that of the Secret with the variables, which a reader of the provider does not see.
+	SecretUID types.UID
 }
 
 // maxComponents leaves room for their receipts in a status.
@@ -32,8 +36,14 @@ const maxComponents = 2000
 // hashFormat versions the hash, and tells it from the Cluster API Operator's.
 const hashFormat = "v1:"
 
-// Hash returns a hash of all the inputs.
+// Hash returns a hash of all the inputs. If a credential is among them it is salted, so that it cannot confirm a guess.
 func (in Inputs) Hash() string {
+	var salt types.UID
+	for name := range in.Variables {
+		if redact.IsCredential(name) {
+			salt = in.SecretUID
+		}
+	}
 	h := sha256.New()
 	// Neither a hash nor these types can fail to take JSON.
 	_ = json.NewEncoder(h).Encode(struct {
@@ -41,7 +51,8 @@ func (in Inputs) Hash() string {
 		Variables              map[string][]byte
 		Components, Additional [sha256.Size]byte
 		Images                 clusterctl.Images `json:",omitempty"`
-	}{in.Provider.GetSpec(), asBytes(in.Variables), sha256.Sum256(in.Components), sha256.Sum256(in.Additional), in.Images})
+		Salt                   types.UID         `json:",omitempty"`
+	}{in.Provider.GetSpec(), asBytes(in.Variables), sha256.Sum256(in.Components), sha256.Sum256(in.Additional), in.Images, salt})
 	return fmt.Sprintf("%s%x", hashFormat, h.Sum(nil))
 }
 

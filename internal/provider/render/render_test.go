@@ -315,3 +315,15 @@ func TestAMistakeIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHashCannotConfirmAGuessAtACredential(t *testing.T) {
+	for variable, salted := range map[string]bool{"PASSWORD": true, "REGION": false} {
+		in := inputs(t, "", deployment("demo")+"# ${"+variable+"}")
+		in.Variables = map[string]string{"PASSWORD": "guess", "REGION": "eu"}
+		guessed, _ := mustRender(t, in)
+		in.SecretUID = "unseen"
+		if stored, _ := mustRender(t, in); (stored.Hash != guessed.Hash) != salted {
+			t.Errorf("with %s in use, the hash depends on the Secret's UID: %t", variable, !salted)
+		}
+	}
+}

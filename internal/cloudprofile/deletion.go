@@ -1,0 +1,104 @@
+package cloudprofile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/settle/settle/api/cloudprofile/v1alpha1"
+	"github.com/settle/settle/apply"
+	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/cloudprofile/usage"
+	"github.com/settle/settle/internal/fields"
+)
+
+// createdAnnotation marks a CloudProfile that Settle created, and did not just adopt. Its value is the format's version.
+const (
+	createdAnnotation = "settle.dev/created"
+	createdFormat     = "v1"
+)
+
+func isManaged(live *unstructured.Unstructured) bool { return live.GetLabels()[apply.OwnerLabel] != "" }
+
+// createdBySettle reports whether there is proof that Settle created a CloudProfile that it manages.
+func createdBySettle(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudProfile) bool {
+	if !isManaged(live) {
+		return false
+	}
+	if live.GetAnnotations()[createdAnnotation] == createdFormat {
+		return true
+	}
+	// From before the annotation: it is no older than its owner, and nobody else made that its owner.
+	if !metav1.IsControlledBy(live, m) || m.Spec.Adopt || live.GetCreationTimestamp().Time.Before(m.CreationTimestamp.Time) {
+		return false
+	}
+	reference := fieldpath.MakePathOrDie("metadata", "ownerReferences", fieldpath.KeyByFields("uid", string(m.UID)))
+	ours, errOurs := fields.AppliedSet(live.GetManagedFields(), Name)
+	others, errOthers := fields.Foreign(live.GetManagedFields(), Name)
+	return errOurs == nil && errOthers == nil && ours.Has(reference) && !others.Has(reference)
+}
+
+func markCreated(profile *unstructured.Unstructured) {
+	_ = unstructured.SetNestedField(profile.Object, createdFormat, "metadata", "annotations", createdAnnotation) // metadata is a map
+}
+
+// dropOwnerReference takes a CloudProfile out of the garbage collector's reach. A foreground
+// deletion would have that delete it before any finalizer could ask whether it is in use.
+func dropOwnerReference(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProfile, live *unstructured.Unstructured) error {
+	if createdBySettle(live, m) {
+		markCreated(live)
+	}
+	live.SetOwnerReferences(slices.DeleteFunc(live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == m.UID }))
+	return p.Patch(ctx, live)
+}
+
+// finalize deletes the CloudProfile, or releases it if anybody may still want it.
+func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProfile) error {
+	orphaned, orphanedErr := r.markers.Orphaned(ctx, m)
+	live, err := getProfile(ctx, p, m.Name)
+	if meta.IsNoMatchError(err) {
+		return nil
+	} else if err != nil || live == nil {
+		return err
+	}
+	var keep string
+	switch {
+	case !isManaged(live) && !metav1.IsControlledBy(live, m):
+		return p.Release(ctx, live) // in case that somebody removed our label
+	case m.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan:
+		keep = "spec.deletionPolicy is Orphan"
+	case orphaned:
+		keep = "the deletion had --cascade=orphan"
+	case !createdBySettle(live, m):
+		keep = "Settle did not create it"
+	case orphanedErr != nil:
+		keep = fmt.Sprintf("it is unknown whether the deletion had --cascade=orphan: %v", orphanedErr)
+	default:
+		keep = r.whyInUse(ctx, m.Name)
+	}
+	if keep == "" {
+		return p.Delete(ctx, live)
+	}
+	if err := p.Release(ctx, live); err != nil {
+		return err
+	}
+	p.Event(corev1.EventTypeNormal, "Released", "CloudProfile %s stays, with no owner, because %s", m.Name, keep)
+	return nil
+}
+
+// whyInUse returns "" if nothing uses a profile. It reads past the cache, which may lack a new Shoot.
+func (r *reconciler) whyInUse(ctx context.Context, profile string) string {
+	switch used, err := usage.FromCluster(ctx, r.uncached, profile); {
+	case err != nil:
+		return fmt.Sprintf("it is unknown whether Shoots use it: %v", err)
+	case used.Shoots > 0 || used.Children > 0:
+		return fmt.Sprintf("it is in use (Shoots: %d, NamespacedCloudProfiles: %d)", used.Shoots, used.Children)
+	}
+	return ""
+}
