@@ -114,9 +114,14 @@ func TestOnlyOurRecordsLeaveAZoneThatWasHandedOver(t *testing.T) {
 		b.agentOptions.Interval = often
 		b.handOver("example.com")
 		b.write("example.com", "MX", mx, "20 backup.example.net.")
+		b.write("example.com", "NS", "ns.example.org.", "secondary.example.org.")
+		b.write("example.com", "SOA", `ns.example.org. first\.last.example.org. 1 7200 900 86400 60`)
 		b.sign("example.com")
 		zone, www := b.start().served()
-		b.eventually(b.undeclared(b.up, zone, 2, "example.com MX"))
+		b.eventually(b.undeclared(b.up, zone, 2, "example.com MX"), b.serves("example.com", wire.TypeNS, "ns.example.org.", "secondary.example.org."))
+		if sent := b.recordChanges(0); len(sent) != 1 || strings.Count(sent[0].Body, "changetype") != 1 {
+			b.Errorf("the defaults must keep the SOA and NS, so that only www is sent; got %v", sent)
+		}
 
 		b.Log("Others write beside the agent, and over a declared record.")
 		names := []string{"_acme-challenge.example.com TXT", "example.com MX"}

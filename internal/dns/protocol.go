@@ -41,6 +41,8 @@ const (
 	UpstreamClusterUID = "settle.dev/upstream-cluster-uid"
 	// UpstreamCreated is when the original was created. Copies may be made in any order.
 	UpstreamCreated = "settle.dev/upstream-created"
+	// UpstreamRestored is "true" on a copy that has outlived an earlier original.
+	UpstreamRestored = "settle.dev/upstream-restored"
 )
 
 // CopiesOnly is a label on a Namespace. It tells the agent that the cluster also

@@ -80,26 +80,48 @@ func TestARestoreOfATenantLosesNoRecord(t *testing.T) {
 	b.replicator.options.SweepInterval = often
 	zone, www := b.start().served()
 	mail, soa, ns := newSet(zone, "mail", "A", a("mail", "192.0.2.2")), newSet(zone, "zone-soa", ""), newSet(zone, "zone-ns", "")
-	b.create(b.up, mail)
-	b.eventually(b.ready(mail))
+	other := newZone(b.ns, "other", "example.org")
+	otherNS, otherSOA := newSet(other, "own-ns", "NS", `{name: "@", ns: {content: ns.example.com}}`), newSet(other, "other-soa", "")
+	b.create(b.up, mail, otherNS)
+	b.eventually(b.says(b.up, otherNS, accepted, "Pending", "does not exist"))
+	b.create(b.up, other)
+	b.eventually(b.ready(zone, mail, ns, other, otherNS, otherSOA))
+	b.edit(b.up, ns, func() { ns.Spec.Records = entries(`{name: "@", ns: {content: edited.example.net}}`) })
+	b.eventually(b.ready(ns))
 	before := len(b.pdns.Writes())
+	everything := []dns.Object{www, mail, soa, ns, zone, otherNS, otherSOA, other}
 
-	for _, order := range [][]client.Object{{zone, www, mail}, {www, zone, mail}} {
+	// The defaults are not in the backup, as with manifests from version control.
+	for _, order := range [][]client.Object{{zone, www, mail, other, otherNS}, {www, otherNS, zone, other, mail}} {
 		b.replicator.Stop(t)
-		b.lose(b.up, www, mail, soa, ns, zone)
+		b.lose(b.up, everything...)
 		b.create(b.up, order[0])
 		b.replicator.Start(t)
 		for _, obj := range order[1:] {
 			b.sweeps(b.replicator)
 			b.create(b.up, obj)
 		}
-		b.eventually(b.ready(zone, www, mail, soa, ns))
+		b.eventually(b.ready(everything...))
 		b.expectNoRecordChanged(before)
 	}
 
+	t.Log("The garbage collector deletes a record set that comes back with its former owner.")
+	b.replicator.Stop(t)
+	b.lose(b.up, mail)
+	collected := mail.DeepCopy()
+	collected.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "DNSZone", Name: zone.Name, UID: "former"}}
+	b.create(b.up, collected)
+	b.remove(b.up, collected)
+	b.replicator.Start(t)
+	b.eventually(b.lacks(b.up, collected))
+	b.sweeps(b.replicator)
+	b.create(b.up, mail)
+	b.eventually(b.ready(mail))
+	b.expectNoRecordChanged(before)
+
 	t.Log("The namespace comes back too, with another UID.")
 	b.replicator.Stop(t)
-	b.lose(b.up, www, mail, soa, ns, zone)
+	b.lose(b.up, everything...)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.ns}}
 	b.remove(b.up, namespace)
 	b.now(b.has(b.up, namespace))
@@ -109,8 +131,9 @@ func TestARestoreOfATenantLosesNoRecord(t *testing.T) {
 	b.create(b.up, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.ns}}, zone)
 	b.replicator.Start(t)
 	b.eventually(b.ready(zone), b.lacks(b.down, copyOf(b, zone), copyOf(b, www)), b.undeclared(b.up, zone, 2, "mail.example.com A", "www.example.com A"))
-	b.create(b.up, www, mail)
-	b.eventually(b.ready(www, mail), b.undeclared(b.up, zone, 0))
+	b.sweeps(b.replicator)
+	b.create(b.up, www, mail, otherNS, other)
+	b.eventually(b.ready(everything...), b.undeclared(b.up, zone, 0))
 	b.expectNoRecordChanged(before)
 }
 

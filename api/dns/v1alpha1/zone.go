@@ -63,6 +63,11 @@ type DNSZoneStatus struct {
 	// record set declares them. It is absent if there are none.
 	// +optional
 	Undeclared *UndeclaredRecords `json:"undeclared,omitempty"`
+	// UndeclaredApex holds the SOA and the NS that are served, if they differ from those of the
+	// class and no record set declares them. The agent sets it, and the replicator's defaults keep them.
+	// +optional
+	// +listType=atomic
+	UndeclaredApex []ApexRecords `json:"undeclaredApex,omitempty"`
 	// DomainRef links the zone to a Datum Domain. Settle neither sets nor clears it.
 	// +optional
 	DomainRef *DomainRef `json:"domainRef,omitempty"`
@@ -76,6 +81,17 @@ type UndeclaredRecords struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10
 	Names []string `json:"names"`
+}
+
+// ApexRecords are the SOA or the NS of a zone, as PowerDNS has them.
+type ApexRecords struct {
+	// Type is SOA or NS.
+	Type string `json:"type"`
+	// TTL is in seconds.
+	TTL int64 `json:"ttl"`
+	// Values are as in a zone file. An SOA's serial is given as 0.
+	// +listType=atomic
+	Values []string `json:"values"`
 }
 
 // DomainRef is a link to a Datum Domain.

@@ -271,6 +271,35 @@ spec:
                 - count
                 - names
                 type: object
+              undeclaredApex:
+                description: |-
+                  UndeclaredApex holds the SOA and the NS that are served, if they differ from those of the
+                  class and no record set declares them. The agent sets it, and the replicator's defaults keep them.
+                items:
+                  description: ApexRecords are the SOA or the NS of a zone, as PowerDNS
+                    has them.
+                  properties:
+                    ttl:
+                      description: TTL is in seconds.
+                      format: int64
+                      type: integer
+                    type:
+                      description: Type is SOA or NS.
+                      type: string
+                    values:
+                      description: Values are as in a zone file. An SOA's serial is
+                        given as 0.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - ttl
+                  - type
+                  - values
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -36,7 +36,7 @@ func (a *arrivals) see(sets int, now time.Time) {
 
 // policyFor says what may be deleted from a zone now, and how long pruning must still wait.
 func policyFor(zone *v1alpha1.DNSZone, pruneFrom, now time.Time) (_ records.Policy, wait time.Duration) {
-	policy := records.Policy{Zone: zone.UID}
+	policy := records.Policy{Zone: zone.UID, Served: dns.Holds(zone, v1alpha1.ConditionProgrammed)}
 	if !zone.Spec.Prune {
 		return policy, 0
 	}

@@ -51,7 +51,7 @@ func (a *agent) reconcileZone(ctx context.Context, p *converge.Pass, zone *v1alp
 	switch {
 	case refused.reason == "":
 		if err = job.program(ctx); err == nil {
-			zone.Status.Undeclared = summarize(job.diff.Undeclared)
+			zone.Status.Undeclared, zone.Status.UndeclaredApex = summarize(job.diff.Undeclared), records.ApexStatus(job.diff.Apex)
 			announcePruned(p, job.pruned)
 		}
 		p.After(wait.Jitter(a.Interval, 0.1))
@@ -79,7 +79,7 @@ func (a *agent) reconcileZone(ctx context.Context, p *converge.Pass, zone *v1alp
 func reportZone(zone *v1alpha1.DNSZone, nameservers []string, refused refusal, failure error) error {
 	if refused.reason != "" {
 		if refused.reason != v1alpha1.ReasonPending {
-			zone.Status.Nameservers, zone.Status.Undeclared = nil, nil
+			zone.Status.Nameservers, zone.Status.Undeclared, zone.Status.UndeclaredApex = nil, nil, nil
 		}
 		return errors.Join(dns.Refuse(zone, refused.reason, refused.message), failure)
 	}

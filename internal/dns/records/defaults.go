@@ -1,6 +1,9 @@
 package records
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/miekg/dns"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
@@ -40,4 +43,38 @@ func Apex(domain string, nameservers []string) []RRset {
 		}
 	}
 	return rrsets
+}
+
+const soaFields, serialField = 7, 2
+
+// ApexStatus describes served SOA and NS RRsets. It leaves out the serial, which every change raises.
+func ApexStatus(rrsets []RRset) (all []v1alpha1.ApexRecords) {
+	for _, r := range rrsets {
+		values := slices.Sorted(slices.Values(r.Values))
+		if fields := strings.Fields(values[0]); r.Type == v1alpha1.TypeSOA && len(fields) == soaFields {
+			fields[serialField] = "0"
+			values = []string{strings.Join(fields, " ")}
+		}
+		all = append(all, v1alpha1.ApexRecords{Type: string(r.Type), TTL: int64(r.TTL), Values: values})
+	}
+	slices.SortFunc(all, func(a, b v1alpha1.ApexRecords) int { return strings.Compare(a.Type, b.Type) })
+	return all
+}
+
+// ApexEntries returns the entries of a record set that declares what is served.
+func ApexEntries(served v1alpha1.ApexRecords) (entries []v1alpha1.RecordEntry) {
+	for _, value := range served.Values {
+		entry := v1alpha1.RecordEntry{Name: "@", TTL: &served.TTL}
+		switch rr, _ := dns.NewRR(". 0 IN " + served.Type + " " + value); rr := rr.(type) {
+		case *dns.NS:
+			entry.NS = &v1alpha1.NSRecord{Content: rr.Ns}
+		case *dns.SOA:
+			entry.SOA = &v1alpha1.SOARecord{
+				MName: rr.Ns, RName: rr.Mbox,
+				Refresh: new(int64(rr.Refresh)), Retry: new(int64(rr.Retry)), Expire: new(int64(rr.Expire)), TTL: new(int64(rr.Minttl)),
+			}
+		}
+		entries = append(entries, entry) // one without a value is refused, and what is served stays
+	}
+	return entries
 }

@@ -18,6 +18,8 @@ type Policy struct {
 	Former bool
 	// Prune lets go what others wrote, if a record set could declare it.
 	Prune bool
+	// Served says that the zone was served before. If it has no ledger, that was by a release that owned all of it.
+	Served bool
 }
 
 // A Diff is what a served zone needs in order to match a plan.
@@ -28,6 +30,8 @@ type Diff struct {
 	Ledger Ledger
 	// Undeclared are the records that stay although nothing declares them, sorted.
 	Undeclared []RRset
+	// Apex holds the SOA and NS that stay in place of those of the class.
+	Apex []RRset
 	// Pruned are the undeclared records that the changes delete only because of [Policy.Prune] or [Policy.Former].
 	Pruned []RRset
 	// Overwritten are the values that others wrote under a declared name and type.
@@ -43,7 +47,10 @@ type Diff struct {
 // Diff compares the plan with a zone's RRsets and its ledger.
 func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 	d := &Diff{Ledger: make(Ledger, len(stored)), Blocked: map[Key]Key{}, plan: p, policy: policy, served: make(map[Key]RRset, len(live))}
-	known := p.withLeaving(stored, policy.Zone)
+	known := stored
+	if len(stored) == 0 {
+		known = p.presumedLedger(live, policy)
+	}
 	want := maps.Clone(p.want)
 	var unwanted []RRset
 	for _, have := range live {
@@ -58,6 +65,7 @@ func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 		}
 		if wanted, ok := want[have.Key]; ok && p.winner[have.Key] == "" && !d.takesApex(wanted, have, known) {
 			delete(want, have.Key)
+			d.Apex = append(d.Apex, have)
 			if have.Type == v1alpha1.TypeNS {
 				d.Undeclared = append(d.Undeclared, have)
 			}
@@ -85,29 +93,32 @@ func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 	return d
 }
 
-// withLeaving counts as withdrawn what the record sets that are being deleted
-// declare, unless a ledger shows that we never wrote it.
-func (p *Plan) withLeaving(stored Ledger, zone types.UID) Ledger {
-	if len(p.leaving) == 0 {
-		return stored
-	}
-	known := Ledger{}
-	maps.Copy(known, stored)
+// presumedLedger is for a zone that has no ledger yet. Beside what is declared, it takes for ours what the record sets
+// that are being deleted declare and, if the zone was served before, what stays under the name of a malformed entry.
+func (p *Plan) presumedLedger(live []RRset, policy Policy) Ledger {
+	ledger := Ledger{}
 	for key, values := range p.leaving {
-		for _, f := range (RRset{Key: key, Values: values}).fingerprints() {
-			if _, ours := stored[f]; ours || len(stored) == 0 {
-				known[f] = zone
-			}
+		ledger.add(policy.Zone, RRset{Key: key, Values: values})
+	}
+	for _, have := range live {
+		if policy.Served && p.broken[have.Key] {
+			ledger.add(policy.Zone, have)
 		}
 	}
-	return known
+	return ledger
 }
 
 // takesApex reports whether the SOA or NS that the class gives may replace the one that is served.
 func (d *Diff) takesApex(fallback, have RRset, known Ledger) bool {
 	wrote := func(f Fingerprint) bool { return known[f] == d.policy.Zone }
-	return slices.ContainsFunc(fallback.fingerprints(), wrote) || slices.ContainsFunc(have.fingerprints(), wrote) ||
-		len(d.staying(have).Values) == 0
+	if slices.ContainsFunc(fallback.fingerprints(), wrote) || slices.ContainsFunc(have.fingerprints(), wrote) {
+		return true
+	}
+	if len(d.staying(have).Values) > 0 {
+		return false
+	}
+	d.Pruned = append(d.Pruned, have)
+	return true
 }
 
 // withdraw removes what may go of an RRset that nothing declares, and reports whether any of it stays.
@@ -142,9 +153,7 @@ func (d *Diff) staying(have RRset) RRset {
 
 // serve enters a wanted RRset into the ledger, and sends it if it differs.
 func (d *Diff) serve(want RRset) {
-	for _, f := range want.fingerprints() {
-		d.Ledger[f] = d.policy.Zone
-	}
+	d.Ledger.add(d.policy.Zone, want)
 	have, served := d.served[want.Key]
 	raised := false
 	if served && want.Type == v1alpha1.TypeSOA {
@@ -154,7 +163,8 @@ func (d *Diff) serve(want RRset) {
 		return
 	}
 	d.Changes = append(d.Changes, want)
-	if foreign := d.foreign(have); len(foreign.Values) > 0 {
+	pruned := d.plan.vital(want.Key) && slices.ContainsFunc(d.Pruned, func(r RRset) bool { return r.Key == want.Key })
+	if foreign := d.foreign(have); len(foreign.Values) > 0 && !pruned {
 		d.Overwritten = append(d.Overwritten, foreign)
 	}
 }

@@ -16,9 +16,7 @@ const thisZone, formerZone types.UID = "this", "former"
 
 func (l Ledger) with(zone types.UID, rrsets ...RRset) Ledger {
 	for _, r := range rrsets {
-		for _, f := range r.fingerprints() {
-			l[f] = zone
-		}
+		l.add(zone, r)
 	}
 	return l
 }
@@ -69,8 +67,8 @@ func TestOnlyWhatWeWroteIsDeleted(t *testing.T) {
 		"but not for ever": {
 			live: []string{one}, former: []string{one}, policy: Policy{Prune: true, Former: true}, want: result{Changes: []string{"x A "}, Pruned: []string{one}},
 		},
-		"nor if its record set came back and is being deleted": {
-			sources: declare("A", www, true), live: []string{one}, former: []string{one}, want: result{Changes: []string{"x A "}},
+		"a record set that is deleted on its way back, as by the garbage collector, takes nothing with it": {
+			sources: declare("A", www, true), live: []string{one}, former: []string{one}, want: result{Undeclared: []string{one}},
 		},
 		"nor in the way of a CNAME": {
 			sources: declare("CNAME", cname, false), live: []string{one}, former: []string{one},
@@ -84,7 +82,7 @@ func TestOnlyWhatWeWroteIsDeleted(t *testing.T) {
 		},
 		"the class does not replace foreign nameservers": {ns: "@ NS other.test.", want: result{Undeclared: []string{"@ NS other.test."}}},
 		"unless it is asked to prune": {
-			ns: "@ NS other.test.", policy: Policy{Prune: true}, want: result{Changes: []string{"@ NS ns.test."}, Overwritten: []string{"@ NS other.test."}},
+			ns: "@ NS other.test.", policy: Policy{Prune: true}, want: result{Changes: []string{"@ NS ns.test."}, Pruned: []string{"@ NS other.test."}},
 		},
 		"or they replaced its own": {
 			ns: "@ NS other.test.", ours: []string{"@ NS ns.test."}, want: result{Changes: []string{"@ NS ns.test."}, Overwritten: []string{"@ NS other.test."}},
@@ -112,6 +110,16 @@ func TestTheLedgerHoldsARecordFromBeforeItIsWrittenUntilItIsGone(t *testing.T) {
 	}
 	if got, want := d.LedgerAfter(d.Changes), (Ledger{}).with(thisZone, next).with(formerZone, awaited); !maps.Equal(got, want) {
 		t.Errorf("after the change it is %v, want %v", got, want)
+	}
+}
+
+func TestAMalformedEntryKeepsWhatAnEarlierReleaseWroteAsOurs(t *testing.T) {
+	spec := &v1alpha1.DNSRecordSetSpec{RecordType: "A", Records: []v1alpha1.RecordEntry{entry(t, "name: x")}}
+	for served, want := range map[bool]int{true: 1, false: 0} {
+		d := NewPlan("e.test", nil, []Source{{Name: "set", Spec: spec}}).Diff(rrsets("x A 192.0.2.1"), nil, Policy{Zone: thisZone, Served: served})
+		if len(d.Ledger) != want || len(d.Changes) > 0 {
+			t.Errorf("served before: %t; the ledger is %v, and the changes %v", served, d.Ledger, d.Changes)
+		}
 	}
 }
 

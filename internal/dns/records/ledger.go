@@ -31,3 +31,9 @@ func (r RRset) fingerprints() []Fingerprint {
 	}
 	return all
 }
+
+func (l Ledger) add(zone types.UID, r RRset) {
+	for _, f := range r.fingerprints() {
+		l[f] = zone
+	}
+}

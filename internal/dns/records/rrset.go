@@ -65,7 +65,6 @@ func (r RRset) canonicalValues() []string {
 // withSerial gives the wanted SOA the served serial, which PowerDNS raises with
 // every change, unless it asks for a later one. A serial must never go back.
 func withSerial(want, have RRset) (_ RRset, raised bool) {
-	const serialField = 2
 	wanted, served := strings.Fields(want.Values[0]), strings.Fields(have.Values[0])
 	if len(served) <= serialField {
 		return want, false

@@ -27,7 +27,7 @@ type census struct {
 	// originals holds where each of the tenant's objects has its copy.
 	originals sets.Set[place]
 	wanted    sets.Set[holding]
-	// created holds when each original was created, by its own namespace.
+	// created holds when each of the tenant's objects was created.
 	created map[place]time.Time
 }
 
@@ -47,6 +47,7 @@ func kindOf(obj client.Object) string { return obj.GetObjectKind().GroupVersionK
 
 func (c *census) seeNamespace(namespace client.Object) {
 	c.copyNamespaces[namespace.GetName()] = dns.CopyNamespace(namespace.GetUID())
+	c.created[place{kind: "Namespace", name: namespace.GetName()}] = namespace.GetCreationTimestamp().Time
 }
 
 // seeOriginal needs the tenant's namespaces to have been seen.
@@ -60,7 +61,7 @@ func (c *census) seeOriginal(obj client.Object) {
 
 // judge returns what is to be deleted, what a restore may still need, and what bears our name without proof that we made it.
 func (c *census) judge(us origin, now time.Time) (orphans, awaited, spared []client.Object) {
-	restore := c.restoreAt(now)
+	restoring := c.restoring(now)
 	// What Datum's operator made is unsigned, but a namespace that is named after the UID of one of ours is proof too.
 	ourNamespaces := sets.New[string]()
 	for _, name := range c.copyNamespaces {
@@ -73,7 +74,7 @@ func (c *census) judge(us origin, now time.Time) (orphans, awaited, spared []cli
 		case !signed && !inherited:
 			spared = append(spared, obj)
 		case needed:
-		case restore.needs(obj):
+		case restoring && kindOf(obj) != "ConfigMap" && !c.superseded(obj):
 			awaited = append(awaited, obj)
 		default:
 			orphans = append(orphans, obj)

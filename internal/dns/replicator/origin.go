@@ -41,9 +41,17 @@ func (o origin) annotate(replica *metav1.ObjectMeta, kind string, original metav
 		dns.UpstreamNamespace: original.GetNamespace(),
 		dns.UpstreamCreated:   original.GetCreationTimestamp().UTC().Format(time.RFC3339),
 	}}
+	if outlived(replica, original) {
+		ours.Annotations[dns.UpstreamRestored] = "true"
+	}
 	o.sign(&ours)
 	for key, value := range ours.Annotations {
 		metav1.SetMetaDataAnnotation(replica, key, value)
 		delete(replica.Labels, key)
 	}
+}
+
+// outlived reports whether a copy was made of an earlier object of the original's name.
+func outlived(replica, original metav1.Object) bool {
+	return replica.GetAnnotations()[dns.UpstreamCreated] != "" && original.GetCreationTimestamp().After(dns.Created(replica))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -124,8 +125,16 @@ func (r *replicator) finalizeSet(ctx context.Context, p *converge.Pass, set *v1a
 	if err := r.findCopy(ctx, p, set, &replica); err != nil {
 		return err
 	}
-	if err := r.removeCopy(ctx, p, set, &replica); err != nil {
+	var zone v1alpha1.DNSZone
+	if err := find(ctx, p, set.Namespace, set.Spec.DNSZoneRef.Name, &zone); err != nil {
 		return err
+	}
+	// Restored with its former owner, it was deleted by the garbage collector and not by the tenant. Its copy is left to the sweep.
+	collected := outlived(&replica, set) && slices.ContainsFunc(set.OwnerReferences, func(o metav1.OwnerReference) bool { return isZone(o) && o.UID != zone.UID })
+	if !collected {
+		if err := r.removeCopy(ctx, p, set, &replica); err != nil {
+			return err
+		}
 	}
 	controllerutil.RemoveFinalizer(set, v1alpha1.RecordSetFinalizer)
 	return save(ctx, p, set)

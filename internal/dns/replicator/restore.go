@@ -1,73 +1,36 @@
 package replicator
 
 import (
+	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/dns"
 )
 
-// A restore is what a census shows of objects that are coming back to the tenant's
-// cluster, in any order. All times are that cluster's, so no two clocks are compared.
-type restore struct {
-	*census
-	now time.Time
-	// zones holds the zones' copies, and copied the originals that have one where it belongs.
-	zones  map[place]*v1alpha1.DNSZone
-	copied sets.Set[place]
-	// resumed holds the zones' copies of which a record set's original has come back.
-	resumed sets.Set[place]
-}
-
-func (c *census) restoreAt(now time.Time) restore {
-	r := restore{census: c, now: now, zones: map[place]*v1alpha1.DNSZone{}, copied: sets.New[place](), resumed: sets.New[place]()}
-	for _, obj := range c.copies {
-		original := originalOf(obj)
-		if zone, ok := obj.(*v1alpha1.DNSZone); ok {
-			r.zones[place{zoneKind, zone.Namespace, zone.Name}] = zone
-			if c.originals.Has(place{zoneKind, zone.Namespace, zone.Name}) {
-				r.copied.Insert(original)
-			}
-		} else if r.cameBackAfter(original, obj) {
-			r.resumed.Insert(zoneOf(obj))
+// restoring reports whether a restore of the tenant's cluster may be under way. The sign is an original, or
+// its Namespace, that has lately come back while its copy lived on. All times are that cluster's own.
+func (c *census) restoring(now time.Time) bool {
+	return slices.ContainsFunc(c.copies, func(replica client.Object) bool {
+		original := originalOf(replica)
+		created, exists := c.created[original]
+		cameBack := exists && (created.After(dns.Created(replica)) || replica.GetAnnotations()[dns.UpstreamRestored] != "")
+		if current := c.copyNamespaces[original.namespace]; !cameBack && current != "" && current != replica.GetNamespace() {
+			created, cameBack = c.created[place{kind: "Namespace", name: original.namespace}], true
 		}
-	}
-	return r
+		return cameBack && now.Sub(created) < dns.RestoreGrace
+	})
 }
 
-// needs reports whether deleting a copy that has no original would take away records that are on their way back.
-func (r restore) needs(obj client.Object) bool {
-	switch kindOf(obj) {
-	case zoneKind:
-		// The agent hands a zone to its new copy, once there is one.
-		original := originalOf(obj)
-		return !r.copied.Has(original) && (r.cameBackAfter(original, obj) || r.resumed.Has(place{zoneKind, obj.GetNamespace(), obj.GetName()}))
-	case setKind:
-		zone := r.zones[zoneOf(obj)]
-		return zone != nil && (r.cameBackAfter(originalOf(zone), obj) || r.resumed.Has(zoneOf(obj)) && !r.copied.Has(originalOf(zone)))
-	}
-	return false
-}
-
-// cameBackAfter reports whether an original was created lately, and later than the one that a copy was made of.
-func (r restore) cameBackAfter(original place, replica client.Object) bool {
-	created, exists := r.created[original]
-	return exists && created.After(dns.Created(replica)) && r.now.Sub(created) < dns.RestoreGrace
+// superseded reports whether a zone's copy has a successor in the namespace of its
+// restored original. The agent hands the zone to that once the old copy is deleted.
+func (c *census) superseded(replica client.Object) bool {
+	return kindOf(replica) == zoneKind && slices.ContainsFunc(c.copies, func(other client.Object) bool {
+		return originalOf(other) == originalOf(replica) && c.originals.Has(place{zoneKind, other.GetNamespace(), other.GetName()})
+	})
 }
 
 func originalOf(replica client.Object) place {
 	return place{kindOf(replica), dns.Mark(replica, dns.UpstreamNamespace), replica.GetName()}
-}
-
-// zoneOf returns the zone's copy that owns a record set's copy.
-func zoneOf(set client.Object) place {
-	for _, owner := range set.GetOwnerReferences() {
-		if isZone(owner) {
-			return place{zoneKind, set.GetNamespace(), owner.Name}
-		}
-	}
-	return place{}
 }

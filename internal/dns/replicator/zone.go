@@ -50,7 +50,7 @@ func (r *replicator) replicateZone(ctx context.Context, p *converge.Pass, zone *
 	}
 	dns.Affirm(zone, v1alpha1.ConditionAccepted, "")
 
-	if err := r.addDefaults(ctx, p, zone, found); err != nil {
+	if err := r.addDefaults(ctx, p, zone, replica, found); err != nil {
 		return err
 	}
 	switch {
