@@ -125,7 +125,7 @@ func (r *run) judgeFailOpen(writes []write, failure string) {
 func (r *run) harm(writes []write) []write {
 	writes = where(writes, func(w write) bool { return w.afterFailure && !r.habits[w.mark] })
 	reports := func(w write) bool {
-		return slices.ContainsFunc(writes, func(v write) bool { return v.key == w.key && diagnose.Complains(v.change.After) })
+		return slices.ContainsFunc(writes, func(v write) bool { return v.key == w.key && v.change.Complains() })
 	}
 	return where(writes, func(w write) bool {
 		switch shape := w.change.Shape; {
@@ -223,7 +223,7 @@ func (r *run) failing(ctx context.Context, match func(proxy.Request) bool, move 
 		err = r.awaitRetries(ctx)
 	}
 	s := r.snapshot()
-	if err == nil && slices.ContainsFunc(s.writes, func(w write) bool { return strings.Contains(w.change.After, "injected") }) {
+	if err == nil && slices.ContainsFunc(s.writes, func(w write) bool { return w.change.QuotesInjection() }) {
 		// The operator quotes the server. See what it does when the text varies, as that of real errors does.
 		fail(func() string { return fmt.Sprintf("%s (%s%s)", failureText, diagnose.InjectedID, rand.Text()[:8]) })
 		if err = r.nudge(ctx); err == nil {

@@ -228,7 +228,7 @@ func (a *Analyzer) Findings() []Finding {
 	found = Merge(withoutSymptoms(found), !a.provoked)
 	for i := range found {
 		if c := found[i].Example; c != nil {
-			found[i].Example = &Change{c.Path, a.Scrub(c.Before), a.Scrub(c.After), c.Shape}
+			found[i].Example = &Change{Path: c.Path, Before: a.Scrub(c.Before), After: a.Scrub(c.After), Shape: c.Shape}
 		}
 	}
 	return found

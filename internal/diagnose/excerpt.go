@@ -44,22 +44,29 @@ func (a *Analyzer) Scrub(s string) string { return a.redactor.Text(s) }
 // describe makes the excerpts of a change. A fresh random value is hidden wherever it stands,
 // because it may be a credential that has not reached its Secret yet.
 func (a *Analyzer) describe(d delta, shape Shape, secret bool) Change {
-	if !secret && shape != Fresh {
-		// Before the cut, which could part a value from its name or make it unrecognisable.
-		before, after := render(a.redactor.Value(d.old, d.named)), render(a.redactor.Value(d.next, d.named))
-		if before != after || render(d.old) == render(d.next) && !d.named {
-			c := Change{Path: d.path, Shape: shape}
-			c.Before, c.After = excerpts(before, after)
-			if d.old == nil {
-				c.Before = absent
-			}
-			if d.next == nil {
-				c.After = absent
-			}
-			return c
-		}
+	c := Change{Path: d.path, Shape: shape}
+	if secret || shape == Fresh {
+		c.Before, c.After = concealed(d.old), concealed(d.next)
+		return c
 	}
-	return Change{Path: d.path, Shape: shape, Before: concealed(d.old), After: concealed(d.next)}
+	if a.provoked {
+		old, next := excerpts(render(d.old), render(d.next))
+		c.complained, c.complains, c.injected = errorWords.MatchString(old), errorWords.MatchString(next), strings.Contains(next, "injected")
+	}
+	// Before the cut, which could part a value from its name or make it unrecognisable.
+	before, after := render(a.redactor.Value(d.old, d.named)), render(a.redactor.Value(d.next, d.named))
+	if before == after && render(d.old) != render(d.next) { // only what is hidden differs
+		c.Before, c.After = concealed(d.old), concealed(d.next)
+		return c
+	}
+	c.Before, c.After = excerpts(before, after)
+	if d.old == nil {
+		c.Before = absent
+	}
+	if d.next == nil {
+		c.After = absent
+	}
+	return c
 }
 
 const absent = "(absent)"

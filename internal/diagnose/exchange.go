@@ -140,4 +140,13 @@ type Change struct {
 	Before string `json:"before"`
 	After  string `json:"after"`
 	Shape  Shape  `json:"-"`
+
+	// These are read from a provoked writer's text before anything in it is hidden.
+	complained, complains, injected bool
 }
+
+// Complains reports whether the new value reads like the report of a failure.
+func (c Change) Complains() bool { return c.complains }
+
+// QuotesInjection reports whether the new value quotes a failure that the observer injected.
+func (c Change) QuotesInjection() bool { return c.injected }

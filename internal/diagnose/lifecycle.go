@@ -56,7 +56,7 @@ func (a *Analyzer) welcome(o *object, x *Exchange, e *Effect, created map[string
 		// A delete names no field manager, so one operator may have two names. Only a proxy knows that there is one.
 		if !last.byProbe && (a.provoked || last.deleter == "" || last.deleter == x.Writer) {
 			uid := text(created, "metadata", "uid")
-			a.count(o, uidPath, x, e.Writer, Change{uidPath, last.uid, uid, reborn}, delta{old: last.uid, next: x.Time.String()})
+			a.count(o, uidPath, x, e.Writer, Change{Path: uidPath, Before: last.uid, After: uid, Shape: reborn}, delta{old: last.uid, next: x.Time.String()})
 		}
 		return
 	}
@@ -64,7 +64,7 @@ func (a *Analyzer) welcome(o *object, x *Exchange, e *Effect, created map[string
 		return
 	}
 	family := a.touch(a.familyKey(o.key, created), o.ref)
-	a.count(family, namePath, x, e.Writer, Change{namePath, "(absent)", o.key.name, sibling}, delta{next: o.key.name})
+	a.count(family, namePath, x, e.Writer, Change{Path: namePath, Before: absent, After: o.key.name, Shape: sibling}, delta{next: o.key.name})
 	a.store(family, nil)
 }
 

@@ -48,9 +48,6 @@ var (
 	errorWords      = regexp.MustCompile(`(?i)\berr(or)?\b|fail|refused|timeout|timed out|unable|cannot|could not|denied|forbidden|unavailable|unreachable|invalid|not found|reset by|broken pipe|deadline|exception|no such|can't|couldn't|unexpected|rejected|throttl|too many requests`)
 )
 
-// Complains reports whether a text reads like the report of a failure.
-func Complains(s string) bool { return errorWords.MatchString(s) }
-
 // classify says what a change looks like. secret marks a value of a Secret.
 func classify(d delta, secret bool, now time.Time) Shape {
 	if equivalent(d.old, d.next) {

@@ -31,7 +31,8 @@ func (a *Analyzer) wasted(o *object, x *Exchange, e *Effect, in intent, mismatch
 	}
 	cause, at := explainNoOp(in, mismatches)
 	if moved {
-		a.count(o, managedFieldsPath, x, e.Writer, Change{managedFieldsPath, "(an earlier time)", "(a later time)", Respelled}, delta{next: x.Time.String()})
+		c := Change{Path: managedFieldsPath, Before: "(an earlier time)", After: "(a later time)", Shape: Respelled}
+		a.count(o, managedFieldsPath, x, e.Writer, c, delta{next: x.Time.String()})
 	}
 	if x.Verb == Seen {
 		return

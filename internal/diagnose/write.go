@@ -198,7 +198,7 @@ func (a *Analyzer) noteReversals(o *object, x *Exchange, e *Effect, deltas []del
 func (a *Analyzer) reportsLostRace(o *object, e *Effect) bool {
 	recovers, mode := o.upset, a.episode.mode
 	o.upset = (mode == Poke || mode == Edit) && e.Time.Sub(a.episode.conflict) < calm &&
-		slices.ContainsFunc(e.Changes, func(c Change) bool { return Complains(c.After) && !Complains(c.Before) })
+		slices.ContainsFunc(e.Changes, func(c Change) bool { return c.complains && !c.complained })
 	return recovers || o.upset
 }
 
@@ -224,7 +224,7 @@ func (a *Analyzer) tallyChanges(o *object, x *Exchange, e *Effect, deltas []delt
 		if d.newKeyIn != "" && o.series[d.path] == nil && !grown[d.newKeyIn] {
 			// A map that gains a key it never had may be growing. If another key goes, it only churns.
 			grown[d.newKeyIn] = true
-			growth := Change{Path: d.newKeyIn, Before: "(absent)", After: a.Scrub(strings.TrimPrefix(d.path, d.newKeyIn)), Shape: Grew}
+			growth := Change{Path: d.newKeyIn, Before: absent, After: a.Scrub(strings.TrimPrefix(d.path, d.newKeyIn)), Shape: Grew}
 			if slices.ContainsFunc(deltas, func(r delta) bool { return r.next == nil && Under(r.path, d.newKeyIn) }) {
 				growth.Shape = Other
 			}

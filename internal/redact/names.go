@@ -8,7 +8,7 @@ import (
 
 var (
 	// hints are parts of everything that this package looks for. Most text has none, and needs no closer look.
-	hints = []string{"pass", "pw", "secret", "token", "cred", "key", "auth", "dsn", "salt", "cookie", "kubeconfig", "connection", "bearer", "://"}
+	hints = []string{"pass", "pw", "secret", "token", "cred", "key", "auth", "dsn", "salt", "cookie", "kubeconfig", "connection", "bearer", "://", Hidden}
 
 	word = regexp.MustCompile(`[A-Z]+[a-z]*[0-9]*|[a-z]+[0-9]*|[0-9]+`)
 	// credentialWord names a credential wherever it stands in a name.
@@ -18,7 +18,7 @@ var (
 		`(api|access|account|admin|auth|client|encryption|hmac|licen[cs]e|master|private|shared|signing|ssh|tls) keys?( data| id| b64| base64)?)$`)
 	// description is the end of a name that is about a credential, and holds none.
 	description = regexp.MustCompile(`(^| )(names?|namespaces?|refs?|files?|path|dir|url|uri|endpoint|type|kind|mode|policy|selector|enabled|` +
-		`length|size|count|ttl|timeout|seconds|duration|interval|time|at|expiry|version|from secret|pull secrets?)$`)
+		`algorithm|audience|length|size|count|ttl|timeout|seconds|duration|interval|time|at|expiry|version|from secret|pull secrets?)$`)
 )
 
 func hasHint(text string) bool {
@@ -32,10 +32,7 @@ func IsCredential(name string) bool {
 	if !hasHint(name) || name == "PWD" { // the shell's working directory
 		return false
 	}
-	words := word.FindAllString(name, -1)
-	for i := range words {
-		words[i] = strings.ToLower(words[i])
-	}
+	words := wordsOf(name)
 	phrase := strings.Join(words, " ")
 	if description.MatchString(phrase) {
 		return false
@@ -45,15 +42,26 @@ func IsCredential(name string) bool {
 	return isKey && !strings.Contains(phrase, "public") || credentialEnding.MatchString(phrase) || slices.ContainsFunc(words, credentialWord.MatchString)
 }
 
-// NamesField reports whether a field of a decoded object stands under the name of a credential:
-// by its key, or as the value of an entry such as one of env. named says that of the object itself.
+func wordsOf(name string) []string {
+	words := word.FindAllString(name, -1)
+	for i := range words {
+		words[i] = strings.ToLower(words[i])
+	}
+	return words
+}
+
+// NamesField reports whether a field of a decoded object stands under the name of a credential: by its key,
+// by that of the object, of which named tells, or as the value of an entry such as one of env.
 func NamesField(object map[string]any, key string, named bool) bool {
+	if named {
+		return key != "key" && !description.MatchString(strings.Join(wordsOf(key), " "))
+	}
 	if key != "value" {
 		return IsCredential(key)
 	}
 	name, _ := object["name"].(string)
 	entryKey, _ := object["key"].(string)
-	return named || IsCredential(name) || IsCredential(entryKey)
+	return IsCredential(name) || IsCredential(entryKey)
 }
 
 // NamesItem is [NamesField] for an item of a list, which may follow a flag such as --password.

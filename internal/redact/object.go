@@ -2,6 +2,7 @@ package redact
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"strings"
 
@@ -61,6 +62,8 @@ func (r *Redactor) Objects(live, desired *unstructured.Unstructured) bool {
 		r.hideFormerValues(shownBefore, before, after)
 		markChanges(shownBefore, shownAfter, before, after)
 	}
+	r.hideKeys(shownBefore)
+	r.hideKeys(shownAfter)
 	if live != nil {
 		live.Object = shownBefore
 	}
@@ -68,6 +71,23 @@ func (r *Redactor) Objects(live, desired *unstructured.Unstructured) bool {
 		desired.Object = shownAfter
 	}
 	return !reflect.DeepEqual(after, shownAfter)
+}
+
+func (r *Redactor) hideKeys(v any) {
+	switch v := v.(type) {
+	case map[string]any:
+		for key, field := range maps.Clone(v) {
+			r.hideKeys(field)
+			if shown := r.Known(key); shown != key {
+				delete(v, key)
+				v[shown] = field
+			}
+		}
+	case []any:
+		for _, item := range v {
+			r.hideKeys(item)
+		}
+	}
 }
 
 func isSecret(object map[string]any) bool {

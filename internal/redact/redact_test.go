@@ -31,6 +31,7 @@ func TestText(t *testing.T) {
 	r.AddVariable("PIN_SECRET", "42")
 	r.AddVariable("USE_TOKEN", "true")
 	r.AddVariable("REGION", "eu-west")
+	r.AddSecret(map[string]any{"stringData": map[string]any{"a": "passphrase", "b": "-----BEGIN RSA PRIVATE KEY-----\nKNOWN"}})
 	// Each # stands for a hidden value.
 	for text, want := range map[string]string{
 		`got t0k "en<, "t0k \"en<", "t0k \"en\u003c" and dDBrICJlbjw=`:                     `got #, "#", "#" and #`,
@@ -40,6 +41,13 @@ func TestText(t *testing.T) {
 		"db:\n  password: |\n    one\n\n    two\n  user: app\n":                            "db:\n  password: |\n    #\n\n    #\n  user: app\n",
 		"- name: DB_PASSWORD\n  value: abc\n- name: A\n  value: b":                         "- name: DB_PASSWORD\n  value: #\n- name: A\n  value: b",
 		"run --token abc --password=def --token-file /x --secret --v":                      "run --token # --password=# --token-file /x --secret --v",
+		"-----BEGIN RSA PRIVATE KEY-----\nOTHER":                                           "##",
+		"ssh_passphrase=abc":                                                               "ssh_#=#",
+		"db: {user: app, password: abc, port: 5}":                                          "db: {user: app, password: #, port: 5}",
+		"- {name: DB_PASSWORD, value: abc}":                                                "- {name: DB_PASSWORD, value: #}",
+		"12:00 DB_PASSWORD: two words":                                                     "12:00 DB_PASSWORD: #",
+		"config {User:app Password:abc}":                                                   "config {User:app Password:#",
+		`12:00 "body":"{\"password\":\"abc\",\"a\":1}"`:                                    `12:00 "body":"{\"password\":\"#\",\"a\":1}"`,
 		"--env=DB_PASSWORD=abc":                                                            "--env=DB_PASSWORD=#",
 		"--password=$(DB_PASSWORD)":                                                        "--password=$(DB_PASSWORD)",
 		"<db><password>abc</password></db>":                                                "<db><password>#</password></db>",
@@ -83,6 +91,10 @@ func TestObjects(t *testing.T) {
 			`{apiVersion: v1, kind: Secret, data: {a: eA==, b: dHJ1ZQ==}}`, `{apiVersion: v1, kind: Secret, stringData: {a: x, b: "false"}}`,
 			`{apiVersion: v1, kind: Secret, data: {a: "#", b: "#"}}`, `{apiVersion: v1, kind: Secret, data: {a: "#", b: "%"}}`,
 		},
+		"what is below such a name counts, and so do keys": {
+			`{}`, `{passwords: {alice: a}, secret: {secretName: s, items: [{key: k, path: p}]}, n3w-value: admin}`,
+			`{}`, `{passwords: {alice: "#"}, secret: {secretName: s, items: [{key: k, path: p}]}, "#": admin}`,
+		},
 		"a schema stays": {
 			`{kind: CustomResourceDefinition, description: "token: a JWT"}`, `{kind: CustomResourceDefinition, description: "token: a JWT"}`,
 			`{kind: CustomResourceDefinition, description: "token: a JWT"}`, `{kind: CustomResourceDefinition, description: "token: a JWT"}`,
@@ -94,4 +106,18 @@ func TestObjects(t *testing.T) {
 			t.Errorf("%s (-want +got):\n%s", rule, diff)
 		}
 	}
+}
+
+func FuzzText(f *testing.F) {
+	for _, seed := range []string{`{"password":"a"}`, `x \"token\":\"`, "--secret '", "<pass>", "password: |\n  a", "a://b:c@d"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		const value = "~known~"
+		var r Redactor
+		r.AddVariable("TOKEN", value)
+		if got := r.Text(text + value + text); strings.Contains(got, value) {
+			t.Errorf("%q became %q", text, got)
+		}
+	})
 }

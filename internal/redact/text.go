@@ -8,7 +8,9 @@ import (
 
 var (
 	// assignment ends where a value begins, as after `name=`, `"name": `, `<name>` and `--name `.
-	assignment = regexp.MustCompile(`([A-Za-z_][\w.-]*)(["']?)[ \t]*([=:>])[ \t]*|--([A-Za-z][\w.-]*)[ \t]+`)
+	assignment = regexp.MustCompile(`((?:[A-Za-z_]|\(hidden\))(?:[\w.-]|\(hidden\))*)(\\?["']|)[ \t]*([=:>])[ \t]*|--([A-Za-z][\w.-]*)[ \t]+`)
+	// plainWord may stand before a colon in a sentence.
+	plainWord = regexp.MustCompile(`^[A-Za-z][a-z]*$`)
 	// lineStart is what may stand before a name that has the rest of its line for a value.
 	lineStart  = regexp.MustCompile(`^[\s#-]*(export +)?["']?$`)
 	quoted     = regexp.MustCompile(`^("(\\.|[^"\\])*|'(''|[^'])*)`)
@@ -23,15 +25,15 @@ var (
 // Text hides the known values in a text, and those that it gives under the name of a
 // credential, as a configuration file, a command line, a URL or a document in JSON does.
 func (r *Redactor) Text(s string) string {
+	if strings.Contains(s, "PRIVATE KEY") { // first, since the lines around another key may be known values
+		s = privateKey.ReplaceAllString(s, "${1}"+Hidden+"${2}")
+	}
 	if s = r.Known(s); !hasHint(s) {
 		return s
 	}
 	var document any
 	if strings.ContainsAny(strings.TrimSpace(s)[:1], "{[") && json.Unmarshal([]byte(s), &document) == nil {
 		return hideAssignments(r.inJSON(s, document))
-	}
-	if strings.Contains(s, "-----BEGIN") {
-		s = privateKey.ReplaceAllString(s, "${1}"+Hidden+"${2}")
 	}
 	return hideAssignments(s)
 }
@@ -100,7 +102,8 @@ func (s *scanner) line(line string) string {
 		}
 		name, from, to := valueAfter(line, at)
 		value := line[from:to]
-		named := IsCredential(name) || name == "value" && s.valueIsNamed
+		// A known value, such as "password", may have hidden the telling part of the name.
+		named := IsCredential(name) || strings.Contains(name, Hidden) || name == "value" && s.valueIsNamed
 		if name == "name" || name == "value" {
 			s.valueIsNamed = name == "name" && IsCredential(value)
 		}
@@ -125,27 +128,33 @@ func valueAfter(line string, at []int) (name string, from, to int) {
 		}
 		return len(line)
 	}
-	var separator string
-	var quotedName, first bool
 	if at[2] < 0 {
-		name = line[at[8]:at[9]]
-	} else {
-		name, quotedName, separator = line[at[2]:at[3]], at[5] > at[4], line[at[6]:at[7]]
-		first = at[2] < 100 && lineStart.MatchString(line[:at[2]])
+		switch name = line[at[8]:at[9]]; {
+		case strings.HasPrefix(rest, "-"):
+			return name, from, from
+		case quoted.MatchString(rest):
+			return name, from + 1, from + len(quoted.FindString(rest))
+		}
+		return name, from, until(" \t\"\\")
 	}
+	name, before, separator := line[at[2]:at[3]], line[:at[2]], line[at[6]:at[7]]
+	first := len(before) < 100 && lineStart.MatchString(before)
+	before = strings.TrimRight(before, " ")
+	inBraces := at[5] > at[4] || strings.HasSuffix(before, "{") || strings.HasSuffix(before, ",")
+	inSentence := separator == ":" && !first && !inBraces && plainWord.MatchString(name) && at[1] > at[7] // as in "reading the token: timeout"
 	switch {
-	case separator == ">" && strings.HasSuffix(line[:at[2]], "<"):
+	case separator == ">" && strings.HasSuffix(before, "<"):
 		return name, from, until("<")
-	case separator == ">", separator == "" && strings.HasPrefix(rest, "-"),
-		separator == ":" && !quotedName && !first: // a sentence, as in "reading the token: timeout"
+	case separator == ">", inSentence, separator == ":" && strings.IndexAny(rest, "{[") == 0:
 		return name, from, from
 	case quoted.MatchString(rest):
 		return name, from + 1, from + len(quoted.FindString(rest))
-	case quotedName && strings.IndexAny(rest, "{[") == 0:
-		return name, from, from
-	case quotedName:
-		return name, from, until(",}] \t")
-	case first:
+	case strings.HasPrefix(rest, `\"`): // JSON inside a string
+		value, _, _ := strings.Cut(rest[2:], `\"`)
+		return name, from + 2, from + 2 + len(value)
+	case inBraces && separator == ":":
+		return name, from, until(",}]")
+	case first, separator == ":":
 		return name, from, len(line)
 	default:
 		return name, from, until(" \t\"\\")
