@@ -42,40 +42,61 @@ func markerOf(owner client.Object) *coordinationv1.Lease {
 	return lease
 }
 
-// Place gives owner its marker. Call it before making any child. It asks the cluster once for each
-// object. A lack of rights holds up no work: it is logged, and [Markers.Orphaned] will fail.
-func (m *Markers) Place(ctx context.Context, owner client.Object) error {
+// Place gives owner its marker. Call it before making any child. It asks the cluster once for each object.
+// If there is no marker yet it first calls prepare, which may be nil. A lack of rights holds
+// up no work: it is logged, and [Markers.Read] will fail.
+func (m *Markers) Place(ctx context.Context, owner client.Object, prepare func() error) error {
 	if _, placed := m.placed.Load(owner.GetUID()); placed {
 		return nil
 	}
 	lease := markerOf(owner)
 	err := m.cluster.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(lease), lease)
 	if apierrors.IsNotFound(err) {
+		if prepare != nil {
+			if err := prepare(); err != nil {
+				return err
+			}
+		}
 		if err = controllerutil.SetOwnerReference(owner, lease, m.cluster.GetScheme()); err == nil {
 			err = client.IgnoreAlreadyExists(m.cluster.GetClient().Create(ctx, lease))
 		}
 	}
-	if apierrors.IsForbidden(err) {
+	switch {
+	case err == nil:
+		m.placed.Store(owner.GetUID(), true)
+	case apierrors.IsForbidden(err):
 		log.FromContext(ctx).Error(err, "Cannot make the Lease that tells how the object is deleted")
-	} else if err != nil {
+	default:
 		return fmt.Errorf("making the Lease that tells how the object is deleted: %w", err)
 	}
-	m.placed.Store(owner.GetUID(), true)
 	return nil
 }
 
-// Orphaned reports whether owner, which is being deleted, is to leave its children behind.
-func (m *Markers) Orphaned(ctx context.Context, owner client.Object) (bool, error) {
+// A Deletion is what a marker shows of its owner's deletion.
+type Deletion int
+
+// The deletions.
+const (
+	Background Deletion = iota
+	Orphan
+	// Unmarked means that a foreground deletion has taken the marker, or that there never was one.
+	Unmarked
+)
+
+// Read tells how owner is being deleted.
+func (m *Markers) Read(ctx context.Context, owner client.Object) (Deletion, error) {
 	m.placed.Delete(owner.GetUID())
 	if slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents) {
-		return true, nil
+		return Orphan, nil
 	}
 	lease := markerOf(owner)
 	switch err := m.cluster.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(lease), lease); {
-	case apierrors.IsNotFound(err): // a foreground deletion has taken it
-		return false, nil
+	case apierrors.IsNotFound(err):
+		return Unmarked, nil
 	case err != nil:
-		return false, fmt.Errorf("reading the Lease that tells how the object is deleted: %w", err)
+		return Unmarked, fmt.Errorf("reading the Lease that tells how the object is deleted: %w", err)
+	case len(lease.OwnerReferences) == 0:
+		return Orphan, nil
 	}
-	return len(lease.OwnerReferences) == 0, nil
+	return Background, nil
 }

@@ -76,6 +76,7 @@ func planProviders(ctx context.Context, in planInput, opts provider.Options) ([]
 		providers[i] = obj.(v1alpha2.Provider)
 		providers[i].SetNamespace(namespaceOf(doc))
 	}
+	opts.SecretNamespaces = in.secretNamespaces.or(allNamespaces)
 	var plans []planned
 	for i, doc := range in.own {
 		in.progress.Update("Rendering %s", term.Safe(doc.String()))

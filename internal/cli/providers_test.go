@@ -109,7 +109,7 @@ func TestNeitherAPlanNorTheLogShowsACredential(t *testing.T) {
 	plan := func(input string, args ...string) invocation {
 		return invokeWith(t.Context(), addProviders, input, append([]string{"plan", "-f", "-", "--kubeconfig", c.Kubeconfig}, args...)...)
 	}
-	for _, input := range []string{providerAlone, withPassword(t, "new-sesame")} {
+	for _, input := range []string{providerAlone, withPassword(t, "new-sesame"), strings.Replace(withPassword(t, "new-sesame"), "name: settings", "name: renamed", 1)} {
 		for _, args := range [][]string{nil, {"-o", "json"}, {"-o", "diff"}} {
 			got := plan(input, args...)
 			if expectHidden(fmt.Sprint("plan ", args), got.stdout+got.stderr); !strings.Contains(got.stdout, "--login=app/(hidden") {

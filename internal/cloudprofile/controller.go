@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -90,12 +89,12 @@ func Setup(mgr manager.Manager, opts Options) error {
 
 func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProfile) (err error) {
 	defer func() { reportResult(m, err) }()
-	if err := r.markers.Place(ctx, m); err != nil {
+	if err := r.markers.Place(ctx, m, nil); err != nil {
 		return err
 	}
 	live, err := getProfile(ctx, p, m.Name)
-	if live != nil && isManaged(live) && metav1.IsControlledBy(live, m) {
-		return cmp.Or(dropOwnerReference(ctx, p, m, live), converge.ErrSkip) // the confirming pass goes on
+	if live != nil && protect(live, m) {
+		return cmp.Or(p.Patch(ctx, live), converge.ErrSkip) // the confirming pass goes on
 	}
 	if err := render.Validate(&m.Spec); err != nil {
 		return converge.Stalled(reasonInvalidSpec, "%w", err)
@@ -141,10 +140,10 @@ func publish(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProf
 		return err
 	}
 	if live == nil || createdBySettle(live, m) {
-		markCreated(profile)
+		annotate(profile, createdAnnotation, format)
 	}
 	opts := []apply.Option{apply.OwnAll("spec"), apply.NoOwnerReference()}
-	if m.Spec.Adopt && live != nil { // one that the cache lacks must not be adopted with our mark
+	if live != nil && (m.Spec.Adopt || isInherited(live, m)) { // one that the cache lacks must not be adopted with our mark
 		opts = append(opts, apply.Adopt())
 	}
 	if err := p.Apply(ctx, profile, opts...); err != nil {

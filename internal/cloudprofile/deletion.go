@@ -14,14 +14,18 @@ import (
 	"github.com/settle/settle/api/cloudprofile/v1alpha1"
 	"github.com/settle/settle/apply"
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/cascade"
 	"github.com/settle/settle/internal/cloudprofile/usage"
 	"github.com/settle/settle/internal/fields"
 )
 
-// createdAnnotation marks a CloudProfile that Settle created, and did not just adopt. Its value is the format's version.
 const (
+	// createdAnnotation marks a CloudProfile that Settle created, and did not just adopt. Its value is the format.
 	createdAnnotation = "settle.dev/created"
-	createdFormat     = "v1"
+	// inheritedAnnotation holds the format, and the UID of the owner that cloud-profile-sync had given
+	// a profile. It stands in for that reference until the first apply.
+	inheritedAnnotation = "settle.dev/inherited-by"
+	format              = "v1"
 )
 
 func isManaged(live *unstructured.Unstructured) bool { return live.GetLabels()[apply.OwnerLabel] != "" }
@@ -31,7 +35,7 @@ func createdBySettle(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudPr
 	if !isManaged(live) {
 		return false
 	}
-	if live.GetAnnotations()[createdAnnotation] == createdFormat {
+	if live.GetAnnotations()[createdAnnotation] == format {
 		return true
 	}
 	// From before the annotation: it is no older than its owner, and nobody else made that its owner.
@@ -44,23 +48,37 @@ func createdBySettle(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudPr
 	return errOurs == nil && errOthers == nil && ours.Has(reference) && !others.Has(reference)
 }
 
-func markCreated(profile *unstructured.Unstructured) {
-	_ = unstructured.SetNestedField(profile.Object, createdFormat, "metadata", "annotations", createdAnnotation) // metadata is a map
+func isInherited(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudProfile) bool {
+	return m.UID != "" && live.GetAnnotations()[inheritedAnnotation] == format+":"+string(m.UID)
 }
 
-// dropOwnerReference takes a CloudProfile out of the garbage collector's reach. A foreground
-// deletion would have that delete it before any finalizer could ask whether it is in use.
-func dropOwnerReference(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProfile, live *unstructured.Unstructured) error {
-	if createdBySettle(live, m) {
-		markCreated(live)
+func annotate(profile *unstructured.Unstructured, key, value string) {
+	_ = unstructured.SetNestedField(profile.Object, value, "metadata", "annotations", key) // metadata is a map
+}
+
+// protect edits a CloudProfile so that no deletion can take it wrongly, whatever state m is in, and reports whether it did.
+func protect(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudProfile) bool {
+	switch {
+	case metav1.IsControlledBy(live, m):
+		// In a foreground deletion the garbage collector would delete it before any finalizer could ask whether it is in use.
+		if createdBySettle(live, m) {
+			annotate(live, createdAnnotation, format)
+		} else if !isManaged(live) {
+			annotate(live, inheritedAnnotation, format+":"+string(m.UID))
+		}
+		live.SetOwnerReferences(slices.DeleteFunc(live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == m.UID }))
+	case m.Spec.Adopt && !isManaged(live) && live.GetAnnotations()[createdAnnotation] != "":
+		// It was released, or was copied from one of ours.
+		unstructured.RemoveNestedField(live.Object, "metadata", "annotations", createdAnnotation)
+	default:
+		return false
 	}
-	live.SetOwnerReferences(slices.DeleteFunc(live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == m.UID }))
-	return p.Patch(ctx, live)
+	return true
 }
 
 // finalize deletes the CloudProfile, or releases it if anybody may still want it.
 func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProfile) error {
-	orphaned, orphanedErr := r.markers.Orphaned(ctx, m)
+	deletion, deletionErr := r.markers.Read(ctx, m)
 	live, err := getProfile(ctx, p, m.Name)
 	if meta.IsNoMatchError(err) {
 		return nil
@@ -69,16 +87,16 @@ func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, m *v1alpha1
 	}
 	var keep string
 	switch {
-	case !isManaged(live) && !metav1.IsControlledBy(live, m):
+	case !isManaged(live) && !isInherited(live, m) && !metav1.IsControlledBy(live, m):
 		return p.Release(ctx, live) // in case that somebody removed our label
 	case m.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan:
 		keep = "spec.deletionPolicy is Orphan"
-	case orphaned:
+	case deletion == cascade.Orphan:
 		keep = "the deletion had --cascade=orphan"
 	case !createdBySettle(live, m):
 		keep = "Settle did not create it"
-	case orphanedErr != nil:
-		keep = fmt.Sprintf("it is unknown whether the deletion had --cascade=orphan: %v", orphanedErr)
+	case deletionErr != nil:
+		keep = fmt.Sprintf("it is unknown whether the deletion had --cascade=orphan: %v", deletionErr)
 	default:
 		keep = r.whyInUse(ctx, m.Name)
 	}

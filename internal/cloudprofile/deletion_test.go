@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	gardenv1beta1 "github.com/gardener/gardener/pkg/apis/core/v1beta1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -60,6 +61,12 @@ func TestDeletion(t *testing.T) {
 		b.create(m)
 	}
 	inherited := func(b *bed, m *v1alpha1.ManagedCloudProfile) { b.create(m); b.originalProfile(m) }
+	copied := func(b *bed, m *v1alpha1.ManagedCloudProfile) {
+		adopted(b, m)
+		b.editByHand(func(profile *gardenv1beta1.CloudProfile) {
+			profile.Annotations = map[string]string{"settle.dev/created": "v1"}
+		})
+	}
 	const foreground, orphan = metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan
 	for name, tc := range map[string]struct {
 		create  func(*bed, *v1alpha1.ManagedCloudProfile)
@@ -78,6 +85,7 @@ func TestDeletion(t *testing.T) {
 		"used from an earlier release": {earlier: true, then: (*bed).useProfile, cascade: foreground, kept: "it is in use"},
 		"adopted":                      {create: adopted, cascade: foreground, kept: "Settle did not create it"},
 		"adopted by an earlier one":    {create: adopted, earlier: true, kept: "Settle did not create it"},
+		"adopted with a copied mark":   {create: copied, kept: "Settle did not create it"},
 		"from cloud-profile-sync":      {create: inherited, cascade: foreground, kept: "Settle did not create it"},
 		"with Orphan set just before": {kept: "spec.deletionPolicy is Orphan", then: func(b *bed) {
 			b.edit(func(m *v1alpha1.ManagedCloudProfile) { m.Spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
@@ -127,6 +135,19 @@ func TestDeletion(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnInheritedProfileIsSafeBeforeItsFirstSync(t *testing.T) {
+	t.Parallel()
+	b := newBed(t, never)
+	m := b.metalProfile(startRegistry(t, ocitest.Options{}, "1.0.0").Repository(repository))
+	ociSource(m).IncludeTags = []string{"("}
+	b.create(m)
+	b.originalProfile(m)
+	b.Start(t)
+	eventually(b, "Ready", "InvalidSpec", func() string { return b.condition("Ready").Reason })
+	b.delete(m, client.PropagationPolicy(metav1.DeletePropagationForeground))
+	b.expectReleased("Settle did not create it")
 }
 
 func TestDeletingTheCRDReleasesAProfileInUse(t *testing.T) {

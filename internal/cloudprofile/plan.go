@@ -104,12 +104,12 @@ func (p *Planner) withStoredStatus(ctx context.Context, m *v1alpha1.ManagedCloud
 		return nil, fmt.Errorf("reading the stored ManagedCloudProfile: %w", err)
 	}
 	m = m.DeepCopy()
-	m.Status = stored.Status
+	m.UID, m.Status = stored.UID, stored.Status
 	return m, nil
 }
 
 func warnings(m *v1alpha1.ManagedCloudProfile, live *unstructured.Unstructured, out *render.Output, usageErr error) (all []string) {
-	if live != nil && !m.Spec.Adopt && !isManaged(live) && metav1.GetControllerOf(live) == nil {
+	if live != nil && !m.Spec.Adopt && !isManaged(live) && !isInherited(live, m) && metav1.GetControllerOf(live) == nil {
 		all = append(all, "the CloudProfile has no owner, so the controller will leave it alone unless spec.adopt is true")
 	}
 	if err := problemsOf(out, usageErr); err != nil {

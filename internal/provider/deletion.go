@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,6 +18,7 @@ import (
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/apply"
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/cascade"
 	"github.com/settle/settle/internal/fields"
 	"github.com/settle/settle/internal/objects"
 	"github.com/settle/settle/internal/provider/render"
@@ -24,14 +27,21 @@ import (
 const (
 	maxNamedObjects = 10
 	objectsPerPage  = 100
+	// finalizeWithin is how long a component may hold up the deletion of the controller that finalizes it.
+	finalizeWithin = 30 * time.Second
 )
 
 // finalize removes the components but for the CRDs, once no object needs their controllers.
 func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, provider api.Provider) error {
 	r.renders.forget(provider)
-	nothing := installer{site: r.site(p, provider), pass: p, result: &render.Result{}}
-	orphaned, err := r.markers.Orphaned(ctx, provider)
-	if err == nil && !orphaned {
+	s, err := r.site(ctx, p, provider)
+	if err != nil {
+		return err
+	}
+	nothing := installer{site: s, pass: p, result: &render.Result{}}
+	deletion, err := r.markers.Read(ctx, provider)
+	orphaned := deletion == cascade.Orphan
+	if err == nil && deletion == cascade.Unmarked {
 		orphaned, err = nothing.lostAllOwners(ctx)
 	}
 	switch {
@@ -39,9 +49,11 @@ func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, provider ap
 		return err
 	case orphaned:
 		return nothing.releaseAll(ctx)
-	case provider.GetAnnotations()[api.ForceDeleteAnnotation] != "true":
-		if err := nothing.checkUnused(ctx); err != nil {
-			p.After(lookAgain) // the objects are not watched
+	case provider.GetAnnotations()[api.ForceDeleteAnnotation] == "true":
+	case s.namespace.DeletionTimestamp != nil:
+		// Its controllers go with the Namespace. To wait would only leave their webhooks to refuse requests.
+	default:
+		if err := nothing.awaitObjects(ctx); err != nil {
 			return err
 		}
 	}
@@ -73,58 +85,88 @@ func (in installer) releaseAll(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	err := in.editOwners(ctx, func(owners []metav1.OwnerReference) []metav1.OwnerReference {
+		return slices.DeleteFunc(owners, isNamespace)
+	})
+	if err == nil {
+		in.pass.Event(corev1.EventTypeNormal, "Released", "The components stay, since the deletion had --cascade=orphan")
+	}
+	return err
 }
 
-// checkUnused returns nil if the provider's CRDs have no objects but for its own components.
-func (in installer) checkUnused(ctx context.Context) error {
-	users, err := in.users(ctx)
+// awaitObjects returns nil once the provider's CRDs have no objects that its controllers must still finalize.
+func (in installer) awaitObjects(ctx context.Context) error {
+	users, components, err := in.customObjects(ctx)
+	if err == nil && len(users) == 0 {
+		return in.deleteFirst(ctx, components)
+	}
+	in.pass.After(lookAgain) // the objects are not watched
 	wayOut := fmt.Sprintf("To remove the controllers all the same, annotate the provider with %s=true", api.ForceDeleteAnnotation)
-	switch {
-	case err != nil:
+	if err != nil {
 		return converge.WithReason(api.ReasonInUse, fmt.Errorf("the deletion waits, since it is unknown whether objects still need the provider: %w. %s", err, wayOut))
-	case len(users) == 0:
-		return nil
-	case len(users) > maxNamedObjects:
+	}
+	if len(users) > maxNamedObjects {
 		users = append(users[:maxNamedObjects], "and more")
 	}
 	return converge.Waiting(api.ReasonInUse, "The deletion waits for the objects that still need the provider's controllers: %s. Delete those. %s",
 		strings.Join(users, ", "), wayOut)
 }
 
-// users names the objects of the provider's CRDs that are not among its components. It stops once it has too many to show.
-func (in installer) users(ctx context.Context) (names []string, _ error) {
+// deleteFirst gives the controllers a moment to finalize the components of their own kinds.
+func (in installer) deleteFirst(ctx context.Context, components []*metav1.PartialObjectMetadata) error {
+	var result error
+	for _, obj := range components {
+		if len(obj.Finalizers) == 0 || obj.DeletionTimestamp != nil && time.Since(obj.DeletionTimestamp.Time) > finalizeWithin {
+			continue
+		}
+		if obj.DeletionTimestamp == nil {
+			if err := in.client.Delete(ctx, obj, objects.LockedDelete(obj)...); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("deleting %s %s: %w", obj.Kind, obj.Name, err)
+			}
+		}
+		in.pass.After(time.Second)
+		result = converge.Waiting(api.ReasonInUse, "The provider's controllers are finalizing the components of their own kinds")
+	}
+	return result
+}
+
+// customObjects returns the objects of the provider's CRDs: the names of those of others, and its own
+// components. It stops once it has too many names to show.
+func (in installer) customObjects(ctx context.Context) (users []string, components []*metav1.PartialObjectMetadata, _ error) {
 	if !wasInstalled(in.provider) {
-		return nil, nil
+		return nil, nil, nil
 	}
 	crds, err := in.labelled(ctx, crdKind)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	isComponent, err := in.componentTest(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, crd := range crds {
 		kind, served := servedKind(&crd)
 		if dropped := crd.GetLabels()[apply.OwnerLabel] == "" && !takingOver(in.provider); dropped || !served {
 			continue
 		}
-		for next, more := "", true; more && len(names) <= maxNamedObjects; {
+		for next, more := "", true; more && len(users) <= maxNamedObjects; {
 			page := &metav1.PartialObjectMetadataList{}
 			page.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 			if err := in.uncached.List(ctx, page, client.Limit(objectsPerPage), client.Continue(next)); err != nil {
-				return nil, fmt.Errorf("listing %s: %w", crd.GetName(), err)
+				return nil, nil, fmt.Errorf("listing %s: %w", crd.GetName(), err)
 			}
 			for _, obj := range page.Items {
-				if id := (render.ID{GroupKind: kind.GroupKind(), Namespace: obj.Namespace, Name: obj.Name}); !isComponent(id, &obj) {
-					names = append(names, id.String())
+				obj.SetGroupVersionKind(kind)
+				if id := (render.ID{GroupKind: kind.GroupKind(), Namespace: obj.Namespace, Name: obj.Name}); isComponent(id, &obj) {
+					components = append(components, &obj)
+				} else {
+					users = append(users, id.String())
 				}
 			}
 			next, more = page.Continue, page.Continue != ""
 		}
 	}
-	return names, nil
+	return users, components, nil
 }
 
 // componentTest returns a test for the objects that the deletion would remove.

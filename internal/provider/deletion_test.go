@@ -101,6 +101,7 @@ func TestOrphanedComponentsStayAndCanBeTakenOverAgain(t *testing.T) {
 	b.awaitGone(b.provider)
 	b.expectKept(components...)
 	equal(t, "the Deployment's owner label", b.deployment().Labels[apply.OwnerLabel], "")
+	equal(t, "the Deployment's owners", b.deployment().OwnerReferences, nil)
 
 	b.provider = again
 	b.create(again)
@@ -116,4 +117,39 @@ func TestAProviderThatWasNeverTakenOverCanBeOrphaned(t *testing.T) {
 	b.removeWhileDown(metav1.DeletePropagationOrphan)
 	b.awaitGone(b.provider)
 	b.expectKept(components...)
+}
+
+func TestAProviderThatCannotBeTakenOverIsSafeFromAForegroundDeletion(t *testing.T) {
+	b := newCollectedBed(t)
+	b.installAsOperator(b.plainRelease(""))
+	components := b.someComponents()
+	b.remove(&corev1.Secret{ObjectMeta: b.meta("variables")})
+	b.m.Start(t)
+	b.await("Ready", false, api.ReasonSecretMissing)
+	b.create(b.widget("default", "mine"))
+	b.removeWhileDown(metav1.DeletePropagationForeground)
+	b.await("Ready", false, api.ReasonInUse, "default/mine")
+	b.m.Settle(t)
+	b.expectKept(components...)
+}
+
+func TestAControllerFinalizesItsOwnComponentsBeforeItGoes(t *testing.T) {
+	b := newCollectedBed(t).install()
+	components, shipped := b.someComponents(), b.widget(b.namespace, "shipped")
+	b.patch(shipped, `{"metadata": {"finalizers": ["example.com/widget"]}}`)
+	b.remove(b.provider)
+	b.await("Ready", false, api.ReasonInUse, "finalizing")
+	b.expectKept(components...)
+	b.patch(shipped, `{"metadata": {"finalizers": null}}`)
+	b.awaitGone(append(components, b.provider, shipped)...)
+}
+
+func TestADeletedNamespaceLeavesNoWebhookBehind(t *testing.T) {
+	b := newCollectedBed(t).install()
+	components, mine := b.someComponents(), b.widget("default", "mine")
+	b.create(mine)
+	b.remove(get[corev1.Namespace](b, b.namespace))
+	b.remove(b.provider) // the namespace controller's part
+	b.awaitGone(append(components, b.provider)...)
+	b.expectKept(mine)
 }

@@ -55,8 +55,15 @@ func Plan(ctx context.Context, provider api.Provider, sources client.Reader, clu
 	if err != nil {
 		return preview, err
 	}
-	for name, value := range inputs.Variables {
-		preview.Redactor.AddVariable(name, value)
+	// If the files replace the config Secret, the live components hold the values of the cluster's.
+	var live map[string]string
+	if cluster != nil {
+		live, _, _ = readVariables(ctx, objects.SecretsFrom(cluster, opts.SecretNamespaces), provider) // it need not exist
+	}
+	for _, variables := range []map[string]string{inputs.Variables, live} {
+		for name, value := range variables {
+			preview.Redactor.AddVariable(name, value)
+		}
 	}
 	result, err := render.Render(inputs.Inputs)
 	if err != nil {

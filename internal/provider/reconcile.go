@@ -4,9 +4,7 @@ import (
 	"context"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
@@ -17,7 +15,11 @@ import (
 )
 
 func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, provider api.Provider) error {
-	if err := r.markers.Place(ctx, provider); err != nil {
+	s, err := r.site(ctx, p, provider)
+	if err != nil {
+		return err
+	}
+	if err := r.markers.Place(ctx, provider, func() error { return s.addSecondOwner(ctx) }); err != nil {
 		return err
 	}
 	if err := checkSpec(provider); err != nil {
@@ -43,12 +45,9 @@ func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, provider a
 	}
 	clearInstallFailure(provider)
 
-	in := installer{site: r.site(p, provider), pass: p, result: result}
-	if in.namespaceUID, err = namespaceUID(ctx, p, provider); err != nil {
-		return err
-	}
+	in := installer{site: s, pass: p, result: result}
 	// Other providers can hold up a change, but not the repair of what is installed.
-	if in.changing = provider.GetAnnotations()[api.AppliedHashAnnotation] != result.Hash; in.changing {
+	if in.changing = !result.HasHash(provider.GetAnnotations()[api.AppliedHashAnnotation]); in.changing {
 		if err := checkPeers(ctx, p, provider); err != nil {
 			return err
 		}
@@ -90,15 +89,11 @@ func (r *reconciler) snapshot(ctx context.Context, p *converge.Pass, provider ap
 	})
 }
 
-func namespaceUID(ctx context.Context, p *converge.Pass, provider api.Provider) (types.UID, error) {
-	var namespace corev1.Namespace
-	err := p.Get(ctx, client.ObjectKey{Name: provider.GetNamespace()}, &namespace)
+func (r *reconciler) site(ctx context.Context, p *converge.Pass, provider api.Provider) (site, error) {
+	s := site{provider: provider, client: r.client, cached: p, uncached: r.uncached}
+	err := p.Get(ctx, client.ObjectKey{Name: provider.GetNamespace()}, &s.namespace)
 	if apierrors.IsNotFound(err) {
 		err = converge.ErrSkip // our cache of Namespaces is behind, and will wake us
 	}
-	return namespace.UID, err
-}
-
-func (r *reconciler) site(p *converge.Pass, provider api.Provider) site {
-	return site{provider: provider, client: r.client, cached: p, uncached: r.uncached}
+	return s, err
 }

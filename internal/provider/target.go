@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -31,8 +31,8 @@ type site struct {
 	client   client.Client
 	// cached may hold only what we have applied.
 	cached, uncached client.Reader
-	// namespaceUID is that of the provider's Namespace. A plan leaves it empty.
-	namespaceUID types.UID
+	// namespace is the provider's. A plan leaves it empty.
+	namespace corev1.Namespace
 }
 
 // A target is a component, fitted to what the cluster holds of it. Targets are
@@ -95,22 +95,9 @@ func (s site) place(t *target) error {
 		t.Namespace = ""
 		t.desired.SetNamespace("")
 	case t.Namespace == s.provider.GetNamespace() && s.provider.GetUID() != "":
-		t.desired.SetOwnerReferences(slices.Concat(t.desired.GetOwnerReferences(), []metav1.OwnerReference{referenceTo(s.provider)}, s.secondOwner(t)))
+		t.desired.SetOwnerReferences(slices.Concat(t.desired.GetOwnerReferences(), []metav1.OwnerReference{referenceTo(s.provider)}, s.secondOwner(t.live)))
 	}
 	return nil
-}
-
-// secondOwner returns a reference to the Namespace. With an owner that stays, a component is safe from the
-// garbage collector, which in a foreground deletion would not wait for the provider's finalizer.
-func (s site) secondOwner(t *target) []metav1.OwnerReference {
-	switch {
-	case s.namespaceUID != "":
-		return []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: t.Namespace, UID: s.namespaceUID}}
-	case t.live == nil:
-		return nil
-	}
-	// Like our label, it is no change that a plan should show.
-	return slices.DeleteFunc(t.live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.Kind != "Namespace" })
 }
 
 func referenceTo(provider api.Provider) metav1.OwnerReference {

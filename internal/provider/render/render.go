@@ -77,8 +77,12 @@ type Result struct {
 	// Warnings name the parts of the spec that have no effect.
 	Warnings []string
 
-	used map[string]string
+	used     map[string]string
+	unsalted string
 }
+
+// HasHash reports whether a stored hash is of the same inputs, even if it is from before hashes were salted.
+func (r *Result) HasHash(stored string) bool { return stored == r.Hash || stored == r.unsalted }
 
 // An Error is a failure of one step, which Reason names for a condition.
 type Error struct {
@@ -121,6 +125,8 @@ func Render(in Inputs) (*Result, error) {
 	in.Variables = r.used
 	result := r.Result // a copy, so that the drafts can be collected
 	result.Hash = in.Hash()
+	in.SecretUID = ""
+	result.unsalted = in.Hash()
 	return &result, nil
 }
 

@@ -322,7 +322,7 @@ func TestTheHashCannotConfirmAGuessAtACredential(t *testing.T) {
 		in.Variables = map[string]string{"PASSWORD": "guess", "REGION": "eu"}
 		guessed, _ := mustRender(t, in)
 		in.SecretUID = "unseen"
-		if stored, _ := mustRender(t, in); (stored.Hash != guessed.Hash) != salted {
+		if stored, _ := mustRender(t, in); (stored.Hash != guessed.Hash) != salted || !stored.HasHash(guessed.Hash) {
 			t.Errorf("with %s in use, the hash depends on the Secret's UID: %t", variable, !salted)
 		}
 	}
