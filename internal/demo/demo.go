@@ -47,7 +47,7 @@ type Demo struct {
 	client   client.Client
 	registry *ocitest.Registry
 	profile  v1alpha1.ManagedCloudProfile
-	// writes counts the controller's requests that try to change something, Events aside.
+	// writes counts the controller's requests that try to change something, Events and Leases aside.
 	writes atomic.Int64
 	stop   func() error
 }
@@ -183,7 +183,8 @@ type writeCounter struct {
 }
 
 func (c writeCounter) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Method != http.MethodGet && !strings.HasPrefix(req.URL.Path, "/apis/events.k8s.io/") {
+	routine := strings.HasPrefix(req.URL.Path, "/apis/events.k8s.io/") || strings.HasPrefix(req.URL.Path, "/apis/coordination.k8s.io/")
+	if req.Method != http.MethodGet && !routine {
 		c.writes.Add(1)
 	}
 	return c.next.RoundTrip(req)
