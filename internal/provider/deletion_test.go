@@ -131,6 +131,10 @@ func TestAProviderThatCannotBeTakenOverIsSafeFromAForegroundDeletion(t *testing.
 	b.await("Ready", false, api.ReasonInUse, "default/mine")
 	b.m.Settle(t)
 	b.expectKept(components...)
+
+	b.remove(b.widget("default", "mine"))
+	b.m.Restart(t) // which spares the wait for its next look
+	b.awaitGone(append(components, b.provider)...)
 }
 
 func TestAControllerFinalizesItsOwnComponentsBeforeItGoes(t *testing.T) {

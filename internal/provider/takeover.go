@@ -83,7 +83,8 @@ func installedByOperator(obj *unstructured.Unstructured, provider api.Provider, 
 	case obj.GetLabels()[apply.OwnerLabel] != "", obj.GetLabels()[release.VersionLabel] != "", obj.GetDeletionTimestamp() != nil:
 		return false
 	case id.Namespace != "":
-		return slices.ContainsFunc(obj.GetOwnerReferences(), refersTo(provider))
+		// A foreground deletion leaves only the second owner, which we gave to those that had the first.
+		return slices.ContainsFunc(obj.GetOwnerReferences(), refersTo(provider)) || slices.ContainsFunc(obj.GetOwnerReferences(), isNamespace)
 	case listed.Has(id), fields.Applied(obj.GetManagedFields(), operatorManager) >= 0:
 		return true
 	}
