@@ -4,17 +4,22 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/settle/settle/api/cloudprofile/v1alpha1"
 	"github.com/settle/settle/apply"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/cascade"
+	"github.com/settle/settle/internal/cloudprofile/render"
 	"github.com/settle/settle/internal/cloudprofile/usage"
 	"github.com/settle/settle/internal/fields"
 )
@@ -78,7 +83,7 @@ func protect(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudProfile) b
 
 // finalize deletes the CloudProfile, or releases it if anybody may still want it.
 func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProfile) error {
-	deletion, deletionErr := r.markers.Read(ctx, m)
+	deletion, deletionErr := persistently(ctx, func() (cascade.Deletion, error) { return r.markers.Read(ctx, m) })
 	live, err := getProfile(ctx, p, m.Name)
 	if meta.IsNoMatchError(err) {
 		return nil
@@ -112,11 +117,22 @@ func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, m *v1alpha1
 
 // whyInUse returns "" if nothing uses a profile. It reads past the cache, which may lack a new Shoot.
 func (r *reconciler) whyInUse(ctx context.Context, profile string) string {
-	switch used, err := usage.FromCluster(ctx, r.uncached, profile); {
+	used, err := persistently(ctx, func() (*render.Usage, error) { return usage.FromCluster(ctx, r.uncached, profile) })
+	switch {
 	case err != nil:
 		return fmt.Sprintf("it is unknown whether Shoots use it: %v", err)
 	case used.Shoots > 0 || used.Children > 0:
 		return fmt.Sprintf("it is in use (Shoots: %d, NamespacedCloudProfiles: %d)", used.Shoots, used.Children)
 	}
 	return ""
+}
+
+// persistently tries a read for about three seconds. A release is for good, so one failed request must not cause it.
+func persistently[T any](ctx context.Context, read func() (T, error)) (value T, err error) {
+	mayPass := func(err error) bool { return ctx.Err() == nil && !apierrors.IsForbidden(err) }
+	err = retry.OnError(wait.Backoff{Steps: 6, Duration: 100 * time.Millisecond, Factor: 2}, mayPass, func() (err error) {
+		value, err = read()
+		return err
+	})
+	return value, err
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	gardenv1beta1 "github.com/gardener/gardener/pkg/apis/core/v1beta1"
@@ -96,6 +97,12 @@ func TestDeletion(t *testing.T) {
 		}},
 		"of unknown use": {kept: "it is unknown whether Shoots use it", then: func(b *bed) {
 			b.Fail(func(r settletest.Request) bool { return r.Resource == "shoots" }, http.StatusForbidden)
+		}},
+		"unused, with reads that fail at first": {then: func(b *bed) {
+			var leases, shoots atomic.Int32
+			b.Fail(func(r settletest.Request) bool {
+				return r.Resource == "leases" && leases.Add(1) <= 2 || r.Resource == "shoots" && strings.Contains(r.URL, "limit=500") && shoots.Add(1) <= 2
+			}, http.StatusInternalServerError)
 		}},
 		"without the right to Leases": {kept: "it is unknown whether the deletion had", then: func(b *bed) {
 			b.Fail(func(r settletest.Request) bool { return r.Resource == "leases" }, http.StatusForbidden)
