@@ -130,7 +130,8 @@ func (r *reconciler) whyInUse(ctx context.Context, profile string) string {
 // persistently tries a read for about three seconds. A release is for good, so one failed request must not cause it.
 func persistently[T any](ctx context.Context, read func() (T, error)) (value T, err error) {
 	mayPass := func(err error) bool { return ctx.Err() == nil && !apierrors.IsForbidden(err) }
-	err = retry.OnError(wait.Backoff{Steps: 6, Duration: 100 * time.Millisecond, Factor: 2}, mayPass, func() (err error) {
+	// Its own result is nil if the context has ended.
+	_ = retry.OnError(wait.Backoff{Steps: 6, Duration: 100 * time.Millisecond, Factor: 2}, mayPass, func() error {
 		value, err = read()
 		return err
 	})
