@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -87,8 +86,10 @@ func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, m *v1alpha1
 	live, err := getProfile(ctx, p, m.Name)
 	if meta.IsNoMatchError(err) {
 		return nil
-	} else if err != nil || live == nil {
+	} else if err != nil {
 		return err
+	} else if live == nil {
+		return r.confirmAbsent(ctx, p, m.Name)
 	}
 	var keep string
 	switch {
@@ -115,6 +116,15 @@ func (r *reconciler) finalize(ctx context.Context, p *converge.Pass, m *v1alpha1
 	return nil
 }
 
+// confirmAbsent reads past the cache. No garbage collector would clean up after a profile that it lacks.
+func (r *reconciler) confirmAbsent(ctx context.Context, p *converge.Pass, name string) error {
+	if live, err := getProfile(ctx, r.uncached, name); err != nil || live == nil {
+		return err
+	}
+	p.After(time.Second) // a cache that relists may never show it
+	return converge.ErrSkip
+}
+
 // whyInUse returns "" if nothing uses a profile. It reads past the cache, which may lack a new Shoot.
 func (r *reconciler) whyInUse(ctx context.Context, profile string) string {
 	used, err := persistently(ctx, func() (*render.Usage, error) { return usage.FromCluster(ctx, r.uncached, profile) })
@@ -129,7 +139,7 @@ func (r *reconciler) whyInUse(ctx context.Context, profile string) string {
 
 // persistently tries a read for about three seconds. A release is for good, so one failed request must not cause it.
 func persistently[T any](ctx context.Context, read func() (T, error)) (value T, err error) {
-	mayPass := func(err error) bool { return ctx.Err() == nil && !apierrors.IsForbidden(err) }
+	mayPass := func(error) bool { return ctx.Err() == nil } // even a refusal may, while an API server starts
 	// Its own result is nil if the context has ended.
 	_ = retry.OnError(wait.Backoff{Steps: 6, Duration: 100 * time.Millisecond, Factor: 2}, mayPass, func() error {
 		value, err = read()

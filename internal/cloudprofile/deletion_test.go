@@ -157,6 +157,26 @@ func TestAnInheritedProfileIsSafeBeforeItsFirstSync(t *testing.T) {
 	b.expectReleased("Settle did not create it")
 }
 
+func TestADeletionOutlastsAStaleCache(t *testing.T) {
+	t.Parallel()
+	b := newBed(t, never)
+	m := b.metalProfile(startRegistry(t, ocitest.Options{}, "1.0.0").Repository(repository))
+	b.Start(t)
+	b.Settle(t)
+	release := b.HoldWatches("cloudprofiles")
+	b.create(m)
+	b.expectReady("1.0.0")
+	b.Reset()
+	b.delete(m)
+	eventually(b, "the finalizer has run twice", true, func() bool {
+		return len(b.Reads().To("leases")) > 1
+	})
+	release()
+	if b.expectGone(); b.profile().Name != "" {
+		t.Error("the CloudProfile is still there")
+	}
+}
+
 func TestDeletingTheCRDReleasesAProfileInUse(t *testing.T) {
 	t.Parallel()
 	c := settletest.Start(t, clusterOptions)
