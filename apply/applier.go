@@ -10,7 +10,9 @@
 package apply
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 
@@ -24,6 +26,10 @@ import (
 // OwnerLabel marks every applied object. Its value is a hash of the owner's
 // cluster, kind and name; a UID would not survive a restore.
 const OwnerLabel = "settle.dev/owner"
+
+// SignatureLabel is on the children that are [Signed]. Its value is a version and a hash of the field
+// manager and the child's kind and name, so that it is wrong on any other object that labels are copied to.
+const SignatureLabel = "settle.dev/signature"
 
 // An Applier applies the children of one controller's objects. It remembers
 // receipts and repairs in memory, and is safe for concurrent use, though not for
@@ -108,4 +114,9 @@ type childID struct {
 
 func (id childID) String() string {
 	return id.kind.Kind + " " + strings.TrimPrefix(id.key.String(), "/")
+}
+
+func (s *Set) signature(id childID) string {
+	sum := sha256.Sum256([]byte(s.applier.FieldManager + "/" + id.kind.String() + "/" + id.key.String()))
+	return fmt.Sprintf("v1-%x", sum[:8])
 }

@@ -105,7 +105,7 @@ func (s *Set) prepare(obj client.Object, opts []Option) (*child, error) {
 
 func (s *Set) hashArguments(c *child) ([sha256.Size]byte, error) {
 	_, wide := c.like.(*unstructured.Unstructured)
-	return hash([]any{c.like, wide, c.kind.Version, c.subtree, s.mayReference(c), c.retain,
+	return hash([]any{c.like, wide, c.kind.Version, c.subtree, s.mayReference(c), c.retain, c.signed,
 		s.ownerKind.Version, s.owner.GetUID(), s.label})
 }
 
@@ -129,6 +129,9 @@ func (s *Set) render(c *child) error {
 	u.SetGroupVersionKind(c.kind)
 	u.SetNamespace(c.id.key.Namespace)
 	u.SetLabels(with(u.GetLabels(), OwnerLabel, s.label))
+	if c.signed {
+		u.SetLabels(with(u.GetLabels(), SignatureLabel, s.signature(c.id)))
+	}
 	if c.retain {
 		u.SetAnnotations(with(u.GetAnnotations(), applyhook.RetainAnnotation, retainFormat))
 	}

@@ -59,7 +59,7 @@ func (s *Set) planClaim(ctx context.Context, c *child, live client.Object, manag
 		if !dropped.Empty() && s.cameBefore(entry, holds) {
 			taken = taken.Union(fields.Shared(c.desired.Object, holds, dropped, reach))
 		}
-		return taken
+		return c.withoutExcepted(taken)
 	}
 
 	removed := dropped
@@ -97,6 +97,20 @@ func (s *Set) planClaim(ctx context.Context, c *child, live client.Object, manag
 	}
 	entries, err = fields.HandOver(entries, manager, applyhook.ReplicasManager, replicas)
 	return entries, replicas, err
+}
+
+// withoutExcepted also drops what an excepted field lies in, since removing that would take it along.
+func (c *child) withoutExcepted(set *fieldpath.Set) *fieldpath.Set {
+	if c.excepted == nil {
+		return set
+	}
+	parents := &fieldpath.Set{}
+	for path := range c.excepted.All() {
+		for depth := 1; depth < len(path); depth++ {
+			parents.Insert(path[:depth])
+		}
+	}
+	return set.RecursiveDifference(c.excepted).Difference(parents)
 }
 
 func (c *child) isPredecessor(entry metav1.ManagedFieldsEntry) bool {

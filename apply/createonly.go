@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/kube/applyhook"
@@ -27,8 +28,12 @@ func (s *Set) marked(c *child, live client.Object) (bool, error) {
 // missingMarks returns the patch to live's metadata that makes it a child.
 func (s *Set) missingMarks(c *child, live client.Object) map[string]any {
 	metadata := map[string]any{}
-	if live.GetLabels()[OwnerLabel] != s.label {
-		metadata["labels"] = map[string]any{OwnerLabel: s.label}
+	wanted := labels.Set{OwnerLabel: s.label}
+	if c.signed {
+		wanted[SignatureLabel] = s.signature(c.id)
+	}
+	if !wanted.AsSelector().Matches(labels.Set(live.GetLabels())) {
+		metadata["labels"] = wanted
 	}
 	switch retained := live.GetAnnotations()[applyhook.RetainAnnotation] != ""; {
 	case c.retain && !retained:

@@ -1,5 +1,7 @@
 package apply
 
+import "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
 // An Option adjusts one [Set.Apply].
 type Option func(*options)
 
@@ -7,6 +9,8 @@ type options struct {
 	adopt        bool
 	predecessors []string
 	subtree      []string
+	excepted     *fieldpath.Set
+	signed       bool
 	createOnly   bool
 	recreate     bool
 	retain       bool
@@ -24,6 +28,16 @@ func Adopt(predecessors ...string) Option {
 // adds there is drift. Removing it takes one request, or two if anything else has
 // changed as well. Without this option, added fields stay.
 func OwnAll(path ...string) Option { return func(o *options) { o.subtree = path } }
+
+// Except takes fields or list items out of what [OwnAll] claims, with all that is below
+// them. Whoever adds or changes one causes no drift and no request.
+func Except(paths ...fieldpath.Path) Option {
+	return func(o *options) { o.excepted = fieldpath.NewSet(paths...) }
+}
+
+// Signed gives the child the label [SignatureLabel]. Prune then knows it even after a restore
+// that has dropped its managedFields, and still spares a copy of it.
+func Signed() Option { return func(o *options) { o.signed = true } }
 
 // CreateOnly uses the desired object only if the child does not exist, as for a
 // generated password. One that exists gets the marks of its owner and nothing else.

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/settle/settle/apply"
 	"github.com/settle/settle/internal/kube/applyhook"
@@ -83,6 +84,28 @@ func TestRecreateReplacesAChildOnlyWithAValidOne(t *testing.T) {
 	b.expect(true, b.apply(2, job("three"), apply.Recreate()).Terminating)
 	b.edit(job(""), `{metadata: {finalizers: null}}`)
 	b.expect(applyhook.Created, b.apply(1, job("three"), apply.Recreate()).Action)
+}
+
+func TestAnExceptedFieldIsNoDrift(t *testing.T) {
+	inEveryForm(t, func(b *bed) {
+		const empty, filled = `{apiVersion: v1, kind: ConfigMap}`, `{apiVersion: v1, kind: ConfigMap, data: {ours: a}}`
+		opts := []apply.Option{apply.OwnAll("data"), apply.Except(fieldpath.MakePathOrDie("data", "theirs"))}
+		expectData := func(want map[string]any) {
+			b.t.Helper()
+			b.expect(want, b.live(empty).Object["data"])
+		}
+		b.apply(1, empty, opts...)
+		b.edit(empty, `{data: {theirs: x}}`)
+		b.expectRest(empty, opts...)
+
+		b.edit(empty, `{data: {added: x}}`)
+		b.apply(1, empty, opts...)
+		expectData(map[string]any{"theirs": "x"})
+
+		b.edit(empty, `{data: {added: x, theirs: z}}`)
+		b.apply(2, filled, opts...)
+		expectData(map[string]any{"ours": "a", "theirs": "z"})
+	})
 }
 
 func TestAChildThatIsOnlyCreatedKeepsItsContent(t *testing.T) {

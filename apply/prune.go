@@ -38,8 +38,9 @@ func (s *Set) Keep(obj client.Object) error {
 // Prune deletes the owner's children that this Set was not asked to apply or keep.
 //
 // It lists the given kinds, and follows receipts to children of any other. A
-// candidate must carry both our label and our managedFields entry. CRDs, Namespaces
-// and retained children are spared. After a failed Apply, or if any read fails, it
+// candidate must carry our label, and either our managedFields entry or its signature.
+// CRDs, Namespaces and retained children are spared.
+// After a failed Apply, or if any read fails, it
 // deletes nothing.
 //
 // If the owner is being deleted, Prune returns [ErrTerminating] until the children are
@@ -103,7 +104,13 @@ func (s *Set) delete(ctx context.Context, id childID, live client.Object) (gone 
 
 func (s *Set) prunable(id childID, live client.Object) bool {
 	return live != nil && !applyhook.IsNeverPruned(id.kind) && live.GetAnnotations()[applyhook.RetainAnnotation] == "" &&
-		live.GetLabels()[OwnerLabel] == s.label && fields.Applied(live.GetManagedFields(), s.applier.FieldManager) >= 0
+		live.GetLabels()[OwnerLabel] == s.label && s.wasApplied(id, live)
+}
+
+// wasApplied asks for more than our label, which is copied to other objects. A restore drops managedFields.
+func (s *Set) wasApplied(id childID, live client.Object) bool {
+	return fields.Applied(live.GetManagedFields(), s.applier.FieldManager) >= 0 ||
+		live.GetLabels()[SignatureLabel] == s.signature(id)
 }
 
 func (s *Set) isOrphaning(children map[childID]client.Object) bool {

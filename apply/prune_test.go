@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/apply"
@@ -118,4 +119,22 @@ func TestPruneAsksOnlyOnceForADeleteThatIsHeldUp(t *testing.T) {
 	b.edit(configMap, `{metadata: {finalizers: [test.settle.dev/hold]}}`)
 	b.must(b.prune(1))
 	b.must(b.prune(0))
+}
+
+func TestPruneKnowsASignedChildAfterARestore(t *testing.T) {
+	b := newBed(t)
+	b.apply(1, named("signed"), apply.Signed())
+	b.apply(1, named("created"), apply.CreateOnly())
+	b.apply(1, named("created"), apply.CreateOnly(), apply.Signed())
+	b.apply(1, named("unsigned"))
+	for _, name := range []string{"signed", "created", "unsigned"} {
+		b.restore(named(name), func(backup *unstructured.Unstructured) { backup.SetManagedFields(nil) })
+	}
+	copied := b.parse(named("copy"))
+	copied.SetLabels(b.live(named("signed")).GetLabels())
+	b.must(b.admin.Create(t.Context(), copied))
+	b.restart()
+	b.receipts = nil
+	b.must(b.prune(2))
+	b.expectConfigMaps("copy", "unsigned")
 }

@@ -88,6 +88,9 @@ func digestWith(c *child, live client.Object, manager string, withCount bool) (s
 	if err != nil {
 		return "", err
 	}
+	if c.excepted != nil {
+		content = fields.Removing(content, c.excepted)
+	}
 	parts := []any{c.intent[:], live.GetUID()}
 	managers, ours := live.GetManagedFields(), &fieldpath.Set{}
 	if at := fields.Applied(managers, manager); at >= 0 {

@@ -22,7 +22,7 @@ func (s *Set) Release(ctx context.Context, obj client.Object) error {
 	live, err := s.read(ctx, id, obj)
 	if err == nil && live != nil && s.checkOwner(live, false) == nil {
 		metadata := map[string]any{
-			"labels":          map[string]any{OwnerLabel: nil},
+			"labels":          map[string]any{OwnerLabel: nil, SignatureLabel: nil},
 			"ownerReferences": slices.DeleteFunc(slices.Clone(live.GetOwnerReferences()), s.isOwner),
 		}
 		entries := slices.Clone(live.GetManagedFields())

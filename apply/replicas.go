@@ -59,6 +59,9 @@ func (s *Set) withReplicasOf(ctx context.Context, c *child, live client.Object) 
 	}
 	managers := live.GetManagedFields()
 	leftOut := &fieldpath.Set{}
+	if scalableKinds[c.id.kind] {
+		leftOut = fields.Absent(c.desired.Object, setOf(usualReplicasPath)) // scaling records no manager if the count had none
+	}
 	for _, entry := range managers {
 		held, err := fields.SetOf(entry)
 		if err != nil {

@@ -84,7 +84,7 @@ func (s *Set) removeAdditions(ctx context.Context, c *child, live client.Object,
 	if err != nil {
 		return nil, false, err
 	}
-	added := fields.Absent(c.desired.Object, fields.Below(foreign, c.subtree...))
+	added := c.withoutExcepted(fields.Absent(c.desired.Object, fields.Below(foreign, c.subtree...)))
 	if added.Empty() {
 		return nil, false, nil
 	}

@@ -135,7 +135,8 @@ func (b *Builder[T]) FinalizeIfAdded(finalizer string, fn Func[T]) *Builder[T] {
 }
 
 // PausedIf gives an object no passes while paused holds for it, not even to
-// finalize it. Ready is Unknown meanwhile. paused must depend on nothing but the object.
+// finalize it. Ready is Unknown meanwhile, and Paused is True.
+// paused must depend on nothing but the object.
 func (b *Builder[T]) PausedIf(paused func(T) bool) *Builder[T] {
 	b.def.paused = func(obj client.Object) bool { return paused(obj.(T)) }
 	return b

@@ -156,7 +156,10 @@ func (p *Pass) openChild(ctx context.Context, obj client.Object) error {
 //
 // In a finalizer it returns [Waiting], with apply.ErrTerminating, until the children are
 // gone. It deletes none if the deletion had --cascade=orphan, or may have had it.
-func (p *Pass) Prune(ctx context.Context) error {
+//
+// It looks among the kinds in Applies, and follows the receipts, which a restore loses.
+// With [Builder.AppliesAnyKind], moreKinds are looked through as well.
+func (p *Pass) Prune(ctx context.Context, moreKinds ...client.Object) error {
 	if p.incomplete != nil {
 		return fmt.Errorf("not pruning after a failure: %w", p.incomplete)
 	}
@@ -166,7 +169,7 @@ func (p *Pass) Prune(ctx context.Context) error {
 	if err := p.keepIfOnlyRead(ctx); err != nil {
 		return err
 	}
-	err := p.set().Prune(ctx, p.controller.inputs.declaredChildren[p.cluster.Name]...)
+	err := p.set().Prune(ctx, slices.Concat(p.controller.inputs.declaredChildren[p.cluster.Name], moreKinds)...)
 	if errors.Is(err, apply.ErrTerminating) {
 		return p.awaitTerminating()
 	}

@@ -68,13 +68,17 @@ func TestAPausedObjectIsLeftAlone(t *testing.T) {
 	b.awaitReason(site, "Succeeded")
 	b.edit(site, `{"metadata": {"annotations": {"paused": "true"}}, "spec": {"text": "two"}}`)
 	b.await(site, "Paused", func() bool { return condition(site, converge.ConditionReady).Reason == "Paused" })
-	if got := summary(site); !slices.Equal(got, []string{"Ready=Unknown Paused the object is paused"}) || site.Status.ObservedGeneration != 1 {
+	if got := summary(site); !slices.Equal(got, []string{"Ready=Unknown Paused the object is paused", "Paused=True Paused the object is paused"}) ||
+		site.Status.ObservedGeneration != 1 {
 		t.Errorf("got %q for generation %d", got, site.Status.ObservedGeneration)
 	}
 	b.expectNoPass(func() { b.edit(b.page("index", ""), `{"data": {"text": "by hand"}}`) })
 	b.edit(site, `{"metadata": {"annotations": null}}`)
 	b.awaitPage("index", "two")
 	b.awaitReason(site, "Succeeded")
+	if got := summary(site); len(got) != 1 {
+		t.Errorf("after the pause: %q", got)
+	}
 
 	b.edit(site, `{"metadata": {"annotations": {"paused": "true"}}}`)
 	b.awaitReason(site, "Paused")

@@ -24,6 +24,8 @@ const (
 	// ConditionUnstable means that the controller's output kept changing while
 	// its inputs did not, or only in answer to it. It names the paths, and any other writer.
 	ConditionUnstable = "Unstable"
+	// ConditionPaused is that of [Builder.PausedIf].
+	ConditionPaused = "Paused"
 )
 
 // maxMessage is the API's limit on a condition's message.
@@ -114,6 +116,11 @@ func (s *Status) setOutcome(generation int64, o outcome) {
 	s.set(ConditionReady, ready, o)
 	s.setWhile(o.state >= pending && o.state != stalled, ConditionReconciling, o)
 	s.setWhile(o.state == stalled, ConditionStalled, o)
+	// A controller that is not paused by the engine may have a condition of this name of its own.
+	c := meta.FindStatusCondition(s.Conditions, ConditionPaused)
+	if o.state == paused || c != nil && c.Message == errPaused.Error() {
+		s.setWhile(o.state == paused, ConditionPaused, o)
+	}
 }
 
 func (s *Status) set(conditionType string, status metav1.ConditionStatus, o outcome) {

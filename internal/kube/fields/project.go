@@ -84,6 +84,34 @@ func Without(node any, set *fieldpath.Set) any {
 	}
 }
 
+// Removing is [Without], and also drops each list or map that this leaves empty.
+func Removing(content map[string]any, set *fieldpath.Set) map[string]any {
+	for {
+		content = Without(content, set).(map[string]any)
+		emptied := &fieldpath.Set{}
+		for path := range set.All() {
+			if parent := path[:len(path)-1]; len(parent) > 0 && isEmptyAt(content, parent) {
+				emptied.Insert(parent)
+			}
+		}
+		if set = emptied; set.Empty() {
+			return content
+		}
+	}
+}
+
+func isEmptyAt(node any, path fieldpath.Path) bool {
+	if len(path) == 0 {
+		list, isList := node.([]any)
+		object, isMap := node.(map[string]any)
+		return isList && len(list) == 0 || isMap && len(object) == 0
+	}
+	for _, child := range named(node, fieldpath.NewSet(path[:1])) {
+		return isEmptyAt(child, path[1:])
+	}
+	return false
+}
+
 // Below returns the paths of set that lie strictly below a chain of field names.
 func Below(set *fieldpath.Set, names ...string) *fieldpath.Set {
 	if len(names) == 0 {
