@@ -42,7 +42,10 @@ func addProviders(a *app) {
 		summary:     "install and upgrade Cluster API providers",
 		resources:   resourcesOf(v1alpha2.GroupVersion, plurals...),
 		addToScheme: v1alpha2.AddToScheme,
-		flags:       configFlag,
+		flags: func(fs *pflag.FlagSet) {
+			configFlag(fs)
+			fs.BoolVar(&opts.Inventory, "clusterctl-inventory", false, "providers: keep clusterctl's inventory, which clusterctl move needs")
+		},
 		configure: func(*manager.Options, *runOptions) error {
 			if _, err := clusterctl.Load(opts.ConfigPath); err != nil {
 				return fmt.Errorf("--clusterctl-config: %w", err)
@@ -65,17 +68,20 @@ func addProviders(a *app) {
 
 func planProviders(ctx context.Context, in planInput, opts provider.Options) ([]planned, error) {
 	opts.SecretNamespaces = in.secretNamespaces.or(allNamespaces)
-	var plans []planned
+	providers := make([]v1alpha2.Provider, len(in.own))
 	for i, doc := range in.own {
-		obj := in.objects[i].(v1alpha2.Provider)
-		obj.SetNamespace(namespaceOf(doc))
-		in.progress.Update("Rendering %s", term.Safe(doc.String()))
-		plan, err := provider.Plan(ctx, obj, providerSources{in}, in.cluster, opts)
+		providers[i] = in.objects[i].(v1alpha2.Provider)
+		providers[i].SetNamespace(namespaceOf(doc))
+	}
+	in.progress.Update("Rendering the providers")
+	var plans []planned
+	for i, plan := range provider.Plan(ctx, providers, providerSources{in}, in.cluster, opts) {
+		doc := in.own[i]
 		for _, warning := range plan.Warnings {
 			in.progress.Printf("%s: %s", term.Safe(doc.String()), term.Safe(warning))
 		}
-		if err != nil {
-			return nil, cmp.Or(ctx.Err(), doc.Errorf("%v", err))
+		if plan.Err != nil {
+			return nil, cmp.Or(ctx.Err(), doc.Errorf("%v", plan.Err))
 		}
 		for _, c := range plan.Changes {
 			plans = append(plans, planned{desired: c.Desired, live: c.Live, notes: c.Notes, redactor: plan.Redactor})

@@ -13,6 +13,8 @@ const (
 	AppliedHashAnnotation = "operator.cluster.x-k8s.io/applied-spec-hash"
 	// ForceDeleteAnnotation lets a provider go although objects of its CRDs exist, if it is "true".
 	ForceDeleteAnnotation = "settle.dev/force-delete"
+	// PausedAnnotation stops all changes, repairs and the deletion, whatever its value.
+	PausedAnnotation = "cluster.x-k8s.io/paused"
 )
 
 // A Provider is an object of any of the seven kinds.

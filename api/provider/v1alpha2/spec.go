@@ -31,7 +31,7 @@ type ProviderSpec struct {
 	Customization `json:",inline"`
 
 	// AdditionalDeployments adjusts, by name, the Deployments other than the
-	// provider's own manager.
+	// provider's own manager. An entry wins over deployment and manager.
 	// +optional
 	AdditionalDeployments map[string]Customization `json:"additionalDeployments,omitempty"`
 	// ManifestPatches are merge patches (RFC 7386) in YAML, applied in order. Each
@@ -57,8 +57,9 @@ type Reference struct {
 // +kubebuilder:validation:XValidation:rule="[has(self.url), has(self.selector), has(self.oci)].exists_one(given, given)",message="set exactly one of url, selector and oci"
 type FetchConfig struct {
 	// URL is a components file on GitHub,
-	// https://github.com/OWNER/REPO/releases/latest/FILE, or on GitLab,
-	// https://gitlab.HOST/api/v4/projects/PROJECT/packages/generic/PACKAGE/VERSION/FILE.
+	// https://github.com/OWNER/REPO/releases/latest/FILE, on GitLab,
+	// https://gitlab.HOST/api/v4/projects/PROJECT/packages/generic/PACKAGE/VERSION/FILE,
+	// or on any web server, https://HOST/PATH/VERSION/FILE, with metadata.yaml beside it.
 	// +optional
 	URL string `json:"url,omitempty"`
 	// Selector selects ConfigMaps in the provider's namespace, one for each

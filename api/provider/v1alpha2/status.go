@@ -61,6 +61,7 @@ const (
 // The reasons for which a change is still under way, in [ConditionInstalled] or [ConditionUpgraded].
 const (
 	ReasonStoppingPods = "StoppingOldPods"
+	ReasonSharedCRD    = "WaitingForSharedCRD"
 	ReasonReplacing    = "ReplacingComponents"
 )
 

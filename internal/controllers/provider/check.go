@@ -23,9 +23,8 @@ func (v clusterView) checkApplicable(t *target) error {
 	if t.live == nil {
 		return nil
 	}
-	if dropped := droppedVersions(t); len(dropped) > 0 {
-		return fmt.Errorf("%s would lose the stored version %s; migrate its objects, then take that version out of the CRD's status.storedVersions",
-			t.ID, strings.Join(dropped, ", "))
+	if t.GroupKind == render.CRD {
+		return checkStoredVersions(t, callingOff(v.provider))
 	}
 	applied := slices.ContainsFunc(v.provider.GetStatus().Receipts, func(r apply.Receipt) bool { return idOf(r) == t.ID })
 	switch theirs := t.live.GetLabels()[providerLabel]; {
@@ -65,12 +64,29 @@ func versionsOf(crd *unstructured.Unstructured) sets.Set[string] {
 }
 
 // droppedVersions returns the versions in which a CRD's objects may be stored, but which it would no longer have.
-func droppedVersions(t *target) []string {
-	if t.GroupKind != render.CRD {
-		return nil
+func droppedVersions(live, desired *unstructured.Unstructured) []string {
+	stored, _, _ := unstructured.NestedStringSlice(live.Object, "status", "storedVersions")
+	return sets.List(sets.New(stored...).Difference(versionsOf(desired)))
+}
+
+func storageVersion(crd *unstructured.Unstructured) (name string) {
+	for _, version := range render.Items(crd.Object, "spec", "versions") {
+		if version["storage"] == true {
+			name, _ = version["name"].(string)
+		}
 	}
-	stored, _, _ := unstructured.NestedStringSlice(t.live.Object, "status", "storedVersions")
-	return sets.List(sets.New(stored...).Difference(versionsOf(t.desired)))
+	return name
+}
+
+func checkStoredVersions(t *target, callingOff bool) error {
+	if stored := storageVersion(t.live); callingOff && stored != storageVersion(t.desired) {
+		return fmt.Errorf("the upgrade cannot be called off, since %s has the new stored version %s", t.ID, stored)
+	}
+	if dropped := droppedVersions(t.live, t.desired); len(dropped) > 0 {
+		return fmt.Errorf("%s would lose the stored version %s; migrate its objects, then take that version out of the CRD's status.storedVersions",
+			t.ID, strings.Join(dropped, ", "))
+	}
+	return nil
 }
 
 // gainsConvertedVersion reports whether a webhook would be asked about a version that the running pods do not know.

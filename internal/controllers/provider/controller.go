@@ -2,7 +2,7 @@
 // if one of their inputs has changed.
 //
 // A pass takes one snapshot of the inputs (snapshot.go), renders it (package
-// render), checks all that can be checked (preflight.go, check.go), and only then
+// render), checks all that can be checked (preflight.go, prepare.go), and only then
 // writes (install.go). No step keeps a record of its progress: each reads from
 // the cluster what is left to do, so a pass may be cut short anywhere.
 package provider
@@ -44,24 +44,28 @@ type Options struct {
 	SecretNamespaces []string
 	// ConfigPath is that of clusterctl.yaml, if there is one.
 	ConfigPath string
+	// Inventory makes the controller keep clusterctl's inventory.
+	Inventory bool
 	// CacheDir, if set, keeps a copy of every download.
 	CacheDir string
 	// PollInterval is the longest pause between tries of a download. The default is 5 minutes.
 	PollInterval time.Duration
-	// Transport, if set, carries the requests to GitHub and GitLab in place of the network.
+	// Transport, if set, carries the requests for releases, but for OCI, in place of the network.
 	Transport http.RoundTripper
 }
 
 const (
 	defaultPollInterval = 5 * time.Minute
 	downloadTimeout     = 5 * time.Minute
-	configInterval      = 10 * time.Second
+	// workers is for each kind, and more than a cluster has providers of one, so that none waits for another.
+	workers        = 32
+	configInterval = 10 * time.Second
 )
 
 var crdKind = render.CRD.WithVersion("v1")
 
 // usualKinds are those that releases commonly hold. Other kinds work too, but are
-// only found again through the receipts in a provider's status.
+// only found again through a provider's receipts and its [kindsRecord].
 var usualKinds = []schema.GroupVersionKind{
 	{Version: "v1", Kind: "ConfigMap"},
 	{Version: "v1", Kind: "Secret"},
@@ -81,11 +85,11 @@ var usualKinds = []schema.GroupVersionKind{
 
 // reconciler serves all seven kinds.
 type reconciler struct {
-	configPath       string
-	mapper           meta.RESTMapper
-	downloads        *poll.Poller[query, release.Release]
-	config           *poll.Poller[string, clusterctl.Config]
-	secretNamespaces []string
+	Options
+	mapper    meta.RESTMapper
+	downloads *poll.Poller[query, release.Release]
+	config    *poll.Poller[string, clusterctl.Config]
+	probes    *poll.Poller[probe, struct{}]
 	// rendering lets one provider at a time have its components decoded in memory.
 	rendering sync.Mutex
 }
@@ -96,11 +100,11 @@ func Setup(mgr manager.Manager, opts Options) error {
 	loadConfig := func(_ context.Context, path string) (clusterctl.Config, error) { return clusterctl.Load(path) }
 	downloads := poll.New(interval, opts.fetch, poll.Named("provider-releases"), poll.Timeout(downloadTimeout))
 	r := &reconciler{
-		configPath:       opts.ConfigPath,
-		mapper:           mgr.GetRESTMapper(),
-		secretNamespaces: opts.SecretNamespaces,
-		downloads:        downloads.ByHost(query.address),
-		config:           poll.New(min(interval, configInterval), loadConfig, poll.Named("clusterctl-config")),
+		Options:   opts,
+		mapper:    mgr.GetRESTMapper(),
+		probes:    newProber(mgr),
+		downloads: downloads.ByHost(query.address),
+		config:    poll.New(min(interval, configInterval), loadConfig, poll.Named("clusterctl-config")),
 	}
 	return errors.Join(
 		add[*api.CoreProvider](mgr, r, opts),
@@ -119,6 +123,8 @@ func add[T api.Provider](mgr manager.Manager, r *reconciler, opts Options) error
 		Only(func(provider T) bool {
 			return opts.Selector == nil || opts.Selector.Matches(labels.Set(provider.GetLabels()))
 		}).
+		PausedIf(func(provider T) bool { return isPaused(provider) }).
+		Workers(workers).
 		Reads(&corev1.Secret{}, converge.Namespaces(opts.SecretNamespaces...)).
 		Reads(&corev1.ConfigMap{}).
 		Reads(&corev1.Namespace{}).

@@ -16,7 +16,6 @@ import (
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/apply"
 	"github.com/settle/settle/internal/controllers/provider/release"
-	"github.com/settle/settle/internal/kube/objects"
 	"github.com/settle/settle/settletest"
 )
 
@@ -24,9 +23,7 @@ import (
 // no conversion webhook, which the collector would wait for, and has an object among the components.
 func newCollectedBed(t *testing.T) *bed {
 	t.Parallel()
-	b := bedWithCore(t, collected.Cluster(t))
-	b.store(b.plainRelease("---\n{apiVersion: " + b.name + ".example.com/v1alpha1, kind: Widget, metadata: {name: shipped, namespace: shipped-system}}"))
-	return b
+	return bedWithCore(t, collected.Cluster(t)).withShippedWidget()
 }
 
 var conversion = regexp.MustCompile(`(?s)  conversion:\n.*?(  versions:)`)
@@ -36,10 +33,7 @@ func (b *bed) plainRelease(more string) release.Release {
 }
 
 func (b *bed) widget(namespace, name string) client.Object {
-	widget := objects.Unstructured(schema.GroupVersionKind{Group: b.name + ".example.com", Version: "v1alpha1", Kind: "Widget"})
-	widget.SetNamespace(namespace)
-	widget.SetName(name)
-	return widget
+	return namedObject(schema.GroupVersionKind{Group: b.name + ".example.com", Version: "v1alpha1", Kind: "Widget"}, namespace, name)
 }
 
 func (b *bed) someComponents() []client.Object {

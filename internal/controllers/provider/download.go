@@ -3,20 +3,17 @@ package provider
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/converge"
-	"github.com/settle/settle/internal/controllers/provider/clusterctl"
-	"github.com/settle/settle/internal/controllers/provider/forge"
-	"github.com/settle/settle/internal/controllers/provider/oci"
 	"github.com/settle/settle/internal/controllers/provider/release"
 	"github.com/settle/settle/internal/kube/objects"
 	"github.com/settle/settle/poll"
@@ -34,86 +31,19 @@ const (
 	originFormat     = "v1:"
 )
 
-// A query is all that a download depends on.
-type query struct {
-	// location is the URL or the OCI reference. It holds no credentials.
-	location string
-	// Exactly one of forge and oci is set.
-	forge forge.Source
-	oci   oci.Source
-
-	providerType, name, version string
-}
-
-func (q query) fromOCI() bool { return q.oci != oci.Source{} }
-
-// address leaves out an OCI reference's digest, whose @ could pass for the end of a login.
-func (q query) address() string {
-	address, _, _ := strings.Cut(q.location, "@")
-	return address
-}
-
-func newQuery(provider api.Provider, config clusterctl.Config, variables map[string]string) (q query, err error) {
-	q.providerType, q.name, q.version = provider.ProviderKind().Type, provider.GetName(), provider.GetSpec().Version
-	switch from := provider.GetSpec().FetchConfig; {
-	case from != nil && from.OCI != "":
-		q.location = from.OCI
-		if q.oci, err = oci.Parse(q.location, variables); err != nil {
-			return q, stalled(api.ConditionInstalled, api.ReasonFetch, "spec.fetchConfig.oci: %w", err)
-		}
-		return q, nil
-	case from != nil && from.URL != "":
-		q.location = from.URL
-	default:
-		if q.location, err = config.URL(provider); err != nil {
-			return q, stalled(api.ConditionPreflight, api.ReasonFetchConfig, "%w", err)
-		} else if q.location == "" {
-			return q, stalled(api.ConditionPreflight, api.ReasonFetchConfig,
-				"clusterctl's provider table has no %s named %s; set spec.fetchConfig", provider.ProviderKind().Name, q.name)
-		}
-	}
-	if q.forge, err = forge.Parse(q.location, variables); err != nil {
-		return q, stalled(api.ConditionInstalled, api.ReasonFetch, "%w", err)
-	}
-	return q, nil
-}
-
-// fetch answers a query from the cache folder or the network.
-func (o Options) fetch(ctx context.Context, q query) (r release.Release, err error) {
-	var folder release.Folder
-	if o.CacheDir != "" {
-		folder = release.Folder(filepath.Join(o.CacheDir, "providers"))
-	}
-	// With the credentials in the key, the folder gives nobody what the source would not.
-	key := strings.Join([]string{q.location, q.providerType, q.name, q.forge.Credentials(), q.oci.Credentials()}, "\x00")
-	if r, found := folder.Load(key, q.version); found {
-		return r, nil
-	}
-	if q.fromOCI() {
-		r, err = q.oci.Download(ctx, q.providerType, q.name, q.version)
-	} else {
-		r, err = q.forge.Download(ctx, o.Transport, q.version)
-	}
-	if err == nil {
-		err = r.Check()
-	}
-	if err != nil {
-		return release.Release{}, err
-	}
-	if err := folder.Save(key, r); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot keep a download in the cache folder")
-	}
-	return r, nil
-}
+// lastDownload is the version that a provider was last seen to have a ConfigMap of.
+type lastDownload string
 
 // download returns the release that the cluster keeps for q, and fetches and stores it first if need be.
 func (r *reconciler) download(ctx context.Context, p *converge.Pass, provider api.Provider, q query) (release.Release, error) {
-	cm, err := readDownload(ctx, p, provider, q.version)
+	cm, err := readDownload(ctx, p, provider, q.Version)
 	if err != nil {
 		return release.Release{}, err
 	}
 	got, kept := keptIn(cm, q)
+	last := converge.State[lastDownload](p)
 	if !kept {
+		q.again = q.Version != "" && (q.Version == provider.GetStatus().InstalledVersion || q.Version == string(*last))
 		if got, err = r.downloads.Get(p, q); !poll.HasValue(err) {
 			return got, err
 		}
@@ -124,12 +54,43 @@ func (r *reconciler) download(ctx context.Context, p *converge.Pass, provider ap
 			return got, stalled(api.ConditionInstalled, api.ReasonFetch, "keeping %s: %w", got.Version, err)
 		}
 	}
+	if kept {
+		*last = lastDownload(got.Version)
+	}
 	objects.SetAnnotation(cm, originAnnotation, originFormat+q.location)
 	// With a former provider's UID, the garbage collector would take the download away.
 	if i := slices.IndexFunc(cm.OwnerReferences, refersTo(provider)); i >= 0 {
 		cm.OwnerReferences[i].UID = provider.GetUID()
 	}
 	return got, p.CreateOrPatch(ctx, cm)
+}
+
+// pruneDownloads deletes those that the provider owns and can no longer go back to. q is its present query.
+func (r *reconciler) pruneDownloads(ctx context.Context, p *converge.Pass, provider api.Provider, q query) error {
+	downloads, err := listConfigMaps(ctx, p, provider, labels.SelectorFromSet(labels.Set{
+		managedByLabel: "true", nameLabel: provider.GetName(), typeLabel: provider.ProviderKind().Type,
+	}))
+	if err != nil {
+		return err
+	}
+	sources := labels.Nothing()
+	if from := provider.GetSpec().FetchConfig; from != nil {
+		sources, _ = metav1.LabelSelectorAsSelector(from.Selector) // the snapshot has checked it
+	}
+	wanted := []string{downloadName(provider, provider.GetSpec().Version), downloadName(provider, oldestVersion(provider))}
+	for _, cm := range downloads {
+		if slices.Contains(wanted, cm.Name) || sources.Matches(labels.Set(cm.Labels)) ||
+			!slices.ContainsFunc(cm.OwnerReferences, refersTo(provider)) {
+			continue
+		}
+		if err := r.folder().Remove(q.cacheKey(), strings.ReplaceAll(cm.Labels[release.VersionLabel], "_", "+")); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot remove a download from the cache folder")
+		}
+		if err := p.Delete(ctx, &cm); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // downloadName returns the name of the ConfigMap for a version.
@@ -164,7 +125,7 @@ func keptIn(cm *corev1.ConfigMap, q query) (release.Release, bool) {
 	case !ours && (q.fromOCI() != (cm.Labels[ociMark] == "oci") || named && reference != q.location):
 		return release.Release{}, false
 	}
-	r, err := release.FromConfigMap(cm, q.version)
+	r, err := release.FromConfigMap(cm, q.Version)
 	return r, err == nil
 }
 

@@ -3,7 +3,7 @@ package provider
 import (
 	"encoding/base64"
 	"encoding/pem"
-	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,17 +11,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/settle/settle/internal/controllers/provider/render"
-	"github.com/settle/settle/internal/kube/objects"
 )
-
-// replicasAnnotation keeps a replica count that somebody else chose, once an
-// upgrade has had to take the field from them.
-const (
-	replicasAnnotation = "settle.dev/replicas"
-	replicasFormat     = "v1:%d"
-)
-
-var replicasPath = fieldpath.MakePathOrDie("spec", "replicas")
 
 // shareFields takes out of the desired object what is for others to set.
 func (t *target) shareFields() {
@@ -93,64 +83,30 @@ func isPEM(encoded string) bool {
 	return block != nil
 }
 
-// shareReplicas lets others scale a Deployment whose count the spec does not set.
-func (t *target) shareReplicas() {
-	shipped, _ := replicasOf(t.desired.Object)
-	running, _ := replicasOf(t.liveContent())
-	count, chosen := t.chosenReplicas()
-	switch {
-	case t.PinnedReplicas:
-	case t.scaledByOthers():
-		unstructured.RemoveNestedField(t.desired.Object, "spec", "replicas")
-	case chosen:
-		t.setReplicas(count)
-		objects.SetAnnotation(t.desired, replicasAnnotation, fmt.Sprintf(replicasFormat, count))
-	case running != shipped, t.weApply(replicasPath):
-		t.setReplicas(shipped) // a count that is left out stays as it is, even the zero of an upgrade
-	case shipped == 1:
-		// That is the default. If we never hold the field, scaling costs no write of ours.
-		unstructured.RemoveNestedField(t.desired.Object, "spec", "replicas")
-	}
-}
+// Stakater's Reloader restarts pods by setting a variable in one of their containers.
+const reloaderManager = "Reloader"
 
-func (t *target) scaledByOthers() bool {
-	if t.anyoneOwns(replicasPath) {
-		return t.othersOwn(replicasPath)
-	}
-	// The scale subresource records no manager for a field that had none.
-	count, _ := replicasOf(t.liveContent())
-	return count != 1
-}
+var reloaderVariable = regexp.MustCompile(`^STAKATER_.+_(SECRET|CONFIGMAP|SECRETPROVIDERCLASS)$`)
 
-// chosenReplicas returns the count that somebody other than the spec and the release has asked for.
-func (t *target) chosenReplicas() (count int64, chosen bool) {
-	switch {
-	case t.live == nil || t.PinnedReplicas:
-		return 0, false
-	case t.scaledByOthers():
-		return replicasOf(t.live.Object)
+// reloaderVariables returns the paths of those in the containers that stay.
+func (t *target) reloaderVariables() (paths []fieldpath.Path) {
+	containers := append(slices.Clone(podSpec), "containers")
+	for _, container := range render.Items(t.desired.Object, containers...) {
+		name, _ := container["name"].(string)
+		at := fieldpath.MakePathOrDie("spec", "template", "spec", "containers", fieldpath.KeyByFields("name", name))
+		for _, variable := range render.Items(named(render.Items(t.liveContent(), containers...), name), "env") {
+			key, _ := variable["name"].(string)
+			path := slices.Concat(at, fieldpath.MakePathOrDie("env", fieldpath.KeyByFields("name", key)))
+			// After a restore, whoever made the whole container holds the variable.
+			byHand := slices.ContainsFunc(t.fieldOwners, func(o fieldOwner) bool {
+				return o.fields.Has(path) && o.Manager != reloaderManager && (!o.fields.Has(at) || o.Manager == t.manager)
+			})
+			if reloaderVariable.MatchString(key) && !byHand && named(render.Items(container, "env"), key) == nil {
+				paths = append(paths, path)
+			}
+		}
 	}
-	_, err := fmt.Sscanf(t.live.GetAnnotations()[replicasAnnotation], replicasFormat, &count)
-	return count, err == nil && count >= 0
-}
-
-// stop makes the Deployment run no pods, and notes a count that must come back.
-func (t *target) stop() {
-	if count, chosen := t.chosenReplicas(); chosen {
-		objects.SetAnnotation(t.desired, replicasAnnotation, fmt.Sprintf(replicasFormat, count))
-	}
-	t.setReplicas(0)
-}
-
-func replicasOf(deployment map[string]any) (count int64, set bool) {
-	if count, set, _ = unstructured.NestedInt64(deployment, "spec", "replicas"); !set {
-		return 1, false
-	}
-	return count, true
-}
-
-func (t *target) setReplicas(count int64) {
-	_ = unstructured.SetNestedField(t.desired.Object, count, "spec", "replicas") // rendering checked the type
+	return paths
 }
 
 // keepFlagOrder leaves appended flags in the order in which they run. The Cluster

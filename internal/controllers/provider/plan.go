@@ -3,14 +3,15 @@ package provider
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
@@ -36,51 +37,132 @@ type Preview struct {
 	Warnings []string
 	// Redactor knows the credentials among the variables.
 	Redactor *redact.Redactor
+	// Err says why the controller would refuse the provider. The warnings are there all the same.
+	Err error
 }
 
-// Plan previews provider. sources holds the Secrets and ConfigMaps. cluster may be nil, and
-// gets only dry runs. With an error, the preview still has the warnings that were found.
-func Plan(ctx context.Context, provider api.Provider, sources client.Reader, cluster client.Client, opts Options) (Preview, error) {
-	given := provider
-	provider = provider.DeepCopyObject().(api.Provider)
-	if err := inheritState(ctx, cluster, provider); err != nil {
-		return Preview{}, err
+// A planned provider is a copy of one that was given, with the state that it has in the cluster.
+type planned struct {
+	*Preview
+	provider api.Provider
+	contract string
+	result   *render.Result
+}
+
+// Plan previews providers that are applied together. sources holds the Secrets and ConfigMaps.
+// cluster may be nil, and gets only dry runs.
+func Plan(ctx context.Context, providers []api.Provider, sources client.Reader, cluster client.Client, opts Options) []Preview {
+	previews, all := make([]Preview, len(providers)), make([]planned, len(providers))
+	core := ""
+	for _, isCore := range []bool{true, false} { // the others heed its contract
+		for i, given := range providers {
+			if (given.ProviderKind() == api.Core) != isCore {
+				continue
+			}
+			all[i] = planned{Preview: &previews[i], provider: given.DeepCopyObject().(api.Provider)}
+			if all[i].Err = all[i].render(ctx, sources, cluster, core, opts); isCore {
+				core = all[i].contract
+			}
+		}
 	}
-	preview := Preview{Redactor: &redact.Redactor{}}
-	if warning := cmp.Or(helmWarning(provider), helmWarning(given)); warning != "" {
-		preview.Warnings = []string{warning}
+	all = slices.DeleteFunc(all, func(p planned) bool { return p.Err != nil })
+	peers, shipped := plannedPeers(all), sets.New[render.ID]()
+	for _, p := range all {
+		switch {
+		case p.Err != nil:
+		case cluster == nil:
+			p.Changes, p.Err = creations(p.result)
+		default:
+			p.Err = p.compare(ctx, cluster, peers)
+		}
+		// A CRD is written once, however many ship it.
+		p.Changes = slices.DeleteFunc(p.Changes, func(c Change) bool {
+			id := render.IDOf(cmp.Or(c.Desired, c.Live))
+			defer shipped.Insert(id)
+			return id.GroupKind == render.CRD && shipped.Has(id)
+		})
 	}
-	inputs, err := readForPlan(ctx, provider, sources, opts)
+	return previews
+}
+
+// render takes core for the core's contract, unless it is empty.
+func (p *planned) render(ctx context.Context, sources client.Reader, cluster client.Client, core string, opts Options) error {
+	p.Redactor = &redact.Redactor{}
+	asGiven := helmWarning(p.provider)
+	if err := inheritState(ctx, cluster, p.provider); err != nil {
+		return err
+	}
+	if warning := cmp.Or(helmWarning(p.provider), asGiven); warning != "" {
+		p.Warnings = []string{warning}
+	}
+	if !heedsCore(p.provider) {
+		core = ""
+	} else if core == "" && cluster != nil {
+		var err error
+		if core, err = contractToHeed(ctx, cluster, p.provider); err != nil && !meta.IsNoMatchError(err) {
+			return err
+		}
+	}
+	inputs, err := readForPlan(ctx, p.provider, sources, core, opts)
 	if err != nil {
-		return preview, err
+		return err
 	}
 	// If the files replace the config Secret, the live components hold the values of the cluster's.
 	var live map[string]string
 	if cluster != nil {
-		live, _, _ = readVariables(ctx, objects.SecretsFrom(cluster, opts.SecretNamespaces), provider) // it need not exist
+		live, _, _ = readVariables(ctx, objects.SecretsFrom(cluster, opts.SecretNamespaces), p.provider) // it need not exist
 	}
 	for _, variables := range []map[string]string{inputs.Variables, live} {
 		for name, value := range variables {
-			preview.Redactor.AddVariable(name, value)
+			p.Redactor.AddVariable(name, value)
 		}
 	}
-	result, err := render.Render(inputs.Inputs)
-	if err != nil {
-		return preview, err
+	if p.result, err = render.Render(inputs.Inputs); err != nil {
+		return err
 	}
-	preview.Warnings = append(preview.Warnings, result.Warnings...)
-	if cluster == nil {
-		preview.Changes, err = creations(result)
-		return preview, err
+	p.contract, p.Warnings = inputs.contract, append(p.Warnings, p.result.Warnings...)
+	return nil
+}
+
+// plannedPeers returns what the providers will want of their CRDs, and refuses the later of two that differ.
+func plannedPeers(all []planned) map[string]peer {
+	peers, first := map[string]peer{}, map[string]string{}
+	for _, p := range all {
+		label, demands := api.ManifestLabel(p.provider), map[string]crdDemand{}
+		peers[label] = peer{p.provider, demands, true}
+		for _, c := range p.result.Components {
+			if c.GroupKind != render.CRD || len(all) == 1 {
+				continue
+			}
+			digest, err := digestOf(c)
+			demands[c.Name], first[c.Name] = crdDemand{digest, true}, cmp.Or(first[c.Name], label)
+			if err == nil && peers[first[c.Name]].demands[c.Name].Digest != digest {
+				err = differingCRD(c.Name, first[c.Name])
+			}
+			p.Err = cmp.Or(p.Err, err)
+		}
 	}
-	if err := checkUpgrade(ctx, cluster, provider, inputs.contract); err != nil {
-		return preview, err
+	return peers
+}
+
+func (p planned) compare(ctx context.Context, cluster client.Client, inFiles map[string]peer) (err error) {
+	if err := checkUpgrade(ctx, cluster, p.provider, p.contract); err != nil {
+		return err
 	}
-	applier := &apply.Applier{FieldManager: fieldManager(provider.ProviderKind()), NoOwnerReferences: true}
-	set := applier.Begin(apply.Target{Client: cluster, APIReader: cluster}, provider, provider.GetStatus().Receipts)
-	v := clusterView{provider: provider, mapper: cluster.RESTMapper(), cached: cluster, live: cluster}
-	preview.Changes, err = v.compare(ctx, set, result)
-	return preview, result.Redact(err)
+	applier := &apply.Applier{FieldManager: fieldManager(p.provider.ProviderKind()), NoOwnerReferences: true}
+	set := applier.Begin(apply.Target{Client: cluster, APIReader: cluster}, p.provider, p.provider.GetStatus().Receipts)
+	v := clusterView{provider: p.provider, mapper: cluster.RESTMapper(), cached: cluster, live: cluster}
+	v.peers = sync.OnceValues(func() (map[string]peer, error) {
+		peers, err := peersOf(ctx, cluster, p.provider)
+		if err != nil && !meta.IsNoMatchError(err) {
+			return nil, err
+		}
+		maps.Copy(peers, inFiles)
+		delete(peers, api.ManifestLabel(p.provider))
+		return peers, nil
+	})
+	p.Changes, err = v.compare(ctx, set, p.result)
+	return p.result.Redact(err)
 }
 
 // helmWarning says what Helm would do to a provider that belongs to a release.
@@ -97,7 +179,7 @@ func helmWarning(provider api.Provider) string {
 }
 
 // readForPlan takes a snapshot, and stores no download.
-func readForPlan(ctx context.Context, provider api.Provider, sources client.Reader, opts Options) (snapshot, error) {
+func readForPlan(ctx context.Context, provider api.Provider, sources client.Reader, core string, opts Options) (snapshot, error) {
 	if err := checkSpec(provider); err != nil {
 		return snapshot{}, err
 	}
@@ -105,8 +187,8 @@ func readForPlan(ctx context.Context, provider api.Provider, sources client.Read
 	if err != nil {
 		return snapshot{}, err
 	}
-	return takeSnapshot(ctx, sources, provider, config, func(q query) (release.Release, error) {
-		cm, err := readDownload(ctx, sources, provider, q.version)
+	return takeSnapshot(ctx, sources, provider, config, core, func(q query) (release.Release, error) {
+		cm, err := readDownload(ctx, sources, provider, q.Version)
 		if err != nil {
 			return release.Release{}, err
 		}
@@ -140,82 +222,4 @@ func inheritState(ctx context.Context, cluster client.Client, provider api.Provi
 	provider.GetSpec().Version = cmp.Or(provider.GetSpec().Version, live.GetSpec().Version)
 	*provider.GetStatus() = *live.GetStatus()
 	return nil
-}
-
-func (v clusterView) compare(ctx context.Context, set *apply.Set, result *render.Result) (changes []Change, _ error) {
-	for _, c := range result.Components {
-		change, err := v.change(ctx, set, c)
-		if err != nil {
-			return nil, err
-		}
-		changes = append(changes, change)
-	}
-	if takingOver(v.provider) {
-		changes[0].Notes = slices.Insert(changes[0].Notes, 0, describe(v.provider)+" would be taken over in place")
-	}
-	dropped, err := v.dropped(ctx, result)
-	for _, live := range dropped {
-		changes = append(changes, Change{Live: live, Notes: []string{render.IDOf(live).String() + " would be deleted"}})
-	}
-	return changes, err
-}
-
-func (v clusterView) change(ctx context.Context, set *apply.Set, c render.Component) (change Change, _ error) {
-	t, err := v.target(ctx, c)
-	if meta.IsNoMatchError(err) {
-		if !c.OwnKind {
-			change.Notes = []string{"Nothing would be written yet: " + explainMissingKind(c, err).Error()}
-		}
-		change.Desired, err = c.Object()
-		return change, err
-	} else if err != nil {
-		return change, err
-	}
-	if err := v.checkApplicable(t); err != nil {
-		return change, err
-	}
-	if change.Live, change.Desired = t.live, t.desired; t.live == nil {
-		return change, nil
-	}
-	if gainsConvertedVersion(t) {
-		change.Notes = []string{t.String() + " gains a version, so the provider's pods would stop first"}
-	}
-	after := t.desired.DeepCopy()
-	err = set.Preview(ctx, after, t.optionsInPlace()...)
-	if _, immutable := errors.AsType[*apply.ImmutableError](err); immutable && t.replaceable() {
-		change.Notes = []string{t.String() + " would be replaced, because an immutable field changes"}
-		err = set.Preview(ctx, after, t.options()...)
-	}
-	if err != nil {
-		return change, fmt.Errorf("the change would fail: %w", err)
-	}
-	if !t.owned() { // our label is no change that a plan should show
-		unstructured.RemoveNestedField(after.Object, "metadata", "labels", apply.OwnerLabel)
-	}
-	change.Desired = after
-	return change, nil
-}
-
-// dropped returns the live objects that pruning would delete.
-func (v clusterView) dropped(ctx context.Context, result *render.Result) ([]*unstructured.Unstructured, error) {
-	wanted := idsOf(result)
-	found, err := v.leftovers(ctx, wanted)
-	if err != nil {
-		return nil, err
-	}
-	for _, receipt := range v.provider.GetStatus().Receipts {
-		id := idOf(receipt)
-		if wanted.Has(id) || id.GroupKind == render.CRD {
-			continue
-		}
-		live := objects.Unstructured(schema.FromAPIVersionAndKind(receipt.APIVersion, receipt.Kind))
-		switch err := v.live.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, live); {
-		case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
-		case err != nil:
-			return nil, fmt.Errorf("reading %s: %w", id, err)
-		case live.GetLabels()[apply.OwnerLabel] != "":
-			found = append(found, live)
-		}
-	}
-	return found, nil
 }

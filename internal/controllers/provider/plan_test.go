@@ -17,7 +17,7 @@ func (b *bed) plan(p api.Provider) (lines []string, _ error) {
 	recorder := b.c.Record()
 	cluster, err := client.New(recorder.Config(), client.Options{Scheme: scheme})
 	must(b, err)
-	preview, err := provider.Plan(b.Context(), p, cluster, cluster, b.opts)
+	preview := provider.Plan(b.Context(), []api.Provider{p}, cluster, cluster, b.opts)[0]
 	equal(b, "writes of a plan", len(recorder.Writes()), 0)
 	for _, c := range preview.Changes {
 		switch {
@@ -31,7 +31,7 @@ func (b *bed) plan(p api.Provider) (lines []string, _ error) {
 			}
 		}
 	}
-	return lines, err
+	return lines, preview.Err
 }
 
 func (b *bed) expectPlan(p api.Provider, want ...string) {

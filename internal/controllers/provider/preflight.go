@@ -27,14 +27,12 @@ var skipLimitSince = version.MajorMinor(1, 10)
 func checkSpec(provider api.Provider) error {
 	spec := provider.GetSpec()
 	if spec.Version != "" {
-		wanted, err := version.ParseSemantic(spec.Version)
-		if err != nil {
+		if _, err := version.ParseSemantic(spec.Version); err != nil {
 			return stalled(api.ConditionPreflight, api.ReasonVersionFormat, "spec.version is %q, which is not a version like v1.2.3", spec.Version)
 		}
-		installed := provider.GetStatus().InstalledVersion
-		if from, err := version.ParseSemantic(installed); err == nil && series(wanted).LessThan(series(from)) {
+		if from := oldestVersion(provider); seriesFalls(from, spec.Version) {
 			return stalled(api.ConditionPreflight, api.ReasonDowngrade,
-				"cannot go down from %s to %s: only the patch version may fall", installed, spec.Version)
+				"cannot go down from %s to %s: only the patch version may fall%s", from, spec.Version, whoRemembers(provider))
 		}
 	}
 	if provider.ProviderKind() == api.Core && provider.GetName() != coreName {
@@ -50,6 +48,49 @@ func checkSpec(provider api.Provider) error {
 }
 
 func series(v *version.Version) *version.Version { return version.MajorMinor(v.Major(), v.Minor()) }
+
+func seriesFalls(from, to string) bool {
+	a, errA := version.ParseSemantic(from)
+	b, errB := version.ParseSemantic(to)
+	return errA == nil && errB == nil && series(b).LessThan(series(a))
+}
+
+// whoRemembers is for a manifest that was exported from another cluster.
+func whoRemembers(provider api.Provider) string {
+	if provider.GetStatus().InstalledVersion != "" {
+		return ""
+	}
+	return fmt.Sprintf("; if that version was never installed here, remove the annotation %s", oldestVersionRecord)
+}
+
+// callingOff reports whether the provider goes back from an upgrade that never became Ready.
+func callingOff(provider api.Provider) bool {
+	return seriesFalls(provider.GetStatus().InstalledVersion, provider.GetSpec().Version)
+}
+
+// heedsCore reports whether the provider is yet to be installed, or to choose a version. An upgrade has checks of its own.
+func heedsCore(provider api.Provider) bool {
+	return provider.ProviderKind() != api.Core && (provider.GetSpec().Version == "" || provider.GetStatus().InstalledVersion == "")
+}
+
+// contractToHeed returns the core's, or "" if there is none to heed.
+func contractToHeed(ctx context.Context, reader client.Reader, provider api.Provider) (string, error) {
+	if !heedsCore(provider) {
+		return "", nil
+	}
+	cores, err := listProviders(ctx, reader, api.Core)
+	for _, core := range cores {
+		if contract := core.GetStatus().Contract; contract != "" {
+			return contract, nil
+		}
+	}
+	return "", err
+}
+
+func incompatible(version, contract, core string) error {
+	return stalled(api.ConditionInstalled, api.ReasonIncompatible,
+		"version %s has the contract %s, and the core provider only %s; upgrade the core first, or choose an older version", version, contract, core)
+}
 
 // checkPeers refuses a second install of one provider, and has the others wait for the core.
 func checkPeers(ctx context.Context, reader client.Reader, provider api.Provider) error {
@@ -71,7 +112,9 @@ func checkPeers(ctx context.Context, reader client.Reader, provider api.Provider
 		return err
 	}
 	if !slices.ContainsFunc(cores, func(core api.Provider) bool {
-		return meta.IsStatusConditionTrue(core.GetStatus().Conditions, converge.ConditionReady)
+		// Pausing one provider holds up no other.
+		return meta.IsStatusConditionTrue(core.GetStatus().Conditions, converge.ConditionReady) ||
+			isPaused(core) && core.GetStatus().InstalledVersion != ""
 	}) {
 		return waiting(api.ConditionPreflight, api.ReasonWaitingForCore, "waiting for a CoreProvider to be Ready")
 	}
@@ -80,7 +123,7 @@ func checkPeers(ctx context.Context, reader client.Reader, provider api.Provider
 
 // checkUpgrade checks a change of version against the installed one and the other providers' contracts.
 func checkUpgrade(ctx context.Context, reader client.Reader, provider api.Provider, contract string) error {
-	if !upgrading(provider) {
+	if !upgrading(provider) || callingOff(provider) {
 		return nil
 	}
 	peers, err := listProviders(ctx, reader, api.Kinds...)
@@ -131,6 +174,11 @@ func listProviders(ctx context.Context, reader client.Reader, kinds ...*api.Kind
 		}
 	}
 	return all, nil
+}
+
+func isPaused(provider api.Provider) bool {
+	_, paused := provider.GetAnnotations()[api.PausedAnnotation]
+	return paused
 }
 
 func same(a, b api.Provider) bool { return describe(a) == describe(b) }

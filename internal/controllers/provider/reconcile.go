@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,11 +23,10 @@ func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, provider a
 	if err != nil {
 		return err
 	}
-	deployments, err := r.applySpec(ctx, in)
+	state, err := r.applySpec(ctx, in)
 	if err != nil {
 		return errors.Join(err, in.addSecondOwner(ctx))
 	}
-	state := readiness(deployments)
 	if !state.ready {
 		return converge.Waiting(state.reason, "%s", state.message)
 	}
@@ -34,54 +34,79 @@ func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, provider a
 	return nil
 }
 
-// applySpec installs what the provider asks for, and returns its Deployments.
-func (r *reconciler) applySpec(ctx context.Context, in installer) ([]workload, error) {
+// applySpec installs what the provider asks for, and returns the state of its Deployments.
+func (r *reconciler) applySpec(ctx context.Context, in installer) (state, error) {
 	p, provider := in.pass, in.provider
+	inputs, result, err := r.gather(ctx, p, provider)
+	if err != nil {
+		return state{}, err
+	}
+	in.result, in.changing = result, isChanging(provider, result)
+	// Other providers can hold up a change, but not the repair of what is installed.
+	if in.changing {
+		if err := checkPeers(ctx, p, provider); err != nil {
+			return state{}, err
+		}
+		if err := checkUpgrade(ctx, p, provider, inputs.contract); err != nil {
+			return state{}, err
+		}
+	}
+	if in.shared, err = in.sharedCRDs(ctx, result, in.changing); err != nil {
+		return state{}, in.failed(err)
+	}
+	sharedCRDsRecord.set(provider, demandsFor(in.shared, result, sharedCRDsRecord.get(provider)))
+	if err := p.Patch(ctx, provider); err != nil {
+		return state{}, in.failed(err)
+	}
+	deployments, err := in.install(ctx)
+	if err != nil {
+		return state{}, err
+	}
+	running := readiness(deployments)
+	if err := in.recordApplied(ctx, running.ready); err != nil {
+		return state{}, err
+	}
+	setInstalled(provider, inputs.contract, strings.Join(result.Warnings, "; "))
+	return running, r.pruneDownloads(ctx, p, provider, inputs.query)
+}
+
+// gather reads the inputs and renders them.
+func (r *reconciler) gather(ctx context.Context, p *converge.Pass, provider api.Provider) (inputs snapshot, _ *render.Result, _ error) {
 	if err := checkSpec(provider); err != nil {
-		return nil, err
+		return inputs, nil, err
 	}
 	if provider.GetStatus().InstalledVersion == "" { // before a download
 		if err := checkPeers(ctx, p, provider); err != nil {
-			return nil, err
+			return inputs, nil, err
 		}
 	}
 	setPassed(provider, api.ConditionPreflight, api.ReasonPreflightPassed, "")
 
 	inputs, err := r.snapshot(ctx, p, provider)
 	if err != nil {
-		return nil, err
+		return inputs, nil, err
 	}
 	if err := p.Patch(ctx, provider); err != nil { // a version that the snapshot chose
-		return nil, err
+		return inputs, nil, err
 	}
 	result, err := r.render(p, inputs.Inputs)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		clearInstallFailure(provider)
 	}
-	clearInstallFailure(provider)
+	return inputs, result, err
+}
 
-	in.result = result
-	// Other providers can hold up a change, but not the repair of what is installed.
-	if in.changing = !result.HasHash(provider.GetAnnotations()[api.AppliedHashAnnotation]); in.changing {
-		if err := checkPeers(ctx, p, provider); err != nil {
-			return nil, err
-		}
-		if err := checkUpgrade(ctx, p, provider, inputs.contract); err != nil {
-			return nil, err
-		}
-	}
-	deployments, err := in.install(ctx)
-	if err != nil {
-		return nil, err
-	}
+func isChanging(provider api.Provider, result *render.Result) bool {
+	return !result.HasHash(provider.GetAnnotations()[api.AppliedHashAnnotation])
+}
 
-	// The hash is that of the snapshot that was applied, whatever the inputs are by now.
-	objects.SetAnnotation(provider, api.AppliedHashAnnotation, result.Hash)
-	if err := p.Patch(ctx, provider); err != nil {
-		return nil, failed(api.ConditionInstalled, api.ReasonHashNotStored, err)
-	}
-	setInstalled(provider, inputs.contract, strings.Join(result.Warnings, "; "))
-	return deployments, nil
+// recordApplied stores the hash of the snapshot that was applied, whatever the inputs are by now.
+func (in installer) recordApplied(ctx context.Context, ready bool) error {
+	objects.SetAnnotation(in.provider, api.AppliedHashAnnotation, in.result.Hash)
+	recordOldestVersion(in.provider, in.changing, ready)
+	kindsRecord.set(in.provider, unusualKinds(in.result))
+	sharedCRDsRecord.set(in.provider, demandsAfter(in.shared))
+	return failed(api.ConditionInstalled, api.ReasonHashNotStored, in.pass.Patch(ctx, in.provider))
 }
 
 func (r *reconciler) snapshot(ctx context.Context, p *converge.Pass, provider api.Provider) (snapshot, error) {
@@ -89,24 +114,28 @@ func (r *reconciler) snapshot(ctx context.Context, p *converge.Pass, provider ap
 	if err != nil {
 		return snapshot{}, err
 	}
-	return takeSnapshot(ctx, objects.SecretsFrom(p, r.secretNamespaces), provider, config, func(q query) (release.Release, error) {
+	core, err := contractToHeed(ctx, p, provider)
+	if err != nil {
+		return snapshot{}, err
+	}
+	return takeSnapshot(ctx, objects.SecretsFrom(p, r.SecretNamespaces), provider, config, core, func(q query) (release.Release, error) {
 		return r.download(ctx, p, provider, q)
 	})
 }
 
 // readConfig waits for the first answer. A file gives it at once, and Pending would cost a write of the status.
 func (r *reconciler) readConfig(ctx context.Context, p *converge.Pass) (clusterctl.Config, error) {
-	if r.configPath == "" {
+	if r.ConfigPath == "" {
 		return clusterctl.Config{}, nil
 	}
 	err := poll.Await(ctx, func(reader poll.Reader) error {
-		_, err := r.config.Get(reader, r.configPath)
+		_, err := r.config.Get(reader, r.ConfigPath)
 		return err
 	})
 	if ctx.Err() != nil {
 		return clusterctl.Config{}, err
 	}
-	config, err := r.config.Get(p, r.configPath)
+	config, err := r.config.Get(p, r.ConfigPath)
 	if err != nil {
 		err = stalled(api.ConditionPreflight, api.ReasonFetchConfig, "reading the clusterctl configuration: %w", err)
 	}
@@ -116,9 +145,10 @@ func (r *reconciler) readConfig(ctx context.Context, p *converge.Pass) (clusterc
 // newInstaller returns one that has an empty render.
 func (r *reconciler) newInstaller(ctx context.Context, p *converge.Pass, provider api.Provider) (installer, error) {
 	v := clusterView{provider: provider, mapper: r.mapper, cached: p, live: p.Live()}
+	v.peers = sync.OnceValues(func() (map[string]peer, error) { return peersOf(ctx, p, provider) })
 	err := p.Get(ctx, client.ObjectKey{Name: provider.GetNamespace()}, &v.namespace)
 	if apierrors.IsNotFound(err) {
 		err = converge.ErrSkip // our cache of Namespaces is behind, and will wake us
 	}
-	return installer{clusterView: v, pass: p, result: &render.Result{}}, err
+	return installer{clusterView: v, pass: p, result: &render.Result{}, inventory: r.Inventory, probes: r.probes}, err
 }

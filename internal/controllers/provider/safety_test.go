@@ -143,6 +143,13 @@ func TestOldPodsStopBeforeACRDGainsAVersion(t *testing.T) {
 	b.rollOut() // a Deployment does not count a pod that is terminating
 	b.expectWrites(1, "apply deployments")
 	b.expectQuietAcrossRestart()
+	settletest.Eventually(t, func() error {
+		if looks := len(b.m.Reads().To("pods")); looks < 2 {
+			return fmt.Errorf("%d looks for pods", looks)
+		}
+		return nil
+	})
+	equal(t, "dry runs while an old pod runs", len(b.m.Requests().Where(func(r settletest.Request) bool { return r.DryRun })), 0)
 	equal(t, "versions while an old pod runs", len(b.crd().Spec.Versions), 1)
 
 	b.remove(old)

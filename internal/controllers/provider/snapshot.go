@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,21 +28,29 @@ const additionalManifestsKey = "manifests"
 type snapshot struct {
 	render.Inputs
 	contract string
+	// query is empty if the release came from a selected ConfigMap.
+	query query
 }
 
-// takeSnapshot reads the inputs. If the spec has no version, it sets the one that the source chose.
-func takeSnapshot(ctx context.Context, reader client.Reader, provider api.Provider, config clusterctl.Config,
+// takeSnapshot reads the inputs. If the spec has no version, it sets the one that the source
+// chose for a core of the contract core.
+func takeSnapshot(ctx context.Context, reader client.Reader, provider api.Provider, config clusterctl.Config, core string,
 	download func(query) (release.Release, error),
 ) (s snapshot, err error) {
 	s.Provider, s.Images = provider, config.Images.For(api.ManifestLabel(provider))
 	if s.Variables, s.SecretUID, err = readVariables(ctx, reader, provider); err != nil {
 		return s, err
 	}
+	if s.SecretImages, err = clusterctl.ImagesIn(s.Variables); err != nil {
+		return s, stalled(api.ConditionInstalled, api.ReasonImageOverride, "%w", err)
+	}
+	s.SecretImages = s.SecretImages.For(api.ManifestLabel(provider))
 	var r release.Release
 	if from := provider.GetSpec().FetchConfig; from != nil && from.Selector != nil {
-		r, err = readSelected(ctx, reader, provider)
-	} else {
-		r, err = readRemote(provider, config, s.Variables, download)
+		r, err = readSelected(ctx, reader, provider, core)
+	} else if s.query, err = newQuery(provider, config, s.Variables); err == nil {
+		s.query.Core = core
+		r, err = readRemote(s.query, download)
 	}
 	if err != nil {
 		return s, err
@@ -51,6 +61,9 @@ func takeSnapshot(ctx context.Context, reader client.Reader, provider api.Provid
 	}
 	if s.contract, err = release.Contract(r.Metadata, r.Version); err != nil {
 		return s, stalled(api.ConditionInstalled, api.ReasonIncompatible, "%w", err)
+	}
+	if !release.Compatible(s.contract, core) {
+		return s, incompatible(r.Version, s.contract, core) // before the choice is written into the spec
 	}
 	s.Additional, err = readAdditional(ctx, reader, provider)
 	return s, err
@@ -99,28 +112,51 @@ func readAdditional(ctx context.Context, reader client.Reader, provider api.Prov
 	return []byte(manifests), nil
 }
 
-// readSelected reads the release from the ConfigMap that has the version, and the contents of no other.
-func readSelected(ctx context.Context, reader client.Reader, provider api.Provider) (r release.Release, err error) {
+// readSelected reads the release from the ConfigMap that has the version, and the contents of no
+// other. Without a version it takes the highest that works with the core.
+func readSelected(ctx context.Context, reader client.Reader, provider api.Provider, core string) (r release.Release, err error) {
 	selector, err := metav1.LabelSelectorAsSelector(provider.GetSpec().FetchConfig.Selector)
 	if err != nil {
 		return r, stalled(api.ConditionPreflight, api.ReasonFetchConfig, "spec.fetchConfig.selector: %w", err)
 	}
-	var matches metav1.PartialObjectMetadataList
-	matches.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
-	if err := reader.List(ctx, &matches, client.InNamespace(provider.GetNamespace()), client.MatchingLabelsSelector{Selector: selector}); err != nil {
-		return r, fmt.Errorf("listing ConfigMaps: %w", err)
-	}
-	name, version, err := release.Choose(matches.Items, provider.GetSpec().Version)
+	matches, err := listConfigMaps(ctx, reader, provider, selector)
 	if err != nil {
-		reason := api.ReasonFetch
-		if errors.Is(err, release.ErrNoSuchVersion) {
-			reason = api.ReasonIncompatible
-		}
-		return r, stalled(api.ConditionInstalled, reason, "selecting %q in namespace %s: %w", selector, provider.GetNamespace(), err)
+		return r, err
 	}
+	for {
+		name, version, err := release.Choose(matches, provider.GetSpec().Version)
+		if err != nil {
+			reason := api.ReasonFetch
+			if errors.Is(err, release.ErrNoSuchVersion) {
+				reason = api.ReasonIncompatible
+			}
+			return r, stalled(api.ConditionInstalled, reason, "selecting %q in namespace %s: %w", selector, provider.GetNamespace(), err)
+		}
+		if r, err = readRelease(ctx, reader, client.ObjectKey{Namespace: provider.GetNamespace(), Name: name}, version); err != nil {
+			return r, err
+		}
+		contract, _ := release.Contract(r.Metadata, version)
+		if provider.GetSpec().Version != "" || release.Compatible(contract, core) || len(matches) == 1 {
+			return r, nil
+		}
+		matches = slices.DeleteFunc(matches, func(cm metav1.PartialObjectMetadata) bool { return cm.Name == name })
+	}
+}
+
+func listConfigMaps(ctx context.Context, reader client.Reader, provider api.Provider, selector labels.Selector,
+) ([]metav1.PartialObjectMetadata, error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
+	if err := reader.List(ctx, &list, client.InNamespace(provider.GetNamespace()), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		return nil, fmt.Errorf("listing ConfigMaps: %w", err)
+	}
+	return list.Items, nil
+}
+
+func readRelease(ctx context.Context, reader client.Reader, key client.ObjectKey, version string) (r release.Release, err error) {
 	var cm corev1.ConfigMap
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: provider.GetNamespace(), Name: name}, &cm); err != nil {
-		return r, fmt.Errorf("reading the ConfigMap %s: %w", name, err)
+	if err := reader.Get(ctx, key, &cm); err != nil {
+		return r, fmt.Errorf("reading the ConfigMap %s: %w", key.Name, err)
 	}
 	if r, err = release.FromConfigMap(&cm, version); err != nil {
 		return r, stalled(api.ConditionInstalled, api.ReasonFetch, "%w", err)
@@ -128,13 +164,7 @@ func readSelected(ctx context.Context, reader client.Reader, provider api.Provid
 	return r, nil
 }
 
-func readRemote(provider api.Provider, config clusterctl.Config, variables map[string]string,
-	download func(query) (release.Release, error),
-) (release.Release, error) {
-	q, err := newQuery(provider, config, variables)
-	if err != nil {
-		return release.Release{}, err
-	}
+func readRemote(q query, download func(query) (release.Release, error)) (release.Release, error) {
 	r, err := download(q)
 	if errors.Is(err, forge.ErrGitHubToken) {
 		return r, failed(api.ConditionPreflight, api.ReasonInvalidGitHubToken, err)

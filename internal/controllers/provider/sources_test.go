@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -61,8 +63,15 @@ func TestADownloadIsMadeOnce(t *testing.T) {
 	b.expectQuietAcrossRestart() // though each answer differs
 	b.release("v0.2.0")
 	b.forge.Fail(nil)
+	b.awaitInstalled()
+	b.expectKept(kept) // the upgrade can still be called off
+	bundled := kept.DeepCopy()
+	bundled.ObjectMeta = b.meta("infrastructure-" + b.name + "-v0.2.9")
+	bundled.Labels = kept.Labels
+	b.create(bundled)
 	b.becomeReady()
-	b.expectKept(kept)
+	b.awaitGone(kept)
+	b.expectKept(bundled, b.download("v0.2.0"))
 
 	b.release("v0.2.0", "${REGION}", "from-gitlab")
 	b.setSpec(`{"fetchConfig": {"url": "` + forgetest.GitLabURL + `"}}`)
@@ -122,15 +131,77 @@ func TestTheCacheFolderOutlivesTheCluster(t *testing.T) {
 	b.release("v0.1.0")
 	b.opts.CacheDir = t.TempDir()
 	b.provider.GetSpec().FetchConfig = &api.FetchConfig{URL: forgetest.GitLabURL}
+	manifest := b.provider.DeepCopyObject().(api.Provider)
 	b.install()
-	b.m.Stop(t)
+	b.remove(b.provider)
+	b.awaitGone(b.provider)
 	b.remove(b.download("v0.1.0"))
 	b.forge.TakeRequests()
-	b.m.Start(t)
-	b.setVariable("REGION", "us-east")
-	b.awaitRegion("us-east")
+	b.provider = manifest
+	b.create(manifest)
+	b.becomeReady()
 	b.download("v0.1.0")
 	equal(t, "requests", b.forge.TakeRequests(), nil)
+}
+
+func TestDeletingADownloadFetchesItAnew(t *testing.T) {
+	b := newBed(t)
+	b.release("v0.1.0", "${REGION}", "${MISSING}")
+	b.opts.CacheDir = t.TempDir()
+	b.provider.GetSpec().FetchConfig = &api.FetchConfig{URL: forgetest.WebURL}
+	b.start()
+	b.await(api.ConditionInstalled, false, api.ReasonFetch, "MISSING")
+	b.m.Settle(t)
+	b.release("v0.1.0")
+	b.remove(b.download("v0.1.0"))
+	b.becomeReady()
+
+	b.m.Stop(t)
+	b.release("v0.1.0", "${REGION}", "published-again")
+	b.remove(b.download("v0.1.0"))
+	b.m.Start(t)
+	b.awaitRegion("published-again")
+
+	old := b.download("v0.1.0")
+	b.release("v0.2.0")
+	b.setSpec(`{"version": "v0.2.0"}`)
+	b.becomeReady()
+	b.awaitGone(old)
+	files, err := os.ReadDir(filepath.Join(b.opts.CacheDir, "providers"))
+	must(t, err)
+	equal(t, "files in the cache folder", len(files), 1)
+}
+
+func TestTheConfigSecretsImagesAndProvidersAreFollowed(t *testing.T) {
+	b := newBed(t)
+	b.setVariable("images", "all:\n  repository: mirror.test/capi\n")
+	b.installAsOperator(release.Release{Version: "v0.1.0", Metadata: []byte(metadata),
+		Components: []byte(b.components("v0.1.0", "registry.example.com/demo", "mirror.test/capi"))})
+	download := b.download("v0.1.0")
+	download.Data["components"] = b.components("v0.1.0")
+	must(t, b.c.Client.Update(t.Context(), download))
+	before, hash := b.deployment(), b.hash()
+	b.m.Start(t)
+	b.awaitNewHash(hash)
+	b.expectTakenOver(before)
+
+	b.m.Settle(t)
+	b.m.Reset()
+	b.setVariable("images", "{all: {repository: mirror.test/capi}, ipam-other: {tag: v9}}")
+	b.expectWrites(0)
+	b.setVariable("images", "all: {repositry: mirror.test/capi}")
+	b.expectRefused(api.ConditionInstalled, api.ReasonImageOverride, "the key images", "repositry")
+	b.setVariable("images", "all: {repository: second.test}")
+	b.awaitDeployment("the second mirror", func(d *appsv1.Deployment) bool {
+		return d.Spec.Template.Spec.Containers[0].Image == "second.test/manager:v0.1.0"
+	})
+
+	b.setSpec(`{"fetchConfig": null}`)
+	for region, url := range map[string]string{"from-gitlab": forgetest.GitLabURL, "from-the-web": forgetest.WebURL} {
+		b.release("v0.1.0", "${REGION}", region)
+		b.setVariable("providers", fmt.Sprintf("[{name: %s, type: InfrastructureProvider, url: %q}]", b.name, url))
+		b.awaitRegion(region)
+	}
 }
 
 func TestOCIArtifactsComeFromTheRealRegistry(t *testing.T) {

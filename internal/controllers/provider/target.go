@@ -36,6 +36,8 @@ type clusterView struct {
 	cached, live client.Reader
 	// namespace is the provider's. A plan leaves it empty.
 	namespace corev1.Namespace
+	// peers returns the other providers. To call it is to be woken by them.
+	peers func() (map[string]peer, error)
 }
 
 // A target is a component, fitted to what the cluster holds of it. Targets are
@@ -73,6 +75,7 @@ func (v clusterView) target(ctx context.Context, c render.Component) (_ *target,
 		return nil, fmt.Errorf("reading %s: %w", c.ID, err)
 	}
 	t.shareFields()
+	t.keepRevisions()
 	return t, nil
 }
 
@@ -107,6 +110,10 @@ func referenceTo(provider api.Provider) metav1.OwnerReference {
 	return metav1.OwnerReference{
 		APIVersion: api.GroupVersion.String(), Kind: provider.ProviderKind().Name, Name: provider.GetName(), UID: provider.GetUID(),
 	}
+}
+
+func ownerLabelOf(provider api.Provider) string {
+	return applyhook.OwnerHash("", api.GroupVersion.WithKind(provider.ProviderKind().Name).GroupKind(), provider)
 }
 
 // refersTo goes by name, since the provider has a new UID after a restore.
@@ -162,11 +169,11 @@ func (t *target) weApply(path fieldpath.Path) bool {
 	})
 }
 
-// adoptable reports whether the live object was installed for this provider. A
-// CRD is never deleted, so it is enough that it is no other provider's.
+// adoptable reports whether the live object was installed for this provider. A CRD
+// is never deleted, and one that is another provider's does not get this far.
 func (t *target) adoptable() bool {
 	label := t.live.GetLabels()[providerLabel]
-	return label == t.desired.GetLabels()[providerLabel] && label != "" || t.GroupKind == render.CRD && label == ""
+	return label == t.desired.GetLabels()[providerLabel] && label != "" || t.GroupKind == render.CRD
 }
 
 // podSpec is where a field that somebody adds to a workload counts as drift.
@@ -195,7 +202,10 @@ func (t *target) optionsInPlace() []apply.Option {
 		opts = append(opts, apply.Adopt(t.predecessors...))
 	}
 	if t.runsPods() {
-		opts = append(opts, apply.OwnAll(podSpec...))
+		opts = append(opts, apply.OwnAll(podSpec...), apply.Except(t.reloaderVariables()...))
+	}
+	if t.GroupKind != render.CRD {
+		opts = append(opts, apply.Signed())
 	}
 	return opts
 }

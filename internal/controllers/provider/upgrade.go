@@ -9,11 +9,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
+	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/provider/render"
 )
 
@@ -58,6 +60,12 @@ func (in installer) stopOldPods(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// stoppingPods reports whether the last pass ended in waiting for old pods.
+func stoppingPods(provider api.Provider) bool {
+	ready := meta.FindStatusCondition(provider.GetStatus().Conditions, converge.ConditionReady)
+	return ready != nil && ready.Reason == api.ReasonStoppingPods
 }
 
 // scaleDownDropped returns all the provider's Deployments, after scaling down those that the new release drops.

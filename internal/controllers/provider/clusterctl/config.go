@@ -23,7 +23,12 @@ import (
 // DefaultPath is where the file is looked for in the controller's pod.
 const DefaultPath = "/config/clusterctl.yaml"
 
-const maxFileSize = 1 << 20
+const (
+	maxFileSize = 1 << 20
+	imagesKey   = "images"
+	// noRegistry stands before a short name such as crew/manager, which clusterctl cannot parse.
+	noRegistry = "short.invalid/"
+)
 
 // Config is the part of clusterctl.yaml that counts. Variables in it do not.
 type Config struct {
@@ -68,13 +73,38 @@ func Load(path string) (Config, error) {
 		Config `yaml:",inline"`
 		Rest   map[string]yaml.Node `yaml:",inline"`
 	}
-	// This decoder keeps an unquoted tag of 1.30 as it is written.
-	decoder := yaml.NewDecoder(strings.NewReader(string(data)))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&known); err != nil && !errors.Is(err, io.EOF) {
+	if err := decode(string(data), &known); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return known.Config, nil
+}
+
+// ImagesIn reads the key "images" of a config Secret.
+func ImagesIn(variables map[string]string) (images Images, err error) {
+	if err := decode(variables[imagesKey], &images); err != nil {
+		return nil, fmt.Errorf("the key %s of the config Secret: %w", imagesKey, err)
+	}
+	return images, nil
+}
+
+// WithProvidersIn returns c with the key "providers" of a config Secret. The file's entries win.
+func (c Config) WithProvidersIn(variables map[string]string) (Config, error) {
+	var entries []Entry
+	if err := decode(variables[config.ProvidersConfigKey], &entries); err != nil {
+		return c, fmt.Errorf("the key %s of the config Secret: %w", config.ProvidersConfigKey, err)
+	}
+	c.Providers = append(entries, c.Providers...)
+	return c, nil
+}
+
+// decode keeps an unquoted tag of 1.30 as it is written, and refuses a misspelt field.
+func decode[T any](text string, into *T) error {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(into); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
 }
 
 // URL looks p up in the provider table. It returns "" if p is not there.
@@ -113,11 +143,18 @@ func (images Images) For(label string) Images {
 
 // Apply returns the image to use in place of image. The most specific override wins.
 func (images Images) Apply(label, image string) (string, error) {
-	client, err := clientWith("images", images)
+	client, err := clientWith(imagesKey, images)
 	if err != nil {
 		return "", err
 	}
-	return client.ImageMeta().AlterImage(label, image)
+	altered, err := client.ImageMeta().AlterImage(label, image)
+	if err == nil {
+		return altered, nil
+	}
+	if altered, shortErr := client.ImageMeta().AlterImage(label, noRegistry+image); shortErr == nil {
+		return strings.TrimPrefix(altered, noRegistry), nil
+	}
+	return "", err
 }
 
 // clientWith returns a client that knows one section of the file, and reads nothing else.

@@ -63,3 +63,35 @@ func TestABadFileIsRefused(t *testing.T) {
 		t.Error("a path that was asked for need not exist")
 	}
 }
+
+func TestShortNamesTakeOverrides(t *testing.T) {
+	mirror, tag := clusterctl.Images{"all": {Repository: "mirror.test/capi"}}, clusterctl.Images{"ipam-a/mgr": {Tag: "8"}}
+	for _, c := range []struct {
+		images      clusterctl.Images
+		image, want string
+	}{
+		{mirror, "crew/mgr:7", "mirror.test/capi/mgr:7"}, {mirror, "mgr", "mirror.test/capi/mgr"},
+		{mirror, "docker.io/mgr:7", "mirror.test/capi/mgr:7"}, {mirror, "localhost:5000/mgr:7", "mirror.test/capi/mgr:7"},
+		{tag, "crew/mgr:7", "crew/mgr:8"}, {tag, "mgr:7", "mgr:8"}, {tag, "crew/other:7", "crew/other:7"},
+	} {
+		if got, err := c.images.Apply("ipam-a", c.image); got != c.want {
+			t.Errorf("%s: got %q, %v; want %s", c.image, got, err, c.want)
+		}
+	}
+}
+
+func TestTheFileWinsOverTheSecretsTable(t *testing.T) {
+	secret := map[string]string{"providers": "\uFEFF- name: aws\r\n  type: InfrastructureProvider\r\n  url: https://secret.test/a\r\n"}
+	aws := api.Infrastructure.New()
+	aws.SetName("aws")
+	for file, want := range map[string]string{
+		"": "https://secret.test/a",
+		`providers: [{name: aws, type: InfrastructureProvider, url: "https://file.test/a"}]`: "https://file.test/a",
+	} {
+		config, _ := load(t, file)
+		config, err := config.WithProvidersIn(secret)
+		if got, _ := config.URL(aws); got != want {
+			t.Errorf("got %q, %v; want %s", got, err, want)
+		}
+	}
+}

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	acceptBytes  = "application/octet-stream"
-	maxRedirects = 10
+	acceptBytes    = "application/octet-stream"
+	acceptAnything = "*/*"
+	maxRedirects   = 10
 	// requestTimeout is generous, since a download has a deadline of its own.
 	requestTimeout = 5 * time.Minute
 )
@@ -20,6 +21,7 @@ const (
 var (
 	errNotFound     = errors.New("not found")
 	errUnauthorized = errors.New("not authorized")
+	errForbidden    = errors.New("the server answered " + httpx.Status(http.StatusForbidden))
 )
 
 // A client sends its token to one host only. Its errors read the same on every
@@ -29,7 +31,7 @@ type client struct {
 	tokenHost, token string
 }
 
-func newClient(transport *httpx.Transport, tokenHost, token string) *client {
+func newClient(transport http.RoundTripper, tokenHost, token string) *client {
 	c := &client{tokenHost: tokenHost, token: token}
 	c.http = http.Client{Transport: transport, CheckRedirect: func(req *http.Request, via []*http.Request) error {
 		switch {
@@ -43,6 +45,8 @@ func newClient(transport *httpx.Transport, tokenHost, token string) *client {
 	}}
 	return c
 }
+
+func (c *client) anonymous() *client { return newClient(c.http.Transport, "", "") }
 
 func (c *client) authorize(req *http.Request) {
 	req.Header.Del("Authorization")
@@ -81,9 +85,9 @@ func statusError(resp *http.Response) error {
 		if pause == 0 {
 			pause = time.Minute
 		}
-		return httpx.WithRetryAfter(errors.New("the rate limit is used up; a token in the config Secret raises it"), pause)
+		return httpx.WithRetryAfter(errors.New("the rate limit is used up; on GitHub and GitLab, a token in the config Secret raises it"), pause)
 	case code == http.StatusForbidden:
-		pause = time.Minute // GitHub's secondary rate limit may come with no header
+		return httpx.WithRetryAfter(errForbidden, time.Minute) // GitHub's secondary rate limit may come with no header
 	}
 	return httpx.WithRetryAfter(errors.New("the server answered "+httpx.Status(code)), pause)
 }

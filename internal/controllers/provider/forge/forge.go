@@ -1,11 +1,12 @@
-// Package forge downloads releases from GitHub and GitLab.
+// Package forge downloads releases from GitHub, GitLab and plain HTTPS servers.
 //
-// clusterctl has clients for both, but they suit a command and not a controller:
+// clusterctl has clients for the first two, but they suit a command and not a controller:
 // they read without a size limit, keep every file forever in maps that have no
 // lock, and ask a Go module proxy for versions.
 package forge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -22,12 +23,26 @@ const (
 	gitLabTokenVariable = "gitlab-access-token"
 )
 
-// A Source is a place on GitHub or GitLab, with the token for it. It is comparable.
+// latest stands in a URL for the version.
+const latest = "latest"
+
+type sourceKind int
+
+const (
+	onGitHub sourceKind = iota + 1
+	onGitLab
+	onWebServer
+)
+
+// A Source is a place with releases, and the token for it. It is comparable.
 type Source struct {
+	kind  sourceKind
 	host  string
 	token string
-	// project is "owner/repo" on GitHub, and the escaped path of the package on GitLab.
-	project        string
+	// project is "owner/repo" on GitHub. Elsewhere it is the escaped path before the version.
+	project string
+	// folder is a web server's escaped path after the version.
+	folder         string
 	defaultVersion string
 	file           string
 }
@@ -47,26 +62,28 @@ func Parse(rawURL string, variables map[string]string) (Source, error) {
 	switch {
 	case u.Host == gitHubHost:
 		return parseGitHub(segments, strings.TrimSpace(variables[gitHubTokenVariable]))
-	case strings.HasPrefix(u.Host, "gitlab."), strings.HasPrefix(u.Host, "gitlab-"):
+	case (strings.HasPrefix(u.Host, "gitlab.") || strings.HasPrefix(u.Host, "gitlab-")) &&
+		(segments[0] == "api" || !yamlFile.MatchString(u.Path)):
 		return parseGitLab(u.Host, segments, strings.TrimSpace(variables[gitLabTokenVariable]))
 	}
-	return Source{}, errors.New("the URL's host must be github.com, or begin with gitlab. or gitlab-")
+	return parseWebServer(u.Host, segments)
 }
 
-// Download fetches a version, or the source's default if version is empty.
-// base stands in for the network, unless it is nil.
-func (s Source) Download(ctx context.Context, base http.RoundTripper, version string) (release.Release, error) {
+// Download fetches a release. base stands in for the network, unless it is nil.
+func (s Source) Download(ctx context.Context, base http.RoundTripper, wanted release.Wanted) (release.Release, error) {
 	transport, err := httpx.New(httpx.Options{Timeout: requestTimeout, Base: base})
 	if err != nil {
 		return release.Release{}, err
 	}
-	if version == "" {
-		version = s.defaultVersion
+	version := cmp.Or(wanted.Version, s.defaultVersion)
+	switch s.kind {
+	case onGitHub:
+		return gitHub{s, newClient(transport, gitHubAPIHost, s.token)}.download(ctx, version, wanted.Core)
+	case onGitLab:
+		return download(ctx, gitLab{s, newClient(transport, s.host, s.token)}.file, version, s.file)
+	default:
+		return webServer{s, newClient(transport, "", "")}.download(ctx, version)
 	}
-	if s.host == gitHubHost {
-		return gitHub{s, newClient(transport, gitHubAPIHost, s.token)}.download(ctx, version)
-	}
-	return download(ctx, gitLab{s, newClient(transport, s.host, s.token)}.file, version, s.file)
 }
 
 type fileFunc func(ctx context.Context, version, name string, limit int64) ([]byte, error)

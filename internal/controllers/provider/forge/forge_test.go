@@ -26,7 +26,7 @@ func download(t *testing.T, s *forgetest.Server, url, version string, variables 
 	if err != nil {
 		return release.Release{}, err
 	}
-	return source.Download(t.Context(), s.Transport, version)
+	return source.Download(t.Context(), s.Transport, release.Wanted{Version: version})
 }
 
 func TestURLs(t *testing.T) {
@@ -43,13 +43,19 @@ func TestURLs(t *testing.T) {
 		{repo + "releases/latest/download/components.yaml", "", "components of v0.2.0"},
 		{forgetest.GitLabURL, "", "components of v0.1.0"},
 		{forgetest.GitLabURL, "v0.2.0", "components of v0.2.0"},
+		{forgetest.WebURL, "", "components of v0.1.0"},
+		{forgetest.WebURL, "v0.2.0", "components of v0.2.0"},
+		{"https://files.example.com/demo/latest/components.yaml", "v0.2.0", "components of v0.2.0"},
 
 		{forgetest.GitHubURL, "v0.9.0", "metadata.yaml of v0.9.0: the release was not found"},
 		{repo + "releases/latest/typo.yaml", "v0.1.0", "typo.yaml of v0.1.0: not found among the release's assets"},
 		{forgetest.GitLabURL, "v0.9.0", "metadata.yaml of v0.9.0: not found"},
 		{repo + "releases", "", "a GitHub URL must be like"},
 		{"https://gitlab-eu.example.com/acme/demo", "", "a GitLab URL must be like"},
-		{"https://example.com/components.yaml", "", "host must be github.com"},
+		{"https://files.example.com/demo/", "", "must name the components file"},
+		{"https://files.example.com/demo/latest/components.yaml", "", "set spec.version"},
+		{"https://files.example.com/components.yaml", "", "set spec.version"},
+		{forgetest.WebURL, "v0.9.0", "/demo/v0.9.0/metadata.yaml: not found"},
 		{"http://github.com/acme/demo/releases/latest/components.yaml", "", "must begin with https://"},
 		{"https://me:secret@github.com/acme/demo/releases/latest/components.yaml", "", "must have no credentials"},
 	} {
@@ -84,6 +90,58 @@ func TestAPublicReleaseCostsNoAPIRequest(t *testing.T) {
 	}
 	if got := fmt.Sprint(s.TakeRequests()); strings.Contains(got, "api.github.com") {
 		t.Error(got)
+	}
+}
+
+func TestLatestHeedsTheCoresContract(t *testing.T) {
+	s := forgetest.Start(t)
+	source, _ := forge.Parse(forgetest.GitHubURL, nil)
+	s.Publish(complete("v0.2.0"))
+	old := release.Wanted{Core: "v1beta1"}
+	if _, err := source.Download(t.Context(), s.Transport, old); !strings.Contains(fmt.Sprint(err), "the core provider needs") {
+		t.Errorf("got %v", err)
+	}
+	s.Publish(complete("v0.1.7"))
+	if r, err := source.Download(t.Context(), s.Transport, old); r.Version != "v0.1.7" {
+		t.Errorf("got %s, %v", r.Version, err)
+	}
+}
+
+func TestAPublicReleaseNeedsNoTokenThatIsAccepted(t *testing.T) {
+	s := forgetest.Start(t)
+	s.Publish(complete("v0.1.0"))
+	for _, token := range []string{forgetest.UnauthorizedForOrganization, "expired"} {
+		for _, version := range []string{"v0.1.0", ""} {
+			if r, err := download(t, s, forgetest.GitHubURL, version, map[string]string{"github-token": token}); r.Version != "v0.1.0" || err != nil {
+				t.Errorf("%q with the token %s: got %s, %v", version, token, r.Version, err)
+			}
+		}
+	}
+	s.MakePrivate("right")
+	_, err := download(t, s, forgetest.GitHubURL, "", map[string]string{"github-token": forgetest.UnauthorizedForOrganization})
+	if !strings.Contains(fmt.Sprint(err), "403 Forbidden") {
+		t.Errorf("for a private one: got %v", err)
+	}
+}
+
+func TestAWebServerIsAskedBesideTheComponentsWithNoToken(t *testing.T) {
+	tokens := map[string]string{"github-token": "a", "gitlab-access-token": "b"}
+	for url, want := range map[string]string{
+		"https://files.example.com/all.yaml":                        "/metadata.yaml /all.yaml",
+		"https://files.example.com/a%20b/all.yaml":                  "/a%20b/metadata.yaml /a%20b/all.yaml",
+		"https://files.example.com/v9.0.0/v0.1.0/out/all":           "/v9.0.0/v0.2.0/out/metadata.yaml /v9.0.0/v0.2.0/out/all",
+		"https://gitlab.example.com/acme/demo/-/raw/v0.1.0/all.yml": "/acme/demo/-/raw/v0.2.0/metadata.yaml /acme/demo/-/raw/v0.2.0/all.yml",
+	} {
+		s := forgetest.Start(t)
+		s.Fail(func(http.ResponseWriter, *http.Request) {})
+		_, err := download(t, s, url, "v0.2.0", tokens)
+		var got []string
+		for _, r := range s.TakeRequests() {
+			got = append(got, r.Path+r.Authorization)
+		}
+		if strings.Join(got, " ") != want || err != nil {
+			t.Errorf("%s: got %s, %v", url, got, err)
+		}
 	}
 }
 

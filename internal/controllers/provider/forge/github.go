@@ -16,14 +16,10 @@ import (
 const (
 	gitHubHost    = "github.com"
 	gitHubAPIHost = "api.github.com"
-	latest        = "latest"
 	acceptJSON    = "application/vnd.github+json"
 
 	maxPages     = 100
 	maxPageBytes = 32 << 20
-	// maxIncomplete is how many of the newest releases may lack their metadata,
-	// as one does while it is being published.
-	maxIncomplete = 5
 )
 
 // ErrGitHubToken means that GitHub refused the token.
@@ -38,7 +34,7 @@ func parseGitHub(segments []string, token string) (Source, error) {
 		return Source{}, errors.New("a GitHub URL must be like https://github.com/OWNER/REPO/releases/latest/FILE, or have a tag in place of latest")
 	}
 	return Source{
-		host: gitHubHost, token: token, project: segments[0] + "/" + segments[1],
+		kind: onGitHub, host: gitHubHost, token: token, project: segments[0] + "/" + segments[1],
 		defaultVersion: unescape(segments[3]), file: unescape(segments[4]),
 	}, nil
 }
@@ -58,9 +54,9 @@ type gitHubRelease struct {
 	} `json:"assets"`
 }
 
-func (g gitHub) download(ctx context.Context, version string) (r release.Release, err error) {
+func (g gitHub) download(ctx context.Context, version, core string) (r release.Release, err error) {
 	if version == latest {
-		version, err = g.latest(ctx)
+		version, err = g.latest(ctx, core)
 	}
 	if err == nil {
 		r, err = download(ctx, g.asset, version, g.file)
@@ -71,28 +67,24 @@ func (g gitHub) download(ctx context.Context, version string) (r release.Release
 	return r, err
 }
 
-// latest returns the highest release that is complete and has a supported contract.
-func (g gitHub) latest(ctx context.Context) (string, error) {
+func (g gitHub) latest(ctx context.Context, core string) (string, error) {
 	tags, err := g.tags(ctx)
+	if g.token != "" && (errors.Is(err, errUnauthorized) || errors.Is(err, errForbidden)) {
+		public := gitHub{g.Source, g.client.anonymous()}
+		if found, publicErr := public.tags(ctx); publicErr == nil {
+			tags, err = found, nil
+		}
+	}
 	if err != nil {
 		return "", fmt.Errorf("listing releases: %w", err)
 	}
-	candidates := release.Candidates(tags)
-	for i, tag := range candidates[:min(maxIncomplete, len(candidates))] {
+	return release.Newest(tags, core, func(tag string) ([]byte, error) {
 		metadata, err := g.asset(ctx, tag, release.MetadataFile, release.MaxMetadata)
 		if errors.Is(err, errNotFound) {
-			continue
-		} else if err != nil {
-			return "", err
+			err = release.ErrIncomplete
 		}
-		for _, older := range candidates[i:] { // the metadata lists the earlier series too
-			if _, err := release.Contract(metadata, older); err == nil {
-				return older, nil
-			}
-		}
-		return "", errors.New("no release has a supported contract")
-	}
-	return "", fmt.Errorf("no recent release has a version like v1.2.3 and a %s", release.MetadataFile)
+		return metadata, err
+	})
 }
 
 func (g gitHub) tags(ctx context.Context) ([]string, error) {
@@ -130,13 +122,11 @@ func nextPage(header http.Header) (string, error) {
 }
 
 func (g gitHub) asset(ctx context.Context, tag, name string, limit int64) (data []byte, err error) {
-	// The public link does not count against the API's 60 anonymous requests an
-	// hour. The API reaches private repositories, and says what is missing.
-	if g.token == "" {
-		link := fmt.Sprintf("https://%s/%s/releases/download/%s/%s", gitHubHost, g.project, url.PathEscape(tag), url.PathEscape(name))
-		data, _, err = g.client.get(ctx, link, acceptBytes, limit)
-	}
-	if g.token != "" || errors.Is(err, errNotFound) {
+	// The public link counts against no rate limit, and works with a token that the organisation
+	// does not accept. The API reaches private repositories, and says what is missing.
+	link := fmt.Sprintf("https://%s/%s/releases/download/%s/%s", gitHubHost, g.project, url.PathEscape(tag), url.PathEscape(name))
+	data, _, err = g.client.get(ctx, link, acceptBytes, limit)
+	if errors.Is(err, errNotFound) || err != nil && g.token != "" {
 		data, err = g.assetFromAPI(ctx, tag, name, limit)
 	}
 	if err != nil {

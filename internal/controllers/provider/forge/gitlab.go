@@ -16,7 +16,7 @@ func parseGitLab(host string, segments []string, token string) (Source, error) {
 		return Source{}, errors.New("a GitLab URL must be like https://HOST/api/v4/projects/GROUP%2FPROJECT/packages/generic/PACKAGE/VERSION/FILE")
 	}
 	return Source{
-		host: host, token: token, project: strings.Join(segments[:7], "/"),
+		kind: onGitLab, host: host, token: token, project: strings.Join(segments[:7], "/"),
 		defaultVersion: unescape(segments[7]), file: unescape(segments[8]),
 	}, nil
 }

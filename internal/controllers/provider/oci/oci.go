@@ -45,60 +45,101 @@ func Parse(address string, variables map[string]string) (Source, error) {
 	return s, nil
 }
 
-// Download fetches a version of the provider with this type and name. If version
-// is empty it is the source's tag, or else the repository's highest.
-func (s Source) Download(ctx context.Context, providerType, name, version string) (r release.Release, err error) {
+// Download fetches a release of the provider with this type and name. Without
+// a version it is the source's tag, or else the repository's best.
+func (s Source) Download(ctx context.Context, providerType, name string, wanted release.Wanted) (r release.Release, err error) {
 	client, err := oci.New(s.repository, oci.Options{Timeout: 2 * time.Minute})
 	if err != nil {
 		return r, err
 	}
-	if r.Version = version; version == "" {
-		if r.Version, err = s.defaultVersion(ctx, client); err != nil {
+	from := repository{s, client, providerType, name}
+	if r.Version = wanted.Version; r.Version == "" {
+		if r.Version, err = from.defaultVersion(ctx, wanted.Core); err != nil {
 			return r, err
 		}
 	}
-	reference := cmp.Or(s.reference, strings.ReplaceAll(r.Version, "+", "_")) // a tag cannot hold a plus
-	manifest, err := client.Manifest(ctx, reference)
-	if err != nil {
-		return r, fmt.Errorf("manifest %s: %w", reference, err)
+	a, err := from.artifact(ctx, r.Version)
+	if err == nil {
+		r.Metadata, err = a.metadata(ctx)
 	}
-	var artifact ocispec.Manifest
-	if json.Unmarshal(manifest.Body, &artifact) != nil {
-		return r, fmt.Errorf("manifest %s is not valid", reference)
-	}
-	file := func(limit int64, titles ...string) ([]byte, error) {
-		for _, title := range titles {
-			for _, layer := range artifact.Layers {
-				if layer.Annotations[ocispec.AnnotationTitle] != title || layer.Size == 0 {
-					continue
-				}
-				data, err := client.Blob(ctx, layer.Digest, limit)
-				if err != nil {
-					return nil, fmt.Errorf("%s: %w", title, err)
-				}
-				return data, nil
-			}
-		}
-		return nil, fmt.Errorf("%s has no layer with the title %s", reference, strings.Join(titles, " or "))
-	}
-	exact := fmt.Sprintf("%s-%s-%s-", providerType, name, r.Version)
-	if r.Metadata, err = file(release.MaxMetadata, exact+release.MetadataFile, release.MetadataFile); err == nil {
-		r.Components, err = file(release.MaxComponents, exact+"components.yaml", providerType+"-components.yaml", "components.yaml")
+	if err == nil {
+		r.Components, err = a.file(ctx, release.MaxComponents, a.prefix+"components.yaml", providerType+"-components.yaml", "components.yaml")
 	}
 	return r, err
 }
 
-func (s Source) defaultVersion(ctx context.Context, client *oci.Client) (_ string, err error) {
-	tags := []string{s.reference}
-	if s.reference == "" {
-		if tags, err = client.Tags(ctx); err != nil {
+// A repository is a Source, opened for one provider.
+type repository struct {
+	Source
+	client             *oci.Client
+	providerType, name string
+}
+
+func (r repository) defaultVersion(ctx context.Context, core string) (_ string, err error) {
+	tags := []string{r.reference}
+	if r.reference == "" {
+		if tags, err = r.client.Tags(ctx); err != nil {
 			return "", fmt.Errorf("listing tags: %w", err)
 		}
 	}
-	if candidates := release.Candidates(tags); len(candidates) > 0 {
+	switch candidates := release.Candidates(tags); len(candidates) {
+	case 0:
+		return "", errors.New("no tag like v1.2.3 tells the version; set spec.version")
+	case 1:
 		return candidates[0], nil
 	}
-	return "", errors.New("no tag like v1.2.3 tells the version; set spec.version")
+	return release.Newest(tags, core, func(tag string) ([]byte, error) {
+		a, err := r.artifact(ctx, tag)
+		if err != nil {
+			return nil, err
+		}
+		return a.metadata(ctx)
+	})
+}
+
+// An artifact holds the files of one version.
+type artifact struct {
+	ocispec.Manifest
+	client    *oci.Client
+	reference string
+	// prefix begins the titles of files that are for this provider and version alone.
+	prefix string
+}
+
+func (r repository) artifact(ctx context.Context, version string) (artifact, error) {
+	a := artifact{
+		client: r.client, prefix: fmt.Sprintf("%s-%s-%s-", r.providerType, r.name, version),
+		reference: cmp.Or(r.reference, strings.ReplaceAll(version, "+", "_")), // a tag cannot hold a plus
+	}
+	manifest, err := r.client.Manifest(ctx, a.reference)
+	if err != nil {
+		return a, fmt.Errorf("manifest %s: %w", a.reference, err)
+	}
+	if json.Unmarshal(manifest.Body, &a.Manifest) != nil {
+		return a, fmt.Errorf("manifest %s is not valid", a.reference)
+	}
+	return a, nil
+}
+
+func (a artifact) metadata(ctx context.Context) ([]byte, error) {
+	return a.file(ctx, release.MaxMetadata, a.prefix+release.MetadataFile, release.MetadataFile)
+}
+
+// file returns the first of the titles that is not empty.
+func (a artifact) file(ctx context.Context, limit int64, titles ...string) ([]byte, error) {
+	for _, title := range titles {
+		for _, layer := range a.Layers {
+			if layer.Annotations[ocispec.AnnotationTitle] != title || layer.Size == 0 {
+				continue
+			}
+			data, err := a.client.Blob(ctx, layer.Digest, limit)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", title, err)
+			}
+			return data, nil
+		}
+	}
+	return nil, fmt.Errorf("%s has no layer with the title %s", a.reference, strings.Join(titles, " or "))
 }
 
 // Credentials returns all the credentials, to be hashed into a key.

@@ -8,6 +8,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/settle/settle/internal/controllers/provider/oci"
+	"github.com/settle/settle/internal/controllers/provider/release"
 	"github.com/settle/settle/internal/remote/oci/ocitest"
 )
 
@@ -17,11 +18,13 @@ func TestTheMostSpecificLayerWins(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer registry.Close()
+	const series = `{"releaseSeries":[{"major":1,"minor":0,"contract":"v1beta1"},{"major":1,"minor":1,"contract":"v1beta2"}]}`
 	// A layer holds its own title, unless it is given as title=content.
 	for tag, titles := range map[string]string{
 		"v1.0.0":      "components.yaml metadata.yaml",
 		"v1.1.0":      "components.yaml ipam-components.yaml metadata.yaml ipam-demo-v1.1.0-components.yaml=",
 		"v1.2.0-rc.1": "metadata.yaml",
+		"v1.3.0":      "components.yaml metadata.yaml=" + series,
 		"v0.9.0_b":    "components.yaml metadata.yaml",
 		"large":       "metadata.yaml=" + strings.Repeat("x", 300<<10),
 		"bundle":      "components.yaml metadata.yaml ipam-components.yaml ipam-demo-v2.0.0-components.yaml ipam-demo-v2.0.0-metadata.yaml",
@@ -59,7 +62,7 @@ func TestTheMostSpecificLayerWins(t *testing.T) {
 		var got string
 		source, err := oci.Parse("http://"+registry.Host+c.path, nil)
 		if err == nil {
-			r, failure := source.Download(t.Context(), "ipam", "demo", c.version)
+			r, failure := source.Download(t.Context(), "ipam", "demo", release.Wanted{Version: c.version})
 			got, err = fmt.Sprintf("%s %s %s", r.Version, r.Metadata, r.Components), failure
 		}
 		if err != nil {
@@ -68,6 +71,11 @@ func TestTheMostSpecificLayerWins(t *testing.T) {
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s at %q: got %q, want %q", c.path, c.version, got, c.want)
 		}
+	}
+
+	source, _ := oci.Parse("http://"+registry.Host+"/demo", nil)
+	if r, err := source.Download(t.Context(), "ipam", "demo", release.Wanted{Core: "v1beta1"}); r.Version != "v1.0.0" {
+		t.Errorf("for a core of v1beta1: got %s, %v", r.Version, err)
 	}
 }
 

@@ -38,6 +38,14 @@ func (f Folder) Load(key, version string) (r Release, found bool) {
 	return r, err == nil && damage == nil && r.Version == version
 }
 
+// Remove drops a release, if it is there.
+func (f Folder) Remove(key, version string) error {
+	if f == "" {
+		return nil
+	}
+	return os.RemoveAll(f.path(key, version))
+}
+
 // Save keeps r under key, which is only stored as a hash.
 func (f Folder) Save(key string, r Release) error {
 	if f == "" {

@@ -36,13 +36,34 @@ type Release struct {
 	Components []byte
 }
 
+// Wanted says which release to take from a source.
+type Wanted struct {
+	// Version is empty if the source is to choose.
+	Version string
+	// Core is the core provider's contract, if the choice must heed it.
+	Core string
+}
+
 // Supported reports whether providers of a contract can be installed.
 func Supported(contract string) bool {
 	return contract == CurrentContract || contract == PreviousContract
 }
 
+// Compatible reports whether a provider works with a core of a contract, which is empty if it is not known.
+func Compatible(contract, core string) bool {
+	return core != PreviousContract || contract == PreviousContract
+}
+
 // Contract returns the contract that metadata gives a version. One that is not supported is an error.
 func Contract(metadata []byte, v string) (string, error) {
+	contract, err := listedContract(metadata, v)
+	if err == nil && !Supported(contract) {
+		return "", fmt.Errorf("version %s has the contract %q; only %s and %s are supported", v, contract, PreviousContract, CurrentContract)
+	}
+	return contract, err
+}
+
+func listedContract(metadata []byte, v string) (string, error) {
 	parsed, err := version.ParseSemantic(v)
 	if err != nil {
 		return "", err
@@ -51,14 +72,11 @@ func Contract(metadata []byte, v string) (string, error) {
 	if err := yaml.Unmarshal(metadata, &m); err != nil {
 		return "", fmt.Errorf("the metadata of %s is not valid: %w", v, err)
 	}
-	switch series := m.GetReleaseSeriesForVersion(parsed); {
-	case series == nil:
+	series := m.GetReleaseSeriesForVersion(parsed)
+	if series == nil {
 		return "", fmt.Errorf("the metadata of %s has no releaseSeries entry for %d.%d", v, parsed.Major(), parsed.Minor())
-	case !Supported(series.Contract):
-		return "", fmt.Errorf("version %s has the contract %q; only %s and %s are supported", v, series.Contract, PreviousContract, CurrentContract)
-	default:
-		return series.Contract, nil
 	}
+	return series.Contract, nil
 }
 
 // Check refuses a download that is not worth keeping, such as a proxy's login page.
@@ -71,6 +89,42 @@ func (r Release) Check() error {
 		return errors.New("the components file is empty")
 	}
 	return nil
+}
+
+// ErrIncomplete is for the function that [Newest] is given: the version has no metadata, as while it is being published.
+var ErrIncomplete = errors.New("incomplete")
+
+// maxLookups is how many releases' metadata is read in choosing one.
+const maxLookups = 10
+
+// Newest returns the best of the tags that is complete, and works with a core of a contract.
+func Newest(tags []string, core string, metadataOf func(tag string) ([]byte, error)) (string, error) {
+	var metadata []byte
+	lookups := 0
+	for _, tag := range Candidates(tags) {
+		contract, err := listedContract(metadata, tag) // as a rule, metadata lists the earlier series too
+		if err != nil && lookups < maxLookups {
+			lookups++
+			own, err := metadataOf(tag)
+			if errors.Is(err, ErrIncomplete) {
+				continue
+			} else if err != nil {
+				return "", err
+			}
+			metadata = own
+			contract, _ = listedContract(metadata, tag)
+		}
+		if Supported(contract) && Compatible(contract, core) {
+			return tag, nil
+		}
+	}
+	switch {
+	case metadata == nil:
+		return "", fmt.Errorf("no recent release has a version like v1.2.3 and a %s", MetadataFile)
+	case core == PreviousContract:
+		return "", fmt.Errorf("no release has the contract %s, which the core provider needs", core)
+	}
+	return "", errors.New("no release has a supported contract")
 }
 
 // Candidates returns the tags that are semantic versions, best first: releases

@@ -19,6 +19,9 @@ var (
 	CRD         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	Deployment  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	DaemonSet   = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	StatefulSet = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	Secret      = schema.GroupKind{Kind: "Secret"}
+	ConfigMap   = schema.GroupKind{Kind: "ConfigMap"}
 	clusterRole = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
 )
 
@@ -48,8 +51,9 @@ func (id ID) String() string {
 type Component struct {
 	ID
 	Hints
+	APIVersion string
 	// encoded takes a tenth of the memory of the decoded object.
-	encoded []byte
+	encoded string
 }
 
 // Hints are what rendering knows about an object that the object does not show.
@@ -60,12 +64,26 @@ type Hints struct {
 	AppendedFlags sets.Set[string]
 	// OwnKind is set if one of the provider's CRDs defines the object's kind.
 	OwnKind bool
+	// Reads names the Secrets and ConfigMaps that a workload's pods get as files or variables.
+	Reads []ID
 }
+
+// NewComponent encodes obj.
+func NewComponent(obj *unstructured.Unstructured, hints Hints) (Component, error) {
+	encoded, err := json.Marshal(obj.Object)
+	if err != nil {
+		err = fmt.Errorf("encoding %s: %w", IDOf(obj), err)
+	}
+	return Component{IDOf(obj), hints, obj.GetAPIVersion(), string(encoded)}, err
+}
+
+// JSON returns the object.
+func (c Component) JSON() string { return c.encoded }
 
 // Object returns a new copy of the object.
 func (c Component) Object() (*unstructured.Unstructured, error) {
 	obj := &unstructured.Unstructured{}
-	return obj, obj.UnmarshalJSON(c.encoded)
+	return obj, obj.UnmarshalJSON([]byte(c.encoded))
 }
 
 // distinct merges each object into any earlier one of its name, which lets
@@ -122,7 +140,6 @@ func (r *renderer) finish() error {
 			scopes[schema.GroupKind{Group: group, Kind: kind}], _, _ = unstructured.NestedString(d.Object, "spec", "scope")
 		}
 	}
-	seen := sets.New[ID]()
 	for _, d := range r.drafts {
 		scope, own := scopes[d.GroupVersionKind().GroupKind()]
 		if d.OwnKind = own; scope == "Cluster" || !own && alsoClusterScoped.Has(d.GetKind()) {
@@ -132,19 +149,28 @@ func (r *renderer) finish() error {
 			delete(d.Object, "rules") // Kubernetes fills them in
 		}
 		delete(d.Object, "status")
-		id := IDOf(d.Unstructured)
-		if seen.Has(id) {
-			return fmt.Errorf("the patches give two components the name %s", id)
-		}
-		seen.Insert(id)
-		encoded, err := json.Marshal(d.Object)
+		d.Reads = d.reads()
+		c, err := NewComponent(d.Unstructured, d.Hints)
 		if err != nil {
-			return fmt.Errorf("encoding %s: %w", id, err)
+			return err
 		}
-		r.Result.Components = append(r.Result.Components, Component{id, d.Hints, encoded})
+		r.Result.Components = append(r.Result.Components, c)
 	}
-	slices.SortStableFunc(r.Result.Components, func(a, b Component) int { return cmp.Compare(a.stage(), b.stage()) })
+	sortForApplying(r.Result.Components)
 	return nil
+}
+
+// sortForApplying keeps the release's order, but for what must come first.
+func sortForApplying(components []Component) {
+	slices.SortStableFunc(components, func(a, b Component) int { return cmp.Compare(a.stage(), b.stage()) })
+	// A pod that starts before its Secret is written would keep the old value.
+	for at, c := range components {
+		reader := slices.IndexFunc(components[:at], func(earlier Component) bool { return slices.Contains(earlier.Reads, c.ID) })
+		if reader >= 0 {
+			copy(components[reader+1:at+1], components[reader:at])
+			components[reader] = c
+		}
+	}
 }
 
 // stage orders components: a pod needs its certificate and its CRDs, and a

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,30 +14,40 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
+	"github.com/settle/settle/internal/controllers/provider/clusterctl"
 )
+
+// managerName tells a provider's own manager among several Deployments.
+var managerName = regexp.MustCompile(`^ca.*-controller-manager$`)
 
 // customize applies deployment, manager and additionalDeployments.
 func (r *renderer) customize() error {
 	spec := r.Provider.GetSpec()
 	deployments := slices.DeleteFunc(slices.Clone(r.drafts), func(d *draft) bool { return !d.is(Deployment) })
+	mains := slices.DeleteFunc(slices.Clone(deployments), func(d *draft) bool {
+		return len(deployments) > 1 && !managerName.MatchString(d.GetName())
+	})
 	unusedMain, unused := spec.Customization != api.Customization{}, sets.KeySet(spec.AdditionalDeployments)
 	for _, d := range deployments {
-		name, custom := d.GetName(), spec.Customization
-		if len(deployments) == 1 || strings.HasPrefix(name, "ca") && strings.HasSuffix(name, "-controller-manager") {
-			unusedMain = false
-		} else {
-			custom = spec.AdditionalDeployments[name]
-			unused.Delete(name)
+		var layers []api.Customization
+		entry, named := spec.AdditionalDeployments[d.GetName()]
+		// An entry tells two managers apart. For the only one, it is laid over the main settings.
+		if slices.Contains(mains, d) && (!named || len(mains) == 1) {
+			layers, unusedMain = append(layers, spec.Customization), false
 		}
-		if err := d.customize(custom); err != nil {
-			return fmt.Errorf("customizing Deployment %s: %w", name, err)
+		unused.Delete(d.GetName())
+		d.AppendedFlags = sets.New[string]()
+		for _, custom := range append(layers, entry) {
+			if err := d.customize(custom); err != nil {
+				return fmt.Errorf("customizing Deployment %s: %w", d.GetName(), err)
+			}
 		}
 	}
 	if unusedMain {
 		r.warn("spec.deployment and spec.manager match no Deployment; use spec.additionalDeployments")
 	}
 	for _, name := range sets.List(unused) {
-		r.warn("spec.additionalDeployments[%s] matches no additional Deployment", name)
+		r.warn("spec.additionalDeployments[%s] matches no Deployment", name)
 	}
 	return nil
 }
@@ -49,7 +60,6 @@ func (d *draft) customize(custom api.Customization) (err error) {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(d.Object, &deployment); err != nil {
 		return err
 	}
-	d.AppendedFlags = sets.New[string]()
 	if custom.Deployment != nil {
 		if err := d.setDeployment(&deployment.Spec, custom.Deployment.DeepCopy()); err != nil {
 			return err
@@ -127,9 +137,8 @@ func indexOf(containers []corev1.Container, name string) int {
 	return slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name })
 }
 
-// overrideImages applies the overrides of clusterctl.yaml.
-func (r *renderer) overrideImages() error {
-	if len(r.Images) == 0 {
+func (r *renderer) overrideImages(images clusterctl.Images) error {
+	if len(images) == 0 {
 		return nil
 	}
 	for _, d := range r.drafts {
@@ -140,7 +149,7 @@ func (r *renderer) overrideImages() error {
 			Items(d.Object, "spec", "template", "spec", "initContainers"), Items(d.Object, "spec", "template", "spec", "containers"),
 		) {
 			image, _ := container["image"].(string)
-			altered, err := r.Images.Apply(api.ManifestLabel(r.Provider), image)
+			altered, err := images.Apply(api.ManifestLabel(r.Provider), image)
 			if err != nil {
 				return fmt.Errorf("overriding the image %q of %s: %w", image, IDOf(d.Unstructured), err)
 			}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
@@ -26,6 +27,8 @@ type patch struct {
 	target       api.PatchTarget
 	apply        func(doc []byte) ([]byte, error)
 	setsReplicas bool
+	// operations is set for a JSON patch, in which a name is never just a placeholder.
+	operations bool
 }
 
 var errNoAPIVersion = errors.New("has no apiVersion, so it matches no component")
@@ -104,8 +107,8 @@ func parsePatch(entry api.Patch) (patch, error) {
 	options := jsonpatch.NewApplyOptions()
 	options.AccumulatedCopySizeLimit = maxCopied
 	return patch{
-		target: target,
-		apply:  func(doc []byte) ([]byte, error) { return operations.ApplyWithOptions(doc, options) },
+		target: target, operations: true,
+		apply: func(doc []byte) ([]byte, error) { return operations.ApplyWithOptions(doc, options) },
 		setsReplicas: slices.ContainsFunc(operations, func(op jsonpatch.Operation) bool {
 			path, _ := op.Path()
 			return path == "/spec/replicas" && op.Kind() != "remove" && op.Kind() != "test"
@@ -137,11 +140,17 @@ func (r *renderer) applyPatch(field string, p patch) error {
 		before := IDOf(d.Unstructured)
 		err := d.edit(p.apply)
 		if err == nil {
-			err = d.checkPatched(before)
+			err = d.checkPatched(before.GroupKind)
 		}
 		if err != nil {
 			return fmt.Errorf("patching %s: %w", before, err)
 		}
+		if p.operations && IDOf(d.Unstructured) != before {
+			r.warn("%s cannot rename or move %s", field, before)
+		}
+		// Under another name, the component would be deleted and made anew.
+		d.SetName(before.Name)
+		d.SetNamespace(before.Namespace)
 		d.PinnedReplicas = d.PinnedReplicas || p.setsReplicas
 	}
 	if !matched {
@@ -158,12 +167,9 @@ func matches(t api.PatchTarget, d *draft) bool {
 }
 
 // checkPatched finds the mistakes that need no API server.
-func (d *draft) checkPatched(before ID) error {
-	switch {
-	case !d.is(before.GroupKind):
+func (d *draft) checkPatched(kind schema.GroupKind) error {
+	if !d.is(kind) {
 		return fmt.Errorf("it would become a %s; narrow the target", d.GetKind())
-	case d.GetName() == "":
-		return errors.New("it would have no name")
 	}
 	typed, err := clientgoscheme.Scheme.New(d.GroupVersionKind())
 	if runtime.IsNotRegisteredError(err) {

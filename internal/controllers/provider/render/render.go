@@ -25,7 +25,9 @@ type Inputs struct {
 	Variables  map[string]string
 	Components []byte
 	Additional []byte
-	Images     clusterctl.Images
+	// SecretImages are the overrides of the config Secret, which come first. Images are those of
+	// clusterctl.yaml, which come last.
+	SecretImages, Images clusterctl.Images
 	// SecretUID is that of the Secret with the variables, which a reader of the provider does not see.
 	SecretUID types.UID
 }
@@ -51,8 +53,12 @@ func (in Inputs) Hash() string {
 		Variables              map[string][]byte
 		Components, Additional [sha256.Size]byte
 		Images                 clusterctl.Images `json:",omitempty"`
+		SecretImages           clusterctl.Images `json:",omitempty"`
 		Salt                   types.UID         `json:",omitempty"`
-	}{in.Provider.GetSpec(), asBytes(in.Variables), sha256.Sum256(in.Components), sha256.Sum256(in.Additional), in.Images, salt})
+	}{
+		in.Provider.GetSpec(), asBytes(in.Variables), sha256.Sum256(in.Components), sha256.Sum256(in.Additional),
+		in.Images, in.SecretImages, salt,
+	})
 	return fmt.Sprintf("%s%x", hashFormat, h.Sum(nil))
 }
 
@@ -72,6 +78,8 @@ func asBytes(variables map[string]string) map[string][]byte {
 type Result struct {
 	// Hash is that of the inputs, without the variables that were not used.
 	Hash string
+	// Revision changes with Hash. It is short, and always salted, since pods show it.
+	Revision string
 	// Components are in the order in which to apply them.
 	Components []Component
 	// Warnings name the parts of the spec that have no effect.
@@ -113,9 +121,10 @@ func Render(in Inputs) (*Result, error) {
 		run    func() error
 	}{
 		{api.ReasonFetch, r.parse},
+		{api.ReasonImageOverride, func() error { return r.overrideImages(in.SecretImages) }},
 		{api.ReasonCustomization, r.customize},
 		{api.ReasonPatch, r.patch},
-		{api.ReasonImageOverride, r.overrideImages},
+		{api.ReasonImageOverride, func() error { return r.overrideImages(in.Images) }},
 		{api.ReasonPatch, r.finish},
 	} {
 		if err := step.run(); err != nil {
@@ -125,6 +134,7 @@ func Render(in Inputs) (*Result, error) {
 	in.Variables = r.used
 	result := r.Result // a copy, so that the drafts can be collected
 	result.Hash = in.Hash()
+	result.Revision = fmt.Sprintf("%.8x", sha256.Sum256([]byte(result.Hash+string(in.SecretUID))))
 	in.SecretUID = ""
 	result.unsalted = in.Hash()
 	return &result, nil

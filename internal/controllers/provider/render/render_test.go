@@ -176,7 +176,69 @@ additionalDeployments:
 		equal(t, "pinned", result.Components[i].PinnedReplicas, i == 0)
 	}
 	equal(t, "the helper's flag", podOf(t, objs[1]).Containers[1].Args[2], "--v=7")
-	equal(t, "warnings", result.Warnings, []string{"spec.additionalDeployments[typo] matches no additional Deployment"})
+	equal(t, "warnings", result.Warnings, []string{"spec.additionalDeployments[typo] matches no Deployment"})
+}
+
+func TestTheEntryThatNamesADeploymentWins(t *testing.T) {
+	const spec = `
+deployment: {serviceAccountName: main, containers: [{name: manager, imageUrl: main}]}
+additionalDeployments: {capb-controller-manager: {deployment: {containers: [{name: manager, imageUrl: own}]}}}`
+	for components, want := range map[string]string{
+		deployment("capa-controller-manager") + deployment("capb-controller-manager"): "main:main :own",
+		deployment("capb-controller-manager") + deployment("helper"):                  "main:own :example.com/demo/manager:v1",
+		deployment("capb-controller-manager"):                                         "main:own",
+	} {
+		result, objs := mustRender(t, inputs(t, spec, components))
+		got := slices.Clone(result.Warnings)
+		for _, obj := range objs {
+			got = append(got, podOf(t, obj).ServiceAccountName+":"+podOf(t, obj).Containers[1].Image)
+		}
+		equal(t, "accounts and images", strings.Join(got, " "), want)
+	}
+}
+
+func TestAPatchRenamesNothing(t *testing.T) {
+	for patch, warnings := range map[string][]string{
+		"metadata: {name: placeholder, namespace: other, labels: {hit: a}}": nil,
+		"[{op: replace, path: /metadata/name, value: b}, {op: add, path: /metadata/labels/hit, value: a}]": {
+			"spec.patches[0] cannot rename or move Deployment here/demo",
+		},
+	} {
+		result, objs := mustRender(t, inputs(t, `patches: [{target: {kind: Deployment}, patch: "`+patch+`"}]`, deployment("demo")))
+		equal(t, patch, render.IDOf(objs[0]).String()+" "+objs[0].GetLabels()["hit"], "Deployment here/demo a")
+		equal(t, "warnings", result.Warnings, warnings)
+	}
+}
+
+func TestTheSecretsImagesComeFirst(t *testing.T) {
+	in := inputs(t, `deployment: {containers: [{name: manager, imageUrl: own.test/manager:v2}]}`, deployment("demo"))
+	in.SecretImages = clusterctl.Images{"all": {Repository: "mirror.test", Tag: "secret"}}
+	in.Images = clusterctl.Images{"infrastructure-demo/init": {Tag: "file"}}
+	_, objs := mustRender(t, in)
+	pod := podOf(t, objs[0])
+	equal(t, "images", []string{pod.InitContainers[0].Image, pod.Containers[0].Image, pod.Containers[1].Image},
+		[]string{"mirror.test/init:file", "mirror.test/proxy:secret", "own.test/manager:v2"})
+}
+
+func TestWhatPodsReadIsAppliedBeforeThem(t *testing.T) {
+	components := strings.NewReplacer("      nodeSelector:", `      volumes:
+        - {name: a, secret: {secretName: a}}
+        - {name: b, configMap: {name: b}}
+        - {name: c, projected: {sources: [{secret: {name: c}}, {configMap: {name: d}}]}}
+      nodeSelector:`,
+		"demo/init:v1", "demo/init:v1, envFrom: [{secretRef: {name: e}}, {configMapRef: {name: f}}]",
+		`value: "1"`, "valueFrom: {secretKeyRef: {name: g}}", `value: "2"`, "valueFrom: {configMapKeyRef: {name: h}}",
+	).Replace(deployment("demo"))
+	for i, name := range strings.Fields("shipped a b c d e f g h") {
+		kind := []string{"Secret", "ConfigMap"}[max(i-1, 0)%2]
+		components += fmt.Sprintf("---\n{apiVersion: v1, kind: %s, metadata: {name: %s}}\n", kind, name)
+	}
+	result, _ := mustRender(t, inputs(t, "", components))
+	var order []string
+	for _, c := range result.Components {
+		order = append(order, c.Name)
+	}
+	equal(t, "the order", strings.Join(order, " "), "a b c d e f g h demo shipped")
 }
 
 func TestPatchesSelectTheirTargets(t *testing.T) {
@@ -264,6 +326,7 @@ func TestTheHashCoversWhatIsUsedAndNothingElse(t *testing.T) {
 		"the spec":              {func(in *render.Inputs) { in.Provider.GetSpec().Version = "v1.0.0" }, true},
 		"the components":        {func(in *render.Inputs) { in.Components = append(in.Components, account...) }, true},
 		"additional manifests":  {func(in *render.Inputs) { in.Additional = []byte(account) }, true},
+		"one in the Secret":     {func(in *render.Inputs) { in.SecretImages = clusterctl.Images{"all": {Tag: "x"}} }, true},
 		"an image override":     {func(in *render.Inputs) { in.Images = clusterctl.Images{"all": {Tag: "x"}} }, true},
 	} {
 		for range 5 { // maps are walked in another order each time
@@ -298,7 +361,6 @@ func TestAMistakeIsNamed(t *testing.T) {
 		{`patches: [{patch: "[{op: frob, path: /a}]"}]`, account, api.ReasonPatch, "frob"},
 		{`patches: [{patch: "spec: {replicas: many}"}]`, deployment("demo"), api.ReasonPatch, "replicas"},
 		{`patches: [{patch: "kind: Secret"}]`, account, api.ReasonPatch, "would become a Secret"},
-		{`patches: [{patch: "metadata: {name: x}"}]`, deployment("a") + deployment("b"), api.ReasonPatch, "two components the name"},
 		{`patches: [{patch: "{}", target: {labelSelector: "a b"}}]`, account, api.ReasonPatch, "labelSelector"},
 		{`patches: [{patch: "[` + strings.Repeat("{op: copy, from: /metadata, path: /metadata/a},{op: copy, from: /metadata, path: /metadata/b},", 20) + `]"}]`,
 			account, api.ReasonPatch, "exceeding the limit"},

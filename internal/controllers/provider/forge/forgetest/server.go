@@ -1,4 +1,4 @@
-// Package forgetest stands in for GitHub and GitLab on loopback, with the replies
+// Package forgetest stands in for GitHub, GitLab and a web server on loopback, with the replies
 // that they document for releases and generic packages.
 package forgetest
 
@@ -23,7 +23,11 @@ const (
 	StorageHost = "objects.githubusercontent.com"
 	GitHubURL   = "https://github.com/acme/demo/releases/latest/components.yaml"
 	GitLabURL   = "https://gitlab.example.com/api/v4/projects/acme%2Fdemo/packages/generic/demo/v0.1.0/components.yaml"
+	WebURL      = "https://files.example.com/demo/v0.1.0/components.yaml"
 )
+
+// UnauthorizedForOrganization is a valid token that lacks the organisation's SAML authorization.
+const UnauthorizedForOrganization = "without-sso"
 
 // A Release is a GitHub release, and a version of a GitLab package. Every project has them all.
 type Release struct {
@@ -57,6 +61,7 @@ func Start(t testing.TB) *Server {
 	mux.HandleFunc("GET api.github.com/repos/{owner}/{repo}/releases/tags/{tag}", s.guarded(s.byTag))
 	mux.HandleFunc("GET api.github.com/repos/{owner}/{repo}/releases/assets/{id}", s.guarded(s.asset))
 	mux.HandleFunc("GET gitlab.example.com/api/v4/projects/{project}/packages/generic/{package}/{tag}/{file}", s.guarded(s.redirectToFile))
+	mux.HandleFunc("GET files.example.com/demo/{tag}/{file}", s.redirectToFile)
 	mux.HandleFunc("GET "+StorageHost+"/{id}", s.blob)
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
@@ -127,6 +132,9 @@ func refuse(w http.ResponseWriter, code int, message string) {
 func (s *Server) guarded(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch given := r.Header.Get("Authorization"); {
+		case given == "Bearer "+UnauthorizedForOrganization:
+			w.Header().Set("X-GitHub-SSO", "required; url=https://github.com/orgs/acme/sso")
+			refuse(w, http.StatusForbidden, "Resource protected by organization SAML enforcement.")
 		case given != "" && given != "Bearer "+s.token:
 			refuse(w, http.StatusUnauthorized, "Bad credentials")
 		case given == "" && s.token != "":

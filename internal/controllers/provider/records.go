@@ -1,0 +1,73 @@
+package provider
+
+import (
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	api "github.com/settle/settle/api/provider/v1alpha2"
+	"github.com/settle/settle/internal/kube/objects"
+)
+
+// A record is an annotation that holds "v1:" and the JSON of a string, a list or a map.
+// Unlike a status, it survives a restore.
+type record[T any] string
+
+const recordFormat = "v1:"
+
+// The records on a provider.
+const (
+	// oldestVersionRecord is the last version that was Ready, or else the first that was installed.
+	oldestVersionRecord record[string] = "settle.dev/oldest-version"
+	// kindsRecord has the kinds of the components, but for the usual ones.
+	kindsRecord record[[]metav1.TypeMeta] = "settle.dev/component-kinds"
+	// sharedCRDsRecord tells other providers, also those of another shard, what this one wants of a CRD.
+	sharedCRDsRecord record[map[string]crdDemand] = "settle.dev/shared-crds"
+)
+
+// read returns the zero value for a record that is absent or damaged.
+func (r record[T]) read(annotations map[string]string) T {
+	var value, zero T
+	text, ok := strings.CutPrefix(annotations[string(r)], recordFormat)
+	if !ok || json.Unmarshal([]byte(text), &value) != nil {
+		return zero
+	}
+	return value
+}
+
+func (r record[T]) encode(value T) string {
+	data, _ := json.Marshal(value) // strings, and maps and lists of them, cannot fail
+	return recordFormat + string(data)
+}
+
+func (r record[T]) get(obj metav1.Object) T { return r.read(obj.GetAnnotations()) }
+
+// set removes the record if value is empty.
+func (r record[T]) set(obj metav1.Object, value T) {
+	if reflect.ValueOf(value).Len() > 0 {
+		objects.SetAnnotation(obj, string(r), r.encode(value))
+	} else if annotations := obj.GetAnnotations(); annotations[string(r)] != "" {
+		delete(annotations, string(r))
+		obj.SetAnnotations(annotations)
+	}
+}
+
+// oldestVersion is how far back the provider may go.
+func oldestVersion(provider api.Provider) string {
+	return cmp.Or(oldestVersionRecord.get(provider), provider.GetStatus().InstalledVersion)
+}
+
+// recordOldestVersion follows a complete apply. It costs a provider that is at rest no write.
+func recordOldestVersion(provider api.Provider, changing, ready bool) {
+	if !changing && oldestVersionRecord.get(provider) == "" {
+		return
+	}
+	version := oldestVersion(provider)
+	if ready || version == "" {
+		version = provider.GetSpec().Version
+	}
+	oldestVersionRecord.set(provider, version)
+}
