@@ -55,6 +55,7 @@ func addProviders(a *app) {
 		setup: func(_ context.Context, mgr manager.Manager, run *runOptions) error {
 			opts.Selector, opts.CacheDir, opts.PollInterval = run.selector, run.cacheDir, run.pollInterval
 			opts.SecretNamespaces = run.secretNamespaces.or(allNamespaces)
+			collectGarbageSooner(40)
 			return provider.Setup(mgr, opts)
 		},
 	})

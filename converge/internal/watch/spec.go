@@ -110,6 +110,7 @@ func (s Spec) transform(in any) (any, error) {
 		obj.SetManagedFields(nil)
 	case ok:
 		shareMetadata(obj)
+		shareSchemas(obj)
 	}
 	return in, nil
 }

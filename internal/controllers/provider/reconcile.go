@@ -93,6 +93,7 @@ func (r *reconciler) gather(ctx context.Context, p *converge.Pass, provider api.
 	if err == nil {
 		clearInstallFailure(provider)
 	}
+	inputs.Inputs = render.Inputs{} // they are large, and the pass may be long
 	return inputs, result, err
 }
 
