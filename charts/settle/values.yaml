@@ -5,7 +5,8 @@ controllers:
   dns-replicator: {enabled: false}
   dns-agent: {enabled: false}
   guards: {enabled: false}
-  providers: {enabled: false}
+  # It is enabled if the values below list a provider.
+  providers: {}
 
 defaults:
   # Replicas elect a leader, and the others stand by.
@@ -47,6 +48,33 @@ image:
   tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
+
+# Cluster API providers, by name. The chart never deletes one. An entry may be {}, and takes every field of the spec:
+#
+#   infrastructure:
+#     aws:
+#       enabled: true
+#       namespace: aws-infrastructure-system
+#       createNamespace: true
+#       labels: {}
+#       version: v2.9.1
+#       manager: {featureGates: {EKS: true}}
+#       # With `manifests`, the chart makes the ConfigMap too.
+#       additionalManifests: {name: aws-extras, manifests: "..."}
+#
+# Any entry implies the core, and one under infrastructure implies kubeadm for bootstrap and controlPlane.
+core: {}
+bootstrap: {}
+controlPlane: {}
+infrastructure: {}
+ipam: {}
+addon: {}
+# The name and namespace of a Secret with variables, for every provider. Each wins over an entry's own.
+configSecret: {}
+# For the entries under infrastructure and ipam: additionalDeployments for all, and a fetchConfig by name.
+# An entry's own wins.
+additionalDeployments: {}
+fetchConfig: {}
 
 # In the shared cluster of DNS: a name for each tenant cluster. Each gets a ServiceAccount,
 # <release>-dns-tenant-<name>, with the rights that its dns-replicator needs here.

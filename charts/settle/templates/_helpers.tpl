@@ -1,8 +1,12 @@
 {{/* The enabled controllers by name, as YAML, each with the defaults filled in. */}}
 {{- define "settle.controllers" -}}
 {{- $enabled := dict -}}
+{{- $hasProviders := include "settle.providerEntries" . | fromJson | empty | not -}}
+{{- if and $hasProviders (not (dig "providers" "enabled" true .Values.controllers)) -}}
+{{- fail "the values list providers, but controllers.providers.enabled is false; set it to true, or remove them" -}}
+{{- end -}}
 {{- range $name, $own := .Values.controllers -}}
-{{- if $own.enabled -}}
+{{- if or $own.enabled (and $hasProviders (eq $name "providers")) -}}
 {{- /* A key replaces the default whole, so that a cacheVolume cannot end up with two sources. */ -}}
 {{- $settings := deepCopy $.Values.defaults -}}
 {{- range $key, $value := $own }}{{ $_ := set $settings $key $value }}{{ end -}}
@@ -34,4 +38,10 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* The content of a file of the chart, given the root and a path. Helm alone takes a missing file for an empty one. */}}
 {{- define "settle.file" -}}
 {{- (first .).Files.Get (last .) | required (printf "this copy of the chart is incomplete: %s is missing or empty" (last .)) -}}
+{{- end -}}
+
+{{/* The annotations that keep Helm and Argo CD from deleting an object. When it prunes, Argo CD ignores Helm's. */}}
+{{- define "settle.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
 {{- end -}}

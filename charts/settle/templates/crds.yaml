@@ -9,8 +9,8 @@
 {{- if not $files }}{{ fail (printf "this copy of the chart is incomplete: files/crd/%s has no CRD" $folder) }}{{ end }}
 {{- range $path, $_ := $files }}
 {{- $crd := include "settle.file" (list $ $path) | fromYaml }}
-{{- /* Deleting a CRD deletes every object of its kind. When it prunes, Argo CD ignores Helm's annotation. */}}
-{{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+{{- /* Deleting a CRD deletes every object of its kind. */}}
+{{- $keep := include "settle.keep" $ | fromYaml }}
 {{- $_ := set $crd.metadata "annotations" (merge $keep (default dict $crd.metadata.annotations)) }}
 ---
 {{ toYaml $crd }}
