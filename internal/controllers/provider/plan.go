@@ -180,6 +180,14 @@ func helmWarning(provider api.Provider) string {
 
 // readForPlan takes a snapshot, and stores no download.
 func readForPlan(ctx context.Context, provider api.Provider, sources client.Reader, core string, opts Options) (snapshot, error) {
+	return readWith(ctx, provider, sources, core, opts, func(q query) (release.Release, error) {
+		return opts.keptOrFetched(ctx, provider, sources, q)
+	})
+}
+
+func readWith(ctx context.Context, provider api.Provider, sources client.Reader, core string, opts Options,
+	download func(query) (release.Release, error),
+) (snapshot, error) {
 	if err := checkSpec(provider); err != nil {
 		return snapshot{}, err
 	}
@@ -187,16 +195,19 @@ func readForPlan(ctx context.Context, provider api.Provider, sources client.Read
 	if err != nil {
 		return snapshot{}, err
 	}
-	return takeSnapshot(ctx, sources, provider, config, core, func(q query) (release.Release, error) {
-		cm, err := readDownload(ctx, sources, provider, q.Version)
-		if err != nil {
-			return release.Release{}, err
-		}
-		if r, kept := keptIn(cm, q); kept {
-			return r, nil
-		}
-		return opts.fetch(ctx, q)
-	})
+	return takeSnapshot(ctx, sources, provider, config, core, download)
+}
+
+func (o Options) keptOrFetched(ctx context.Context, provider api.Provider, sources client.Reader, q query,
+) (release.Release, error) {
+	cm, err := readDownload(ctx, sources, provider, q.Version)
+	if err != nil {
+		return release.Release{}, err
+	}
+	if r, kept := keptIn(cm, q); kept {
+		return r, nil
+	}
+	return o.fetch(ctx, q)
 }
 
 func creations(result *render.Result) (changes []Change, err error) {

@@ -1,4 +1,4 @@
-// Package oci reads from one repository of an OCI registry, with oras-go doing the authentication.
+// Package oci reads from and pushes to one repository of a registry, with oras-go doing the authentication.
 //
 // Every answer is whole, within a size limit and, where it has a digest, verified. Credentials go only to the registry
 // and the token service that it names. An error names its cause and reads the same on every try: it holds no address,

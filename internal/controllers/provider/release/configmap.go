@@ -85,10 +85,13 @@ func FromConfigMap(cm *corev1.ConfigMap, version string) (Release, error) {
 }
 
 // Store puts r into cm in place of its data, compressed if need be.
-func (r Release) Store(cm *corev1.ConfigMap) error {
+func (r Release) Store(cm *corev1.ConfigMap) error { return r.StoreWithin(cm, corev1.MaxSecretSize) }
+
+// StoreWithin is [Release.Store], but compresses components of more than plainLimit bytes too.
+func (r Release) StoreWithin(cm *corev1.ConfigMap, plainLimit int) error {
 	room := corev1.MaxSecretSize - len(r.Metadata) // ConfigMaps have the same limit
 	cm.Data, cm.BinaryData = map[string]string{metadataKey: string(r.Metadata)}, nil
-	if len(r.Components) <= room && utf8.Valid(r.Components) {
+	if len(r.Components) <= min(room, plainLimit) && utf8.Valid(r.Components) {
 		cm.Data[componentsKey] = string(r.Components)
 		delete(cm.Annotations, CompressedAnnotation)
 		return nil
