@@ -105,3 +105,23 @@ and whether the last revision has it as an ordinary object.
   $p.path "first upgrade with the values that made it, as with --reuse-values, and then make the change") }}
 {{- end }}
 {{- end }}
+
+{{/*
+Hooks that only take time, given the root and the start of their names. A CRD is served a moment after it is created,
+and without --wait Helm goes straight on and fails. It waits for no hook but a pod, which a virtual cluster cannot run.
+Each of these costs several requests, so the delay grows with the server's load, as that moment does.
+*/}}
+{{- define "settle.delayHooks" }}
+{{- range until 10 }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ last $ }}-delay-{{ . }}
+  namespace: {{ quote (first $).Release.Namespace }}
+  annotations:
+    helm.sh/hook: post-install,post-upgrade
+    helm.sh/hook-weight: "-1"
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+{{- end }}

@@ -28,6 +28,7 @@ So a provider is a hook in the one revision that creates its CRD, and an ordinar
 {{- include "settle.provider" (list $ $p false) }}
 {{- end }}
 {{- end }}
+{{- if lt (len $record) (len $providers) }}{{ include "settle.delayHooks" (list . $controller.fullname) }}{{ end }}
 
 {{- /* A template cannot see the last revision, so this tells the next one which providers Helm has adopted. */}}
 {{- if and $canLook $record }}
