@@ -91,8 +91,15 @@ func TestTheControllerInstallsFromABundleWithTheForgeDown(t *testing.T) {
 	if err != nil {
 		t.Skip("kubectl is not on PATH; conda-forge's package kubernetes-client has it")
 	}
+	c.ApplyYAML(t, manifests)
+	settletest.Eventually(t, func() error {
+		if len(f.TakeRequests()) == 0 {
+			return errors.New("the controller has not tried a download")
+		}
+		return nil
+	})
 	apply := exec.CommandContext(t.Context(), kubectl, "apply", "--kubeconfig", c.Kubeconfig, "-f", "-")
-	apply.Stdin, apply.Env = strings.NewReader(bundled.stdout+manifests), []string{"HOME=" + t.TempDir()}
+	apply.Stdin, apply.Env = strings.NewReader(bundled.stdout), []string{"HOME=" + t.TempDir()}
 	if out, err := apply.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -144,9 +151,6 @@ func TestTheControllerInstallsFromABundleWithTheForgeDown(t *testing.T) {
 			providerYAML("ControlPlaneProvider", "pushed", forRegistry+fmt.Sprintf("fetchConfig: {oci: %q}", address)))
 		awaitAccount(t, "pushed")
 	})
-	if requests := f.TakeRequests(); len(requests) > 0 {
-		t.Errorf("the forge was asked for %v", requests)
-	}
 }
 
 const componentsWithImages = `
