@@ -140,8 +140,8 @@ func (r *bundleRun) push(ctx context.Context, destination oci.Destination) error
 			return err
 		}
 		for _, other := range releases {
-			if v1alpha2.ManifestLabel(other.Provider) == v1alpha2.ManifestLabel(p) && other.Version == bundled.Version &&
-				!bytes.Equal(other.Components, bundled.Components) {
+			sameRepository := v1alpha2.ManifestLabel(other.Provider) == v1alpha2.ManifestLabel(p)
+			if sameRepository && other.Version == bundled.Version && !bytes.Equal(other.Components, bundled.Components) {
 				return fmt.Errorf("%s has other components for %s, and both would get the same tag; "+
 					"push them to different paths", providerName(other.Provider), bundled.Version)
 			}

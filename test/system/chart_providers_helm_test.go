@@ -95,6 +95,7 @@ func TestHelmEditsProvidersInPlaceAndDeletesNone(t *testing.T) {
 	must(t, r.upgrade(firstValues, "--wait"))
 	r.expectAddon(firstSpec, "# first\n")
 	must(t, r.ref("CustomResourceDefinition", "", "clusterguards.settle.dev").exists(false))
+	must(t, r.ref("ConfigMap", releaseNamespace, release+"-providers-delay-0").exists(false))
 	migration{T: t, env: []string{"KUBECONFIG=" + r.tenant.Kubeconfig, lessGC}}.startSettle("providers")
 	r.await(func() error { return r.core.has("v0.1.0", "status", "installedVersion") })
 	installed, err := r.core.get()
@@ -112,7 +113,7 @@ func TestHelmEditsProvidersInPlaceAndDeletesNone(t *testing.T) {
 	r.helm(r.tenant, "rollback", release, "1")
 	r.expectAddon(firstSpec, "# first\n")
 
-	r.expectRefused(`addon: {demo: {namespace: other}}`, "set addon.demo.namespace=demo-addon-system, or delete it first")
+	r.expectRefused(`addon: {demo: {namespace: other}}`, "set addon.demo.namespace=demo-addon-system, or delete it")
 	must(t, r.upgrade(secondValues))
 	must(t, r.upgrade(secondValues, "--set=addon.demo.enabled=false"))
 	r.expectAddon(secondSpec, "# second\n")

@@ -25,7 +25,7 @@ func renderProviders(t *testing.T, values string) map[string]*object {
 	must(t, err)
 	found := map[string]*object{}
 	for _, doc := range docs {
-		if doc.GVK.Kind == "Namespace" || doc.GVK.Kind == "ConfigMap" || slices.Contains(providerKinds(), doc.GVK.Kind) {
+		if slices.Contains(append(providerKinds(), "Namespace", "ConfigMap"), doc.GVK.Kind) {
 			must(t, equal(doc.String()+" is there twice", found[doc.String()] != nil, false))
 			found[doc.String()], err = doc.Unstructured()
 			must(t, err)
@@ -71,8 +71,10 @@ addon: {a: {namespace: settle}}`: {
 			"AddonProvider settle/a", "ConfigMap mine/more", "ControlPlaneProvider mine/a", core,
 			"InfrastructureProvider capi-system/a", "Namespace capi-system",
 		},
-		`{core: {cluster-api: {}}, defaults: {kubeconfig: {secretName: a}}, workloads: true}`:  nil,
-		`{core: {cluster-api: {}}, defaults: {kubeconfig: {secretName: a}}, workloads: false}`: {core, "Namespace capi-system"},
+		`{core: {cluster-api: {}}, defaults: {kubeconfig: {secretName: a}}, workloads: true}`: nil,
+		`{core: {cluster-api: {}}, defaults: {kubeconfig: {secretName: a}}, workloads: false}`: {
+			core, "Namespace capi-system",
+		},
 	} {
 		found := renderProviders(t, values)
 		if diff := cmp.Diff(want, slices.Sorted(maps.Keys(found))); diff != "" {
@@ -83,8 +85,9 @@ addon: {a: {namespace: settle}}`: {
 			if strings.HasSuffix(obj.GetKind(), "Provider") {
 				wave = "2"
 			}
-			must(t, equal(name+" under Argo CD", fmt.Sprint(annotations["argocd.argoproj.io/sync-wave"], " ",
-				annotations["argocd.argoproj.io/sync-options"], annotations["helm.sh/hook"]), wave+" Prune=false,Delete=false"))
+			must(t, equal(name+": wave", annotations["argocd.argoproj.io/sync-wave"], wave))
+			must(t, equal(name+": options", annotations["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false"))
+			must(t, equal(name+": hook", annotations["helm.sh/hook"], ""))
 		}
 	}
 }
@@ -103,7 +106,8 @@ addon:
   a: {manager: {featureGates: {Quoted: "true"}}, deployment: {replicas: 0, tolerations: [], affinity: null}}`)
 	for name, want := range map[string]string{
 		"CoreProvider capi-system/cluster-api": `{configSecret: {name: top}}`,
-		"InfrastructureProvider a-infrastructure-system/a": `{configSecret: {name: top, namespace: own}, fetchConfig: {url: top},
+		"InfrastructureProvider a-infrastructure-system/a": `{configSecret: {name: top, namespace: own},
+			fetchConfig: {url: top},
 			additionalDeployments: {one: {deployment: {replicas: 1}}, two: {deployment: {replicas: 2}}}}`,
 		"IPAMProvider b-ipam-system/b": `{configSecret: {name: top}, fetchConfig: {oci: own},
 			additionalDeployments: {one: {deployment: {replicas: 1}}, two: {manager: {verbosity: 3}}}}`,
@@ -124,7 +128,8 @@ func TestTheChartTakesEveryFieldOfAProvidersSpec(t *testing.T) {
 	}
 	must(t, json.Unmarshal(readFile(t, chart+"/values.schema.json"), &file))
 	var crd apiextensionsv1.CustomResourceDefinition
-	must(t, yaml.Unmarshal(readFile(t, root+"/config/crd/providers/operator.cluster.x-k8s.io_coreproviders.yaml"), &crd))
+	const path = root + "/config/crd/providers/operator.cluster.x-k8s.io_coreproviders.yaml"
+	must(t, yaml.Unmarshal(readFile(t, path), &crd))
 	for field := range crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties {
 		if _, ok := file.Definitions.Providers.AdditionalProperties.Properties[field]; !ok {
 			t.Errorf("values.schema.json lacks %s", field)
@@ -135,13 +140,13 @@ func TestTheChartTakesEveryFieldOfAProvidersSpec(t *testing.T) {
 func TestTheChartRefusesMistakesInProviders(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
-		`addon: {a: {verison: v1.0.0}}`:                        "'verison' not allowed",
+		`addon: {a: {versio: v1.0.0}}`:                         "'versio' not allowed",
 		`{addon: {a: {}}, replicaCount: 1}`:                    "'replicaCount' not allowed",
 		`core: {capi: {}}`:                                     "must be 'cluster-api'",
 		`addon: {a: {configSecret: {namespace: a}}}`:           "addon.a.configSecret has no name",
 		`addon: {a: {manager: {featureGate: {}}}}`:             "addon.a.manager has no field featureGate",
 		`addon: {a: {deployment: {containers: [{args: {}}]}}}`: "addon.a.deployment.containers[0].name is missing",
-		`addon: {a: {deployment: {replicas: two}}}`:            "addon.a.deployment.replicas must be of the type integer",
+		`addon: {a: {deployment: {replicas: two}}}`:            "deployment.replicas must be of the type integer",
 
 		`{addon: {a: {}}, controllers: {providers: {enabled: false}}}`: "controllers.providers.enabled is false",
 

@@ -72,7 +72,8 @@ metadata:
     settle.dev/values-hash: {{ include "settle.providerHash" $p }}
     {{- if $isHook }}
     {{- /* Helm 4 applies a hook. Helm 3 creates it, which would fail in a rollback. */}}
-    helm.sh/hook: post-install,post-upgrade{{ if not (hasPrefix "v3." $root.Capabilities.HelmVersion.Version) }},post-rollback{{ end }}
+    {{- $isHelm3 := hasPrefix "v3." $root.Capabilities.HelmVersion.Version }}
+    helm.sh/hook: post-install,post-upgrade{{ if not $isHelm3 }},post-rollback{{ end }}
     {{- /* Without a policy Helm deletes a hook before it runs it. One that names no occasion turns that off. */}}
     helm.sh/hook-delete-policy: never
     {{- /* With these and the label, the next upgrade adopts it. */}}
@@ -90,13 +91,15 @@ and whether the last revision has it as an ordinary object.
 {{- define "settle.checkProviderChange" }}
 {{- $root := first . }}{{ $p := index . 1 }}{{ $live := (index . 2).metadata }}{{ $inRelease := last . }}
 {{- if ne $live.namespace $p.namespace }}
-{{- fail (printf "the %s %s exists in %s, and a second one in %s would stop both; set %s.namespace=%s, or delete it first"
+{{- fail (printf "the %s %s exists in %s, and a second one in %s would stop both; set %s.namespace=%s, or delete it"
   $p.kind $p.name $live.namespace $p.namespace $p.path $live.namespace) }}
 {{- end }}
 {{- /* Without server-side apply, Helm compares an object that it adopts with itself, and so sends no change. */}}
 {{- $serverSide := false }}
 {{- range $live.managedFields }}
-{{- if and (eq .operation "Apply") (toJson .fieldsV1 | contains "f:settle.dev/values-hash") }}{{ $serverSide = true }}{{ end }}
+{{- if and (eq .operation "Apply") (toJson .fieldsV1 | contains "f:settle.dev/values-hash") }}
+{{- $serverSide = true }}
+{{- end }}
 {{- end }}
 {{- $clientSide := or (not $serverSide) (hasPrefix "v3." $root.Capabilities.HelmVersion.Version) }}
 {{- $hash := dig "annotations" "settle.dev/values-hash" "" $live }}

@@ -63,7 +63,8 @@ addon: {kind: AddonProvider, suffix: addon-system}
 {{- define "settle.providerSpec" -}}
 {{- $top := (first .).Values }}{{ $value := index . 1 }}{{ $name := index . 2 -}}
 {{- $spec := omit (last .) "enabled" "namespace" "createNamespace" "labels" -}}
-{{- $_ := set $spec "configSecret" (merge (deepCopy ($top.configSecret | default dict)) ($spec.configSecret | default dict)) -}}
+{{- $shared := deepCopy ($top.configSecret | default dict) -}}
+{{- $_ := set $spec "configSecret" (merge $shared ($spec.configSecret | default dict)) -}}
 {{- if not $spec.configSecret.name -}}
 {{- if ((last .).configSecret).namespace }}{{ fail (printf "%s.%s.configSecret has no name" $value $name) }}{{ end -}}
 {{- $_ := unset $spec "configSecret" -}}
@@ -85,16 +86,20 @@ would say so only halfway through the install. Nulls are dropped, and "true" and
 */}}
 {{- define "settle.conform" -}}
 {{- $path := first . }}{{ $value := index . 1 }}{{ $schema := last . -}}
-{{- $found := get (dict "map" "object" "slice" "array" "string" "string" "bool" "boolean" "float64" "integer") (kindOf $value) -}}
+{{- $types := dict "map" "object" "slice" "array" "string" "string" "bool" "boolean" "float64" "integer" -}}
+{{- $found := get $types (kindOf $value) -}}
 {{- if and $schema.type (ne $schema.type $found) -}}
 {{- fail (printf "%s must be of the type %s, but is %s" $path $schema.type (toJson $value)) -}}
 {{- else if eq $found "array" -}}
-{{- range $i, $item := $value }}{{ include "settle.conform" (list (printf "%s[%d]" $path $i) $item $schema.items) }}{{ end -}}
+{{- range $i, $item := $value -}}
+{{- include "settle.conform" (list (printf "%s[%d]" $path $i) $item $schema.items) -}}
+{{- end -}}
 {{- else if eq $found "object" -}}
+{{- $known := $schema.properties | default dict -}}
 {{- range $key, $field := $value -}}
-{{- $own := get ($schema.properties | default dict) $key | default $schema.additionalProperties -}}
+{{- $own := get $known $key | default $schema.additionalProperties -}}
 {{- if not $own -}}
-{{- fail (printf "%s has no field %s; there are %s" $path $key (keys ($schema.properties | default dict) | sortAlpha | join ", ")) -}}
+{{- fail (printf "%s has no field %s; there are %s" $path $key (keys $known | sortAlpha | join ", ")) -}}
 {{- else if kindIs "invalid" $field -}}
 {{- $_ := unset $value $key -}}
 {{- else if and (eq (get $own "type") "boolean") (has $field (list "true" "false")) -}}
@@ -103,6 +108,8 @@ would say so only halfway through the install. Nulls are dropped, and "true" and
 {{- include "settle.conform" (list (printf "%s.%s" $path $key) $field $own) -}}
 {{- end -}}
 {{- end -}}
-{{- range $schema.required }}{{ if not (hasKey $value .) }}{{ fail (printf "%s.%s is missing" $path .) }}{{ end }}{{ end -}}
+{{- range $schema.required -}}
+{{- if not (hasKey $value .) }}{{ fail (printf "%s.%s is missing" $path .) }}{{ end -}}
+{{- end -}}
 {{- end -}}
 {{- end -}}

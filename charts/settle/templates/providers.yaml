@@ -16,7 +16,9 @@ So a provider is a hook in the one revision that creates its CRD, and an ordinar
 {{- range $p := $providers }}
 {{- $crd := printf "%ss.operator.cluster.x-k8s.io" (lower $p.kind) }}
 {{- if and $canLook (not (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $crd)) }}
-{{- if not $.Values.crds }}{{ fail (printf "%s needs the CRD %s; install it first, or set crds=true" $p.path $crd) }}{{ end }}
+{{- if not $.Values.crds }}
+{{- fail (printf "%s needs the CRD %s; install it first, or set crds=true" $p.path $crd) }}
+{{- end }}
 {{- include "settle.provider" (list $ $p true) }}
 {{- else }}
 {{- range (lookup "operator.cluster.x-k8s.io/v1alpha2" $p.kind "" "").items }}

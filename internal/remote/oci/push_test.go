@@ -25,7 +25,8 @@ func TestAnUploadToAnotherHostIsRefused(t *testing.T) {
 	}))
 	defer registry.Close()
 	client, err := oci.New(oci.Repository{
-		Registry: registry.Listener.Addr().String(), Name: "demo", Username: "robot", Password: "sesame", PlainHTTP: true,
+		Registry: registry.Listener.Addr().String(), Name: "demo", PlainHTTP: true,
+		Username: "robot", Password: "sesame",
 	}, oci.Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -19,7 +19,7 @@ type Destination struct{ repository oci.Repository }
 // ParseDestination is like [Parse], but takes no tag or digest.
 func ParseDestination(address string, variables map[string]string) (Destination, error) {
 	if strings.Contains(address, "@") { // and is not quoted, since it may follow a password
-		return Destination{}, errors.New("give neither a login nor a digest; the login is OCI_USERNAME and OCI_PASSWORD")
+		return Destination{}, errors.New("give neither a login nor a digest; set OCI_USERNAME and OCI_PASSWORD")
 	}
 	s, err := Parse(strings.TrimSuffix(address, "/"), variables)
 	if err == nil && s.reference != "" {
