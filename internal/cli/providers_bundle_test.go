@@ -69,14 +69,14 @@ func TestTheControllerInstallsFromABundleWithTheForgeDown(t *testing.T) {
 		"core-components.yaml": accountYAML("core") + strings.Repeat("# padding\n", 50_000),
 		"small.yaml":           "\uFEFF---\r\n" + accountYAML("small"),
 	})
-	f.publish("v0.1.1+build", map[string]string{"small.yaml": accountYAML("pushed")})
+	f.publish("v0.0.1+build", map[string]string{"small.yaml": accountYAML("pushed")})
 	// The core's source is the one in clusterctl's table.
 	manifests := providerYAML("CoreProvider", "cluster-api", "version: v0.1.0") +
-		providerYAML("AddonProvider", "small", "version: v0.1.0, "+fromForge("small.yaml"))
-	const forRegistry = "version: v0.1.1+build, configSecret: {name: login}, "
+		providerYAML("AddonProvider", "small", fromForge("small.yaml"))
+	const forRegistry = "version: v0.0.1+build, configSecret: {name: login}, "
 	pushed := providerYAML("ControlPlaneProvider", "pushed", forRegistry+fromForge("small.yaml"))
 	bundled, toPush := f.bundle(t, manifests), f.bundle(t, pushed)
-	if bundled.code != exitOK || bundled.stderr != "" || strings.Count(bundled.stdout, "compressed: \"true\"") != 1 {
+	if bundled.code != exitOK || strings.Count(bundled.stdout, "compressed: \"true\"") != 1 {
 		t.Fatalf("got %+v", bundled)
 	}
 
@@ -109,8 +109,8 @@ func TestTheControllerInstallsFromABundleWithTheForgeDown(t *testing.T) {
 	if err != nil || len(kept.OwnerReferences) > 0 {
 		t.Errorf("the bundled ConfigMap must stay the user's: %v, %v", kept.OwnerReferences, err)
 	}
-	unversioned := strings.ReplaceAll(strings.ReplaceAll(manifests, "version: v0.1.0, ", ""), "version: v0.1.0", "")
-	if again := f.bundle(t, unversioned, "--kubeconfig", c.Kubeconfig); again != bundled {
+	unversioned := strings.ReplaceAll(manifests, "version: v0.1.0", "")
+	if again := f.bundle(t, unversioned, "--kubeconfig", c.Kubeconfig); again.stdout != bundled.stdout {
 		t.Errorf("the cluster's versions and downloads must give the same bundle: %+v", again)
 	}
 
@@ -141,7 +141,7 @@ func TestTheControllerInstallsFromABundleWithTheForgeDown(t *testing.T) {
 		push(registry.Host+"/capi").expectFailure(t, "HTTP")
 		push("http://robot:"+password+"@"+registry.Host+"/capi").expectFailure(t, "give neither a login nor a digest")
 		address := to + "/control-plane-pushed"
-		if got := push(to); got.stdout != "ControlPlaneProvider default/pushed v0.1.1+build "+address+"\n" {
+		if got := push(to); got.stdout != "ControlPlaneProvider default/pushed v0.0.1+build "+address+"\n" {
 			t.Fatalf("got %+v", got)
 		}
 
@@ -245,7 +245,7 @@ func TestABundleWarnsOfWhatItsUserMustDo(t *testing.T) {
 	f.publish("v0.1.0", map[string]string{"a.yaml": accountYAML("a")})
 	f.publish("v0.1.2", map[string]string{"a.yaml": accountYAML("a") + "# " + hex.EncodeToString(noise)})
 	got := f.bundle(t, providerYAML("AddonProvider", "a", "configSecret: {name: absent}, "+fromForge("a.yaml")))
-	for _, want := range []string{"chose v0.1.2; set spec.version", "needs --server-side", "default/absent is not"} {
+	for _, want := range []string{"v0.1.2 was chosen", "needs --server-side", "default/absent is not"} {
 		if !strings.Contains(got.stderr, want) || !strings.Contains(got.stdout, "addon-a-v0.1.2") {
 			t.Errorf("got exit code %d and %q, want %q", got.code, got.stderr, want)
 		}

@@ -5,6 +5,7 @@ package system_test
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	providerv1 "github.com/settle/settle/api/provider/v1alpha2"
+	"github.com/settle/settle/internal/cli"
 	"github.com/settle/settle/settletest"
 )
 
@@ -111,6 +113,13 @@ func TestHelmEditsProvidersInPlaceAndDeletesNone(t *testing.T) {
 	must(t, r.core.has("", "metadata", "annotations", "helm.sh/hook"))
 
 	r.helm(r.tenant, "rollback", release, "1")
+	live := run(t, "kubectl", "get", "coreproviders", "-A", "-o", "yaml", "--kubeconfig", r.tenant.Kubeconfig)
+	var warnings strings.Builder
+	code := cli.Run(t.Context(), []string{"plan", "-f", "-", "--kubeconfig", r.tenant.Kubeconfig},
+		strings.NewReader(live), io.Discard, &warnings)
+	if code != 0 || strings.Contains(warnings.String(), "deletes it") {
+		t.Errorf("the plan ended with %d: %s", code, &warnings)
+	}
 	r.expectAddon(firstSpec, "# first\n")
 
 	r.expectRefused(`addon: {demo: {namespace: other}}`, "set addon.demo.namespace=demo-addon-system, or delete it")

@@ -89,8 +89,7 @@ func (b *Bundler) read(ctx context.Context, provider api.Provider) (snapshot, Bu
 		b.coreContract = inputs.contract
 	}
 	if err == nil && unversioned {
-		b.Warn(provider, fmt.Sprintf("it has no version, so its source chose %s; set spec.version to that, "+
-			"or the controller will ask a source again", spec.Version))
+		b.Warn(provider, fmt.Sprintf("it has no version, so %s was chosen", spec.Version))
 	}
 	return inputs, bundled, err
 }

@@ -36,6 +36,10 @@ type lastDownload string
 
 // download returns the release that the cluster keeps for q, and fetches and stores it first if need be.
 func (r *reconciler) download(ctx context.Context, p *converge.Pass, provider api.Provider, q query) (release.Release, error) {
+	q, err := withBundledVersion(ctx, p, provider, q)
+	if err != nil {
+		return release.Release{}, err
+	}
 	cm, err := readDownload(ctx, p, provider, q.Version)
 	if err != nil {
 		return release.Release{}, err
@@ -65,11 +69,47 @@ func (r *reconciler) download(ctx context.Context, p *converge.Pass, provider ap
 	return got, p.CreateOrPatch(ctx, cm)
 }
 
-// pruneDownloads deletes those that the provider owns and can no longer go back to. q is its present query.
-func (r *reconciler) pruneDownloads(ctx context.Context, p *converge.Pass, provider api.Provider, q query) error {
-	downloads, err := listConfigMaps(ctx, p, provider, labels.SelectorFromSet(labels.Set{
+// withBundledVersion gives a query without a version the best that the user has supplied, if there is one.
+// Such a download has no owner.
+func withBundledVersion(ctx context.Context, reader client.Reader, provider api.Provider, q query) (query, error) {
+	if q.Version != "" {
+		return q, nil
+	}
+	downloads, err := listDownloads(ctx, reader, provider)
+	if err != nil {
+		return q, err
+	}
+	var versions []string
+	for _, cm := range downloads {
+		if len(cm.OwnerReferences) == 0 {
+			versions = append(versions, strings.ReplaceAll(cm.Labels[release.VersionLabel], "_", "+"))
+		}
+	}
+	for _, version := range release.Candidates(versions) {
+		cm, err := readDownload(ctx, reader, provider, version)
+		if err != nil {
+			return q, err
+		}
+		candidate := q
+		candidate.Version = version
+		r, kept := keptIn(cm, candidate)
+		if contract, err := release.Contract(r.Metadata, version); kept && err == nil && release.Compatible(contract, q.Core) {
+			return candidate, nil
+		}
+	}
+	return q, nil
+}
+
+func listDownloads(ctx context.Context, reader client.Reader, provider api.Provider,
+) ([]metav1.PartialObjectMetadata, error) {
+	return listConfigMaps(ctx, reader, provider, labels.SelectorFromSet(labels.Set{
 		managedByLabel: "true", nameLabel: provider.GetName(), typeLabel: provider.ProviderKind().Type,
 	}))
+}
+
+// pruneDownloads deletes those that the provider owns and can no longer go back to. q is its present query.
+func (r *reconciler) pruneDownloads(ctx context.Context, p *converge.Pass, provider api.Provider, q query) error {
+	downloads, err := listDownloads(ctx, p, provider)
 	if err != nil {
 		return err
 	}

@@ -169,6 +169,8 @@ func (p planned) compare(ctx context.Context, cluster client.Client, inFiles map
 func helmWarning(provider api.Provider) string {
 	const advice = "; docs/providers-migration.md has steps that let Helm delete nothing"
 	switch release, inRelease := deployer.HelmRelease(provider); {
+	case release.Kept && provider.GetAnnotations()["settle.dev/values-hash"] != "":
+		// Settle's chart made it, so Helm's record says to keep it too.
 	case deployer.IsHelmHook(provider):
 		return "it is a hook of a Helm release, so helm upgrade deletes it, with its Namespace and the credentials there" + advice
 	case inRelease:
@@ -200,6 +202,10 @@ func readWith(ctx context.Context, provider api.Provider, sources client.Reader,
 
 func (o Options) keptOrFetched(ctx context.Context, provider api.Provider, sources client.Reader, q query,
 ) (release.Release, error) {
+	q, err := withBundledVersion(ctx, sources, provider, q)
+	if err != nil {
+		return release.Release{}, err
+	}
 	cm, err := readDownload(ctx, sources, provider, q.Version)
 	if err != nil {
 		return release.Release{}, err
