@@ -7,9 +7,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/converge/internal/watch"
+	"github.com/settle/settle/internal/kube/fields"
 	"github.com/settle/settle/internal/kube/objects"
 )
 
@@ -17,7 +19,7 @@ import (
 type patchRequest struct {
 	*input
 	base, origin, obj client.Object
-	status            bool
+	status, managers  bool
 	dryRun            []string
 }
 
@@ -26,6 +28,9 @@ func (p *Pass) patch(ctx context.Context, r patchRequest) (client.Object, error)
 	body, err := objects.MergePatch(r.origin, r.obj, r.status)
 	if err == nil && r.spec.Project != nil {
 		err = p.spareHidden(ctx, r, body)
+	}
+	if err == nil && r.managers && !fields.SameEntries(r.origin.GetManagedFields(), r.obj.GetManagedFields()) {
+		(&unstructured.Unstructured{Object: body}).SetManagedFields(r.obj.GetManagedFields())
 	}
 	if err == nil && len(body) == 0 {
 		p.controller.metrics.avoided.Inc()

@@ -17,9 +17,13 @@ import (
 // A WriteOption adjusts [Pass.Patch], [Pass.Create] or [Pass.Delete].
 type WriteOption int
 
-// DryRun has the server judge a write, admission included, and store nothing.
-// After a patch or a create, the object holds what would have been stored.
-const DryRun WriteOption = iota + 1
+const (
+	// DryRun has the server judge a write, admission included, and store nothing.
+	// After a patch or a create, the object holds what would have been stored.
+	DryRun WriteOption = iota + 1
+	// ManagedFields makes a patch send changes to metadata.managedFields, which it otherwise leaves out.
+	ManagedFields
+)
 
 func dryRun(opts []WriteOption) []string {
 	if slices.Contains(opts, DryRun) {
@@ -39,7 +43,9 @@ func (p *Pass) Patch(ctx context.Context, obj client.Object, opts ...WriteOption
 		return err
 	}
 	origin := p.origin(in, base, obj)
-	live, err := p.patch(ctx, patchRequest{input: in, base: base, origin: origin, obj: obj, dryRun: dryRun(opts)})
+	live, err := p.patch(ctx, patchRequest{
+		input: in, base: base, origin: origin, obj: obj, dryRun: dryRun(opts), managers: slices.Contains(opts, ManagedFields),
+	})
 	if err != nil || live == nil {
 		return err
 	}

@@ -89,6 +89,16 @@ func checkStoredVersions(t *target, callingOff bool) error {
 	return nil
 }
 
+// altersCRD leaves out a write that only takes a CRD over.
+func altersCRD(t *target) bool {
+	if t.GroupKind != render.CRD || t.live == nil {
+		return false
+	}
+	live, errLive := crdDigest(t.live)
+	desired, errDesired := crdDigest(t.desired)
+	return live != desired || errLive != nil || errDesired != nil
+}
+
 // gainsConvertedVersion reports whether a webhook would be asked about a version that the running pods do not know.
 func gainsConvertedVersion(t *target) bool {
 	if t.GroupKind != render.CRD || t.live == nil {

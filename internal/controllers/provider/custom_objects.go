@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,9 +23,6 @@ import (
 // customObjects returns the objects of the provider's CRDs: the names of those of others, and its own
 // components. It stops once it has too many names to show.
 func (in installer) customObjects(ctx context.Context) (users []string, components []*metav1.PartialObjectMetadata, _ error) {
-	if !wasInstalled(in.provider) {
-		return nil, nil, nil
-	}
 	crds, err := in.crdsInUse(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -58,28 +56,68 @@ func (in installer) customObjects(ctx context.Context) (users []string, componen
 	return users, components, nil
 }
 
-// crdsInUse returns those that the provider applies or shares, and that no other provider will go on serving.
+// crdsInUse returns those that the provider applies or shares, and that no other provider has taken on for good.
 func (in installer) crdsInUse(ctx context.Context) ([]unstructured.Unstructured, error) {
 	crds, err := in.labelled(ctx, crdKind)
 	if err != nil {
 		return nil, err
 	}
-	crds = slices.DeleteFunc(crds, func(crd unstructured.Unstructured) bool {
-		return crd.GetLabels()[apply.OwnerLabel] == "" && !takingOver(in.provider) // it was dropped
-	})
 	demands := sharedCRDsRecord.get(in.provider)
+	crds = slices.DeleteFunc(crds, func(crd unstructured.Unstructured) bool {
+		dropped := crd.GetLabels()[apply.OwnerLabel] == "" && !takingOver(in.provider)
+		return dropped && !demands[crd.GetName()].InUse
+	})
+	peers, err := in.peers()
+	if err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(demands)) {
 		crd := objects.Unstructured(crdKind)
 		err := in.live.Get(ctx, client.ObjectKey{Name: name}, crd)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		if err == nil && demands[name].InUse && !in.isOurs(crd) {
+		if err == nil && demands[name].InUse && !in.isOurs(crd) && !isServedByPeer(crd, peers) {
 			crds = append(crds, *crd)
 		}
 	}
-	peers, err := in.peers()
-	return slices.DeleteFunc(crds, func(crd unstructured.Unstructured) bool { return isInherited(&crd, peers) }), err
+	return crds, nil
+}
+
+func isServedByPeer(crd *unstructured.Unstructured, peers map[string]peer) bool {
+	p, exists := peers[crd.GetLabels()[providerLabel]]
+	return exists && p.GetDeletionTimestamp() == nil && (crd.GetLabels()[apply.OwnerLabel] != "" || takingOver(p))
+}
+
+// offerCRDs lets go of those that another provider ships too. We go on sharing each
+// until that one has taken it, since our webhook converts its objects until then.
+func (in installer) offerCRDs(ctx context.Context) error {
+	crds, err := in.crdsInUse(ctx)
+	if err != nil {
+		return err
+	}
+	peers, _ := in.peers() // they have just been read
+	demands := map[string]crdDemand{}
+	maps.Copy(demands, sharedCRDsRecord.get(in.provider))
+	for _, crd := range crds {
+		hasHeir := slices.ContainsFunc(slices.Collect(maps.Values(peers)), func(p peer) bool {
+			_, ships := p.demands[crd.GetName()]
+			return ships && p.GetDeletionTimestamp() == nil
+		})
+		if !hasHeir || !in.isOurs(&crd) {
+			continue
+		}
+		demands[crd.GetName()] = crdDemand{InUse: true}
+		sharedCRDsRecord.set(in.provider, demands)
+		if err := in.pass.Patch(ctx, in.provider); err != nil {
+			return err
+		}
+		if err := in.pass.Release(ctx, &crd); err != nil {
+			return err
+		}
+		in.pass.After(time.Second) // once it is released, it is not watched
+	}
+	return nil
 }
 
 // componentTest returns a test for the objects that the deletion would remove.

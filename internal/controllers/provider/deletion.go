@@ -99,6 +99,12 @@ func (in installer) releaseAll(ctx context.Context) error {
 
 // awaitObjects returns nil once the provider's CRDs have no objects that its controllers must still finalize.
 func (in installer) awaitObjects(ctx context.Context) error {
+	if !wasInstalled(in.provider) {
+		return nil
+	}
+	if err := in.offerCRDs(ctx); err != nil {
+		return err
+	}
 	users, components, err := in.customObjects(ctx)
 	if err == nil && len(users) == 0 {
 		return in.deleteFirst(ctx, components)

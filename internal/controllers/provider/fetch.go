@@ -53,7 +53,7 @@ func newQuery(provider api.Provider, config clusterctl.Config, variables map[str
 	case from != nil && from.URL != "":
 		q.location = from.URL
 	default:
-		if config, err = config.WithProvidersIn(variables); err == nil {
+		if config, err = config.WithProvidersIn(variables, q.name); err == nil {
 			q.location, err = config.URL(provider)
 		}
 		if err != nil {

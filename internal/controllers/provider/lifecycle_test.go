@@ -2,13 +2,16 @@ package provider_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,6 +20,7 @@ import (
 	"github.com/settle/settle/internal/controllers/provider/forge/forgetest"
 	"github.com/settle/settle/internal/controllers/provider/release"
 	"github.com/settle/settle/internal/kube/objects"
+	"github.com/settle/settle/settletest"
 )
 
 // lose deletes obj past its finalizers. bringBack then makes it as a restore does.
@@ -108,20 +112,45 @@ func TestAnUpgradeThatNeverWasReadyCanBeCalledOff(t *testing.T) {
 }
 
 func TestAnUpgradeThatStoredANewVersionIsNotCalledOff(t *testing.T) {
-	b := newBed(t)
-	plain := func(version string, edits ...string) {
-		b.store(release.Release{Version: version, Metadata: []byte(metadata),
-			Components: []byte(conversion.ReplaceAllString(b.components(version, edits...), "$1"))})
+	t.Parallel()
+	for name, complete := range map[string]bool{"applied": true, "half applied": false} {
+		t.Run(name, func(t *testing.T) {
+			b := newBed(t)
+			plain := func(version string, edits ...string) {
+				b.store(release.Release{Version: version, Metadata: []byte(metadata),
+					Components: []byte(conversion.ReplaceAllString(b.components(version, edits...), "$1"))})
+			}
+			plain("v0.1.0")
+			plain("v0.2.0", "storage: true", "storage: false", "/validate", "/validate-v2",
+				gainVersion[0], strings.Replace(gainVersion[1], "storage: false", "storage: true", 1))
+			b.install()
+			b.m.Fail(func(r settletest.Request) bool {
+				return !complete && r.IsWrite() && r.Resource == "validatingwebhookconfigurations"
+			}, http.StatusForbidden)
+			b.setSpec(`{"version": "v0.2.0"}`)
+			if complete {
+				b.awaitInstalled()
+			} else {
+				b.await(api.ConditionUpgraded, false, api.ReasonUpgradeFailed, "ValidatingWebhookConfiguration")
+			}
+			b.m.Stop(t)
+			b.m.Reset()
+			b.setSpec(`{"version": "v0.1.0"}`)
+			b.m.Start(t)
+			b.await("Ready", false, map[bool]string{true: api.ReasonUpgradeFailed, false: api.ReasonInstallFailed}[complete],
+				"cannot be called off", b.crd().Name, "v1beta1")
+			equal(t, "writes to components", len(b.componentWrites()), 0)
+		})
 	}
-	plain("v0.1.0")
-	plain("v0.2.0", "storage: true", "storage: false", gainVersion[0], "- {name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}")
+}
+
+func TestAVersionThatWasChosenCanBeSetWithoutAConflict(t *testing.T) {
+	b := newBed(t)
+	b.provider.GetSpec().Version = ""
 	b.install()
-	b.setSpec(`{"version": "v0.2.0"}`)
-	b.awaitInstalled()
-	b.m.Settle(t)
-	b.m.Reset()
-	b.setSpec(`{"version": "v0.1.0"}`)
-	b.expectRefused(api.ConditionUpgraded, api.ReasonUpgradeFailed, "cannot be called off", b.crd().Name, "v1beta1")
+	pinned := namedObject(api.GroupVersion.WithKind(api.Infrastructure.Name), b.namespace, b.name).(*unstructured.Unstructured)
+	pinned.Object["spec"] = map[string]any{"version": "v0.1.1"}
+	must(t, b.c.Client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(pinned), client.FieldOwner("helm")))
 }
 
 func TestAPauseStopsChangesAndRepairs(t *testing.T) {

@@ -135,7 +135,7 @@ func plannedPeers(all []planned) map[string]peer {
 				continue
 			}
 			digest, err := digestOf(c)
-			demands[c.Name], first[c.Name] = crdDemand{digest, true}, cmp.Or(first[c.Name], label)
+			demands[c.Name], first[c.Name] = crdDemand{Digest: digest, InUse: true}, cmp.Or(first[c.Name], label)
 			if err == nil && peers[first[c.Name]].demands[c.Name].Digest != digest {
 				err = differingCRD(c.Name, first[c.Name])
 			}

@@ -25,6 +25,7 @@ func (v clusterView) compare(ctx context.Context, set *apply.Set, result *render
 		return nil, err
 	}
 	revisions := v.newRevisions(result, changing, set.Preview)
+	revisions.next = "new" // a Secret from a file has no UID to salt the real one
 	for _, c := range result.Components {
 		if c.GroupKind == render.CRD && shared[c.Name].owner != "" {
 			continue

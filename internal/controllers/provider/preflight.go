@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,9 +64,10 @@ func whoRemembers(provider api.Provider) string {
 	return fmt.Sprintf("; if that version was never installed here, remove the annotation %s", oldestVersionRecord)
 }
 
-// callingOff reports whether the provider goes back from an upgrade that never became Ready.
+// callingOff reports whether the provider goes back from an upgrade that never became Ready, or was not even complete.
 func callingOff(provider api.Provider) bool {
-	return seriesFalls(provider.GetStatus().InstalledVersion, provider.GetSpec().Version)
+	to := provider.GetSpec().Version
+	return seriesFalls(provider.GetStatus().InstalledVersion, to) || seriesFalls(changeRecord.get(provider).Version, to)
 }
 
 // heedsCore reports whether the provider is yet to be installed, or to choose a version. An upgrade has checks of its own.
@@ -111,14 +113,17 @@ func checkPeers(ctx context.Context, reader client.Reader, provider api.Provider
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(cores, func(core api.Provider) bool {
-		// Pausing one provider holds up no other.
-		return meta.IsStatusConditionTrue(core.GetStatus().Conditions, converge.ConditionReady) ||
-			isPaused(core) && core.GetStatus().InstalledVersion != ""
-	}) {
+	if !slices.ContainsFunc(cores, letsOthersChange) {
 		return waiting(api.ConditionPreflight, api.ReasonWaitingForCore, "waiting for a CoreProvider to be Ready")
 	}
 	return nil
+}
+
+// letsOthersChange also holds for a core that is paused, or that waits for another provider to update a CRD.
+func letsOthersChange(core api.Provider) bool {
+	ready := meta.FindStatusCondition(core.GetStatus().Conditions, converge.ConditionReady)
+	return ready != nil && (ready.Status == metav1.ConditionTrue || ready.Reason == api.ReasonSharedCRD) ||
+		isPaused(core) && wasInstalled(core)
 }
 
 // checkUpgrade checks a change of version against the installed one and the other providers' contracts.

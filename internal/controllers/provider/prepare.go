@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/provider/render"
@@ -11,35 +12,57 @@ import (
 // prepare finds what it can of the reasons why a change would fail halfway, and
 // then stops the old pods if they must not see it.
 func (in installer) prepare(ctx context.Context) error {
-	differing, mustStop, err := in.survey(ctx)
+	s, err := in.survey(ctx)
 	if err != nil {
 		return err
 	}
-	if mustStop && stoppingPods(in.provider) {
+	if s.mustStop && stoppingPods(in.provider) {
 		if err := in.stopOldPods(ctx); err != nil {
 			return err // the dry runs came before
 		}
 	}
 	// One write needs no dry run, and a first install has nothing to lose.
 	accepted := converge.State[acceptedHash](in.pass)
-	if in.provider.GetStatus().InstalledVersion != "" && (len(differing) > 1 || mustStop) &&
+	if in.provider.GetStatus().InstalledVersion != "" && (len(s.differing) > 1 || s.mustStop) &&
 		(!stoppingPods(in.provider) || string(*accepted) != in.result.Hash) {
-		if err := in.dryRunAll(ctx, differing); err != nil {
+		if err := in.dryRunAll(ctx, s.differing); err != nil {
 			return in.failed(err)
 		}
 		*accepted = acceptedHash(in.result.Hash)
 	}
-	if mustStop {
-		return in.stopOldPods(ctx)
+	if s.mustStop {
+		if err := in.stopOldPods(ctx); err != nil {
+			return err
+		}
 	}
-	return nil
+	return in.failed(in.recordChange(ctx, s))
+}
+
+// recordChange costs a write, so it is only for a change that alters a CRD or replaces a Deployment that was scaled.
+func (in installer) recordChange(ctx context.Context, s survey) error {
+	if !s.altersCRD && len(s.replicas) == 0 || in.provider.GetStatus().InstalledVersion == "" {
+		return nil
+	}
+	changeRecord.set(in.provider, changeUnderWay{in.provider.GetSpec().Version, s.replicas})
+	return in.pass.Patch(ctx, in.provider)
 }
 
 // acceptedHash is that of the last render that passed its dry runs.
 type acceptedHash string
 
-// survey checks every component, and returns those that need a write.
-func (in installer) survey(ctx context.Context) (differing []render.Component, mustStop bool, _ error) {
+// A survey is what a change would come to.
+type survey struct {
+	// differing are the components that need a write.
+	differing           []render.Component
+	altersCRD, mustStop bool
+	// replicas are as in a changeUnderWay.
+	replicas map[string]int64
+}
+
+// survey checks every component.
+func (in installer) survey(ctx context.Context) (survey, error) {
+	s := survey{replicas: map[string]int64{}}
+	maps.Copy(s.replicas, changeRecord.get(in.provider).Replicas)
 	for _, c := range in.result.Components {
 		if in.isOthers(c) {
 			continue
@@ -54,19 +77,22 @@ func (in installer) survey(ctx context.Context) (differing []render.Component, m
 				continue // its CRD comes first, and this very change may mend its webhook
 			}
 		} else if err := read(ctx); err != nil {
-			return nil, false, in.failed(explainMissingKind(c, err))
+			return s, in.failed(explainMissingKind(c, err))
 		}
 		if err := in.checkApplicable(t); err != nil {
-			return nil, false, in.refused(err)
+			return s, in.refused(err)
 		}
-		mustStop = mustStop || gainsConvertedVersion(t)
+		s.mustStop = s.mustStop || gainsConvertedVersion(t)
+		if count, chosen := t.chosenReplicas(); c.GroupKind == render.Deployment && chosen && t.changesSelector() {
+			s.replicas[c.Name] = count
+		}
 		if settled, err := in.pass.Settled(ctx, t.desired, t.options()...); err != nil {
-			return nil, false, in.failed(err)
+			return s, in.failed(err)
 		} else if !settled {
-			differing = append(differing, c)
+			s.differing, s.altersCRD = append(s.differing, c), s.altersCRD || altersCRD(t)
 		}
 	}
-	return differing, mustStop, nil
+	return s, nil
 }
 
 // dryRunAll asks the server whether it would take the components.

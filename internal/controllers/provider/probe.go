@@ -64,6 +64,11 @@ func (in installer) promptly(ctx context.Context, c render.Component, send func(
 			return err
 		}
 		slow.Set = sets.New(c.ID).Union(slow.Set)
+		for _, other := range in.result.Components {
+			if c.OwnKind && other.OwnKind { // one server has all the provider's webhooks
+				slow.Insert(other.ID)
+			}
+		}
 	}
 	if _, err := in.probes.Get(in.pass, q); err != nil {
 		return in.failed(fmt.Errorf("the API server does not answer for %s: %w", c.ID, in.result.Redact(err)))

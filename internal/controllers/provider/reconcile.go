@@ -8,12 +8,15 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/provider/clusterctl"
 	"github.com/settle/settle/internal/controllers/provider/release"
 	"github.com/settle/settle/internal/controllers/provider/render"
+	"github.com/settle/settle/internal/kube/errtext"
+	"github.com/settle/settle/internal/kube/fields"
 	"github.com/settle/settle/internal/kube/objects"
 	"github.com/settle/settle/poll"
 )
@@ -42,6 +45,10 @@ func (r *reconciler) applySpec(ctx context.Context, in installer) (state, error)
 		return state{}, err
 	}
 	in.result, in.changing = result, isChanging(provider, result)
+	// Before any check, since the core may not be Ready until we have told it that we agree.
+	if in.shared, err = in.publishDemands(ctx); err != nil {
+		return state{}, in.failed(err)
+	}
 	// Other providers can hold up a change, but not the repair of what is installed.
 	if in.changing {
 		if err := checkPeers(ctx, p, provider); err != nil {
@@ -51,13 +58,6 @@ func (r *reconciler) applySpec(ctx context.Context, in installer) (state, error)
 			return state{}, err
 		}
 	}
-	if in.shared, err = in.sharedCRDs(ctx, result, in.changing); err != nil {
-		return state{}, in.failed(err)
-	}
-	sharedCRDsRecord.set(provider, demandsFor(in.shared, result, sharedCRDsRecord.get(provider)))
-	if err := p.Patch(ctx, provider); err != nil {
-		return state{}, in.failed(err)
-	}
 	deployments, err := in.install(ctx)
 	if err != nil {
 		return state{}, err
@@ -66,7 +66,7 @@ func (r *reconciler) applySpec(ctx context.Context, in installer) (state, error)
 	if err := in.recordApplied(ctx, running.ready); err != nil {
 		return state{}, err
 	}
-	setInstalled(provider, inputs.contract, strings.Join(result.Warnings, "; "))
+	setInstalled(provider, inputs.contract, strings.Join(append(inputs.warnings, result.Warnings...), "; "))
 	return running, r.pruneDownloads(ctx, p, provider, inputs.query)
 }
 
@@ -86,7 +86,7 @@ func (r *reconciler) gather(ctx context.Context, p *converge.Pass, provider api.
 	if err != nil {
 		return inputs, nil, err
 	}
-	if err := p.Patch(ctx, provider); err != nil { // a version that the snapshot chose
+	if err := patchProvider(ctx, p, provider); err != nil { // a version that the snapshot chose
 		return inputs, nil, err
 	}
 	result, err := r.render(p, inputs.Inputs)
@@ -98,16 +98,27 @@ func (r *reconciler) gather(ctx context.Context, p *converge.Pass, provider api.
 }
 
 func isChanging(provider api.Provider, result *render.Result) bool {
-	return !result.HasHash(provider.GetAnnotations()[api.AppliedHashAnnotation])
+	return !result.HasHash(provider.GetAnnotations()[api.AppliedHashAnnotation]) || changeRecord.get(provider).Version != ""
+}
+
+// patchProvider also lets go of a version that we chose earlier, so that Helm or kubectl can set one without a conflict.
+func patchProvider(ctx context.Context, p *converge.Pass, provider api.Provider) error {
+	managers, err := fields.Disown(provider.GetManagedFields(), fieldManager(provider.ProviderKind()), fieldpath.MakePathOrDie("spec", "version"))
+	if err != nil {
+		return err
+	}
+	provider.SetManagedFields(managers)
+	return p.Patch(ctx, provider, converge.ManagedFields)
 }
 
 // recordApplied stores the hash of the snapshot that was applied, whatever the inputs are by now.
 func (in installer) recordApplied(ctx context.Context, ready bool) error {
 	objects.SetAnnotation(in.provider, api.AppliedHashAnnotation, in.result.Hash)
 	recordOldestVersion(in.provider, in.changing, ready)
+	changeRecord.set(in.provider, changeUnderWay{})
 	kindsRecord.set(in.provider, unusualKinds(in.result))
 	sharedCRDsRecord.set(in.provider, demandsAfter(in.shared))
-	return failed(api.ConditionInstalled, api.ReasonHashNotStored, in.pass.Patch(ctx, in.provider))
+	return failed(api.ConditionInstalled, api.ReasonHashNotStored, patchProvider(ctx, in.pass, in.provider))
 }
 
 func (r *reconciler) snapshot(ctx context.Context, p *converge.Pass, provider api.Provider) (snapshot, error) {
@@ -119,9 +130,20 @@ func (r *reconciler) snapshot(ctx context.Context, p *converge.Pass, provider ap
 	if err != nil {
 		return snapshot{}, err
 	}
-	return takeSnapshot(ctx, objects.SecretsFrom(p, r.SecretNamespaces), provider, config, core, func(q query) (release.Release, error) {
-		return r.download(ctx, p, provider, q)
+	var warnings []string
+	s, err := takeSnapshot(ctx, objects.SecretsFrom(p, r.SecretNamespaces), provider, config, core, func(q query) (release.Release, error) {
+		got, err := r.download(ctx, p, provider, q)
+		if _, isFailure := errors.AsType[*poll.Error](err); isFailure {
+			// Repairs go on while a download that was deleted cannot be made again.
+			if earlier, found := r.folder().Load(q.cacheKey(), q.Version); found {
+				warnings = append(warnings, "the cache folder's copy is in use, since downloading it again fails: "+errtext.Stable(err))
+				return earlier, nil
+			}
+		}
+		return got, err
 	})
+	s.warnings = warnings
+	return s, err
 }
 
 // readConfig waits for the first answer. A file gives it at once, and Pending would cost a write of the status.

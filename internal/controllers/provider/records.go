@@ -12,7 +12,7 @@ import (
 	"github.com/settle/settle/internal/kube/objects"
 )
 
-// A record is an annotation that holds "v1:" and the JSON of a string, a list or a map.
+// A record is an annotation that holds "v1:" and the JSON of a T.
 // Unlike a status, it survives a restore.
 type record[T any] string
 
@@ -22,11 +22,20 @@ const recordFormat = "v1:"
 const (
 	// oldestVersionRecord is the last version that was Ready, or else the first that was installed.
 	oldestVersionRecord record[string] = "settle.dev/oldest-version"
+	// changeRecord is there from before the first write of a change that would be hard to take back, until its last.
+	changeRecord record[changeUnderWay] = "settle.dev/change"
 	// kindsRecord has the kinds of the components, but for the usual ones.
 	kindsRecord record[[]metav1.TypeMeta] = "settle.dev/component-kinds"
 	// sharedCRDsRecord tells other providers, also those of another shard, what this one wants of a CRD.
 	sharedCRDsRecord record[map[string]crdDemand] = "settle.dev/shared-crds"
 )
+
+// A changeUnderWay is what must outlast a crash, or a change of mind, in the middle of a change.
+type changeUnderWay struct {
+	Version string `json:"version"`
+	// Replicas are the counts, by name, of the Deployments that are being replaced.
+	Replicas map[string]int64 `json:"replicas,omitempty"`
+}
 
 // read returns the zero value for a record that is absent or damaged.
 func (r record[T]) read(annotations map[string]string) T {
@@ -39,7 +48,7 @@ func (r record[T]) read(annotations map[string]string) T {
 }
 
 func (r record[T]) encode(value T) string {
-	data, _ := json.Marshal(value) // strings, and maps and lists of them, cannot fail
+	data, _ := json.Marshal(value) // no record has a type that can fail
 	return recordFormat + string(data)
 }
 
@@ -47,7 +56,7 @@ func (r record[T]) get(obj metav1.Object) T { return r.read(obj.GetAnnotations()
 
 // set removes the record if value is empty.
 func (r record[T]) set(obj metav1.Object, value T) {
-	if reflect.ValueOf(value).Len() > 0 {
+	if v := reflect.ValueOf(value); !v.IsZero() && (v.Kind() != reflect.Map || v.Len() > 0) {
 		objects.SetAnnotation(obj, string(r), r.encode(value))
 	} else if annotations := obj.GetAnnotations(); annotations[string(r)] != "" {
 		delete(annotations, string(r))

@@ -62,8 +62,10 @@ func (t *target) scaledByOthers() bool {
 // chosenReplicas returns the count that somebody other than the spec and the release has asked for.
 func (t *target) chosenReplicas() (count int64, chosen bool) {
 	switch {
-	case t.live == nil || t.PinnedReplicas:
+	case t.PinnedReplicas, t.live == nil && t.replacedCount == nil:
 		return 0, false
+	case t.live == nil:
+		return *t.replacedCount, true
 	case t.scaledByOthers():
 		return replicasOf(t.live.Object)
 	}

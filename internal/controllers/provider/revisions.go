@@ -3,7 +3,7 @@ package provider
 import (
 	"cmp"
 	"context"
-	"reflect"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,11 +27,12 @@ var podAnnotations = []string{"spec", "template", "metadata", "annotations"}
 
 // revisions follows the components of one render, in their order.
 type revisions struct {
-	next string
-	read sets.Set[render.ID]
-	// changing is as in an installer. running is set if pods of ours may miss an object that is new.
-	changing, running bool
-	preview           func(context.Context, client.Object, ...apply.Option) error
+	next                 string
+	read                 sets.Set[render.ID]
+	changing, takingOver bool
+	// receipts tell a component that is new from one that is missing.
+	receipts []apply.Receipt
+	preview  func(context.Context, client.Object, ...apply.Option) error
 
 	current map[render.ID]string
 }
@@ -41,7 +42,10 @@ func (v clusterView) newRevisions(result *render.Result, changing bool,
 ) *revisions {
 	r := &revisions{
 		next: result.Revision, read: sets.New[render.ID](), preview: preview, current: map[render.ID]string{},
-		changing: changing, running: v.provider.GetStatus().InstalledVersion != "" && !takingOver(v.provider),
+		changing: changing, takingOver: takingOver(v.provider),
+	}
+	if status := v.provider.GetStatus(); status.InstalledVersion != "" && !r.takingOver {
+		r.receipts = status.Receipts
 	}
 	for _, c := range result.Components {
 		r.read.Insert(c.Reads...)
@@ -66,7 +70,8 @@ func (r *revisions) stamp(ctx context.Context, t *target) error {
 // changesData leaves the comparison to the server, which knows of dropped keys and mutating webhooks.
 func (r *revisions) changesData(ctx context.Context, t *target) (bool, error) {
 	if t.live == nil {
-		return r.changing && r.running, nil
+		// Running pods may have started without it.
+		return r.changing && r.receipts != nil && !slices.ContainsFunc(r.receipts, func(k apply.Receipt) bool { return idOf(k) == t.ID }), nil
 	}
 	// A repair rolls nothing. Taking back our own half of a change is no repair.
 	if !r.changing && (revisionRecord.get(t.live) == "" || t.othersWroteData()) {
@@ -76,9 +81,19 @@ func (r *revisions) changesData(ctx context.Context, t *target) (bool, error) {
 	if err := r.preview(ctx, after, t.options()...); err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(dataFields, func(field string) bool {
-		return !reflect.DeepEqual(t.live.Object[field], after.Object[field])
-	}), nil
+	for _, field := range dataFields {
+		before, _, _ := unstructured.NestedStringMap(t.live.Object, field)
+		wanted, _, _ := unstructured.NestedStringMap(after.Object, field)
+		if !r.changing { // a key that somebody has removed leaves no trace of who did
+			maps.DeleteFunc(wanted, func(key, _ string) bool { _, had := before[key]; return !had })
+		} else if r.takingOver { // the Cluster API Operator never removed a key
+			maps.DeleteFunc(before, func(key, _ string) bool { _, stays := wanted[key]; return !stays })
+		}
+		if !maps.Equal(before, wanted) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 var dataFields = []string{"data", "binaryData"}

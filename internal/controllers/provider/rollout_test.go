@@ -84,6 +84,8 @@ func TestARotationRollsItsReadersOnce(t *testing.T) {
 	// Neither a repair nor a change to other fields is a rotation.
 	b.patch(get[corev1.Secret](b, "login"), `{"stringData": {"password": "by-hand"}}`)
 	b.awaitPassword("second")
+	b.patch(get[corev1.Secret](b, "login"), `{"data": null}`)
+	b.awaitPassword("second")
 	b.remove(get[corev1.Secret](b, "login"))
 	b.awaitPassword("second")
 	hash := b.hash()
@@ -128,6 +130,7 @@ func TestARotationSurvivesACrashAndAChangeOfMind(t *testing.T) {
 func TestATakeoverRollsNoReader(t *testing.T) {
 	b := newBed(t)
 	b.installAsOperator(release.Release{Version: "v0.1.0", Metadata: []byte(metadata), Components: []byte(b.components("v0.1.0", readers...))})
+	must(t, b.c.Client.Patch(t.Context(), get[corev1.Secret](b, "login"), mergePatch(`{"stringData": {"stale": "x"}}`), client.FieldOwner("manager")))
 	hash := b.hash()
 	b.m.Start(t)
 	b.awaitNewHash(hash)
@@ -203,7 +206,19 @@ func TestAReplacedDeploymentKeepsItsCount(t *testing.T) {
 	b := newBed(t).install()
 	b.scale(3)
 	b.publish("v0.2.0", "app: manager", "app: manager-v2")
+	b.m.Settle(t)
+	b.m.Intercept(func(r settletest.Request) error {
+		if r.IsWrite() && r.Resource == "deployments" && r.Verb == "delete" {
+			b.m.Fail(func(r settletest.Request) bool { return r.IsWrite() && r.Verb == "apply" }, http.StatusForbidden)
+		}
+		return nil
+	})
+	old := b.deployment()
 	b.setSpec(`{"version": "v0.2.0"}`)
+	b.awaitGone(old)
+	b.m.Stop(t) // between the delete and the create
+	b.m.Heal()
+	b.m.Start(t)
 	b.becomeReady()
 	equal(t, "the selector", b.deployment().Spec.Selector.MatchLabels["app"], "manager-v2")
 	equal(t, "replicas", *b.deployment().Spec.Replicas, 3)

@@ -154,7 +154,7 @@ func TestOldPodsStopBeforeACRDGainsAVersion(t *testing.T) {
 
 	b.remove(old)
 	b.awaitInstalled()
-	b.expectWrites(2, "apply customresourcedefinitions", "apply deployments")
+	b.expectWrites(3, "apply customresourcedefinitions", "apply deployments")
 	b.awaitReplicas(3)
 	b.becomeReady()
 	b.expectKept(webhooks)

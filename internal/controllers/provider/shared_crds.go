@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,7 +17,6 @@ import (
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/apply"
 	"github.com/settle/settle/internal/controllers/provider/render"
-	"github.com/settle/settle/internal/kube/objects"
 )
 
 // Of the providers that ship a CRD, one applies it, and has its label on it. The others only compare.
@@ -29,6 +26,8 @@ type crdDemand struct {
 	Digest string `json:"digest"`
 	// InUse is false for a provider that has only been refused so far. It may inherit the CRD, but holds up no change.
 	InUse bool `json:"inUse,omitempty"`
+	// Owner is the label of the provider that applied the CRD when it was last seen, unless that is this one.
+	Owner string `json:"owner,omitempty"`
 }
 
 // A peer is another provider, as far as CRDs go.
@@ -61,14 +60,20 @@ type sharedCRD struct {
 	wanted, live string
 	// losesVersion is set if ours lacks a version in which objects are stored.
 	losesVersion bool
-	peers        map[string]peer
+	// abandoned is set if the owner has gone without letting the CRD go. In a restore, it may yet come back.
+	abandoned bool
+	peers     map[string]peer
 }
 
 // check refuses a difference unless all who share the CRD want it.
 func (s sharedCRD) check() error {
+	if s.abandoned {
+		return fmt.Errorf("the CRD %s belongs to the provider %s, which does not exist; unless that is being restored, "+
+			"take the label %s off the CRD", s.name, s.owner, apply.OwnerLabel)
+	}
 	var against []string
 	for label, p := range s.peers {
-		if demand := p.demands[s.name]; demand.InUse && demand.Digest != s.wanted {
+		if demand := p.demands[s.name]; demand.InUse && demand.Digest != s.wanted && p.GetDeletionTimestamp() == nil {
 			against = append(against, label)
 		}
 	}
@@ -99,7 +104,7 @@ func demandsFor(shared map[string]sharedCRD, result *render.Result, before map[s
 	for name, s := range shared {
 		inUse := s.wanted == s.live || s.owner == "" || before[name].InUse
 		if (s.owner != "" || s.wanted != s.live) && (inUse || !s.losesVersion) {
-			demands[name] = crdDemand{s.wanted, inUse}
+			demands[name] = crdDemand{s.wanted, inUse, s.owner}
 		}
 	}
 	return demands
@@ -110,7 +115,7 @@ func demandsAfter(shared map[string]sharedCRD) map[string]crdDemand {
 	demands := map[string]crdDemand{}
 	for name, s := range shared {
 		if s.owner != "" {
-			demands[name] = crdDemand{s.wanted, true}
+			demands[name] = crdDemand{s.wanted, true, s.owner}
 		}
 	}
 	return demands
@@ -125,91 +130,6 @@ func checkSharedCRDs(shared map[string]sharedCRD) error {
 	return nil
 }
 
-// sharedCRDs finds them among the components. A provider that is at rest, and applies all its CRDs, reads no peers.
-func (v clusterView) sharedCRDs(ctx context.Context, result *render.Result, changing bool) (map[string]sharedCRD, error) {
-	shared := map[string]sharedCRD{}
-	for _, c := range result.Components {
-		if c.GroupKind != render.CRD {
-			continue
-		}
-		s, isShared, err := v.sharedCRD(ctx, c, changing)
-		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", c.ID, err)
-		}
-		if isShared {
-			shared[c.Name] = s
-		}
-	}
-	return shared, nil
-}
-
-func (v clusterView) sharedCRD(ctx context.Context, c render.Component, changing bool) (s sharedCRD, isShared bool, _ error) {
-	named := objects.Unstructured(crdKind)
-	named.SetName(c.Name)
-	live, err := v.read(ctx, named)
-	ours := live == nil || v.isOurs(live)
-	if err != nil || ours && !changing {
-		return s, false, err
-	}
-	s.name = c.Name
-	if s.peers, err = v.peers(); err == nil && !ours {
-		s.owner, err = v.ownerOf(ctx, live, s.peers)
-	}
-	isUsed := func(p peer) bool { return p.demands[c.Name].InUse }
-	if err != nil || s.owner == "" && !slices.ContainsFunc(slices.Collect(maps.Values(s.peers)), isUsed) {
-		return s, false, err
-	}
-	desired, err := c.Object()
-	if err == nil {
-		s.wanted, err = crdDigest(desired)
-	}
-	if err == nil && live != nil {
-		s.live, err = crdDigest(live)
-		s.losesVersion = len(droppedVersions(live, desired)) > 0
-	}
-	return s, true, err
-}
-
-func (v clusterView) isOurs(crd *unstructured.Unstructured) bool {
-	return crd.GetLabels()[providerLabel] == api.ManifestLabel(v.provider) || crd.GetLabels()[apply.OwnerLabel] == ownerLabelOf(v.provider)
-}
-
-// ownerOf returns the label of the provider that another's CRD belongs to, or "" if that one has let it go.
-func (v clusterView) ownerOf(ctx context.Context, crd *unstructured.Unstructured, peers map[string]peer) (string, error) {
-	label := crd.GetLabels()[providerLabel]
-	p, exists := peers[label]
-	_, ships := p.demands[crd.GetName()]
-	switch {
-	case p.planned && !ships:
-		return "", nil
-	case crd.GetLabels()[apply.OwnerLabel] != "":
-		return cmp.Or(label, "unknown"), nil
-	case label == "", exists && render.IsHash(p.GetAnnotations()[api.AppliedHashAnnotation]):
-		return "", nil
-	case exists && wasInstalled(p):
-		return label, nil // it has not been taken over yet
-	}
-	// clusterctl may have installed it, or it was deleted with --cascade=orphan.
-	var running appsv1.DeploymentList
-	err := v.live.List(ctx, &running, client.MatchingLabels{providerLabel: label}, client.UnsafeDisableDeepCopy)
-	if slices.ContainsFunc(running.Items, func(d appsv1.Deployment) bool { return d.DeletionTimestamp == nil }) {
-		return label, err
-	}
-	return "", err
-}
-
-// isInherited reports whether a provider that stays applies the CRD, or will once we let it go.
-func isInherited(crd *unstructured.Unstructured, peers map[string]peer) bool {
-	for label, p := range peers {
-		_, ships := p.demands[crd.GetName()]
-		applies := label == crd.GetLabels()[providerLabel] && (crd.GetLabels()[apply.OwnerLabel] != "" || takingOver(p))
-		if p.GetDeletionTimestamp() == nil && (ships || applies) {
-			return true
-		}
-	}
-	return false
-}
-
 func digestOf(crd render.Component) (string, error) {
 	obj, err := crd.Object()
 	if err != nil {
@@ -218,8 +138,7 @@ func digestOf(crd render.Component) (string, error) {
 	return crdDigest(obj)
 }
 
-// crdDigest covers what makes two CRDs equal: the spec and Cluster API's labels, but
-// not whose webhook converts, since each release names its own.
+// crdDigest covers what makes two CRDs equal: the spec, but for whose webhook converts, since each release names its own.
 func crdDigest(obj *unstructured.Unstructured) (string, error) {
 	var crd apiextensionsv1.CustomResourceDefinition
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &crd); err != nil {
@@ -229,10 +148,6 @@ func crdDigest(obj *unstructured.Unstructured) (string, error) {
 	if webhook := crd.Spec.Conversion.Webhook; webhook != nil {
 		webhook.ClientConfig = nil
 	}
-	maps.DeleteFunc(crd.Labels, func(key, _ string) bool { return key == providerLabel || !strings.Contains(key, "cluster.x-k8s.io") })
-	data, err := json.Marshal(struct {
-		Spec   apiextensionsv1.CustomResourceDefinitionSpec
-		Labels map[string]string `json:",omitempty"`
-	}{crd.Spec, crd.Labels})
+	data, err := json.Marshal(crd.Spec)
 	return fmt.Sprintf("%.8x", sha256.Sum256(data)), err
 }

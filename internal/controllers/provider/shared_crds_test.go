@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -181,16 +182,69 @@ func TestObjectsHoldUpOnlyTheLastProviderThatShipsTheirCRD(t *testing.T) {
 	}
 }
 
-func TestTwoThatShareACRDAndGoTogetherWaitForItsObjects(t *testing.T) {
+func TestAnOwnerStaysUntilItsHeirHasTakenTheCRD(t *testing.T) {
 	p := newPair(t).share()
 	p.createPool()
+	account := get[corev1.ServiceAccount](p.a, "v0.1.0")
 	p.b.m.Stop(t)
-	p.b.remove(p.b.provider)
-	p.a.m.Restart(t)
 	p.a.remove(p.a.provider)
-	p.b.m.Start(t)
 	p.a.await("Ready", false, api.ReasonInUse, "users-own")
+
+	p.b.remove(p.b.provider)
+	p.b.m.Start(t)
 	p.b.await("Ready", false, api.ReasonInUse, "users-own")
+	p.a.m.Restart(t)
+	p.a.m.Settle(t)
+	p.a.expectKept(account)
+}
+
+func TestThreeProvidersAndTheCoreUpgradeASharedCRD(t *testing.T) {
+	core := bedIn(t, ownCluster(t), api.Core, "cluster-api")
+	p := pair{core, bedIn(t, core.c, api.IPAM, "b"), "shared.example.com"}
+	third := bedIn(t, core.c, api.Addon, "c")
+	core.startWith(p.crd("Pool", "v0.1.0"))
+	for _, b := range []*bed{p.b, third} {
+		b.startWith(p.crd("Pool", "v0.1.0"), p.crd("Claim", "v0.1.0"))
+		b.awaitInstalled()
+	}
+	core.upgradeWith("v0.1.1", p.crd("Pool", "v0.1.0"), p.crd("Claim", "v0.1.0"))
+	core.awaitInstalled()
+
+	// The core goes first, and so is not Ready. It applies one CRD, and waits for the other.
+	for _, b := range []*bed{core, p.b} {
+		b.upgradeWith("v0.2.0", p.crd("Pool", "v0.2.0"), p.crd("Claim", "v0.2.0"))
+	}
+	core.await(api.ConditionUpgraded, false, api.ReasonUpgradeFailed, "that of the provider addon-c;")
+	third.upgradeWith("v0.2.0", p.crd("Pool", "v0.2.0"), p.crd("Claim", "v0.2.0"))
+	for _, b := range []*bed{core, p.b, third} {
+		b.awaitInstalled()
+	}
+	p.awaitPool(core, "v0.2.0")
+}
+
+func TestARestoreLetsNoRefusedChangeOfASharedCRDThrough(t *testing.T) {
+	p := newPair(t).share()
+	p.b.upgradeWith("v0.2.0", p.crd("Pool", "new"))
+	p.b.await(api.ConditionUpgraded, false, api.ReasonUpgradeFailed)
+	p.a.m.Stop(t)
+	p.b.m.Stop(t)
+	crd := get[apiextensionsv1.CustomResourceDefinition](p.a, "pools."+p.group)
+	ownerBack, crdBack := p.a.lose(p.a.provider), p.a.lose(crd)
+	p.a.awaitGone(crd)
+	crdBack()
+	p.b.restore(p.b.provider)
+	p.b.m.Start(t)
+	p.b.await("Ready", false, api.ReasonInstallFailed, "which does not exist", apply.OwnerLabel)
+
+	ownerBack()
+	p.b.await("Ready", false, api.ReasonInstallFailed, "differs")
+	p.b.m.Reset()
+	p.a.remove(crd)
+	p.a.awaitGone(crd)
+	p.b.expectWrites(0)
+	p.a.m.Start(t)
+	p.a.awaitInstalled()
+	p.awaitPool(p.a, "old")
 }
 
 func TestACRDOfARunningProviderThatIsNotSettlesIsNotTaken(t *testing.T) {

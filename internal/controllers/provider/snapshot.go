@@ -29,7 +29,8 @@ type snapshot struct {
 	render.Inputs
 	contract string
 	// query is empty if the release came from a selected ConfigMap.
-	query query
+	query    query
+	warnings []string
 }
 
 // takeSnapshot reads the inputs. If the spec has no version, it sets the one that the source
@@ -41,10 +42,9 @@ func takeSnapshot(ctx context.Context, reader client.Reader, provider api.Provid
 	if s.Variables, s.SecretUID, err = readVariables(ctx, reader, provider); err != nil {
 		return s, err
 	}
-	if s.SecretImages, err = clusterctl.ImagesIn(s.Variables); err != nil {
+	if s.SecretImages, err = clusterctl.ImagesIn(s.Variables, api.ManifestLabel(provider)); err != nil {
 		return s, stalled(api.ConditionInstalled, api.ReasonImageOverride, "%w", err)
 	}
-	s.SecretImages = s.SecretImages.For(api.ManifestLabel(provider))
 	var r release.Release
 	if from := provider.GetSpec().FetchConfig; from != nil && from.Selector != nil {
 		r, err = readSelected(ctx, reader, provider, core)

@@ -15,11 +15,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/internal/controllers/provider/forge/forgetest"
 	"github.com/settle/settle/internal/controllers/provider/release"
 	"github.com/settle/settle/internal/remote/oci/ocitest"
+	"github.com/settle/settle/settletest"
 )
 
 func (b *bed) release(version string, edits ...string) {
@@ -162,7 +164,16 @@ func TestDeletingADownloadFetchesItAnew(t *testing.T) {
 	b.m.Start(t)
 	b.awaitRegion("published-again")
 
-	old := b.download("v0.1.0")
+	b.forge.Fail(outage)
+	b.remove(b.download("v0.1.0"))
+	b.await(api.ConditionInstalled, true, api.ReasonInstalled, "the cache folder's copy is in use", "503")
+	b.patch(get[corev1.ConfigMap](b, "settings"), `{"data": {"region": "by-hand"}}`)
+	b.awaitRegion("published-again")
+	b.forge.Fail(nil)
+	b.m.Restart(t) // which spares the wait for the next try
+	old := &corev1.ConfigMap{ObjectMeta: b.meta("infrastructure-" + b.name + "-v0.1.0")}
+	settletest.Eventually(t, func() error { return b.c.Client.Get(t.Context(), client.ObjectKeyFromObject(old), old) })
+
 	b.release("v0.2.0")
 	b.setSpec(`{"version": "v0.2.0"}`)
 	b.becomeReady()

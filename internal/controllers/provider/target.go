@@ -49,6 +49,8 @@ type target struct {
 	live *unstructured.Unstructured
 
 	manager string
+	// replacedCount is that of a Deployment which a change under way replaces, or nil.
+	replacedCount *int64
 	// predecessors installed the live object, if we have not taken it over yet.
 	predecessors []string
 	fieldOwners  []fieldOwner
@@ -73,6 +75,9 @@ func (v clusterView) target(ctx context.Context, c render.Component) (_ *target,
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", c.ID, err)
+	}
+	if count, ok := changeRecord.get(v.provider).Replicas[c.Name]; ok {
+		t.replacedCount = &count
 	}
 	t.shareFields()
 	t.keepRevisions()

@@ -93,6 +93,24 @@ func Claim(entries []metav1.ManagedFieldsEntry, manager, apiVersion string,
 	return appendEntry(out, ours, owned.Union(moved))
 }
 
+// Disown takes a field from manager's entries. Whoever applies it next then meets no conflict.
+func Disown(entries []metav1.ManagedFieldsEntry, manager string, path fieldpath.Path) (out []metav1.ManagedFieldsEntry, _ error) {
+	for _, entry := range entries {
+		if entry.Manager != manager || entry.Subresource != "" {
+			out = append(out, entry)
+			continue
+		}
+		set, err := SetOf(entry)
+		if err == nil {
+			out, err = appendEntry(out, entry, set.Difference(fieldpath.NewSet(path)))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
 func appendEntry(entries []metav1.ManagedFieldsEntry, entry metav1.ManagedFieldsEntry, set *fieldpath.Set) ([]metav1.ManagedFieldsEntry, error) {
 	if set.Empty() {
 		return entries, nil

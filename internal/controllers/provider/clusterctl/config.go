@@ -79,24 +79,6 @@ func Load(path string) (Config, error) {
 	return known.Config, nil
 }
 
-// ImagesIn reads the key "images" of a config Secret.
-func ImagesIn(variables map[string]string) (images Images, err error) {
-	if err := decode(variables[imagesKey], &images); err != nil {
-		return nil, fmt.Errorf("the key %s of the config Secret: %w", imagesKey, err)
-	}
-	return images, nil
-}
-
-// WithProvidersIn returns c with the key "providers" of a config Secret. The file's entries win.
-func (c Config) WithProvidersIn(variables map[string]string) (Config, error) {
-	var entries []Entry
-	if err := decode(variables[config.ProvidersConfigKey], &entries); err != nil {
-		return c, fmt.Errorf("the key %s of the config Secret: %w", config.ProvidersConfigKey, err)
-	}
-	c.Providers = append(entries, c.Providers...)
-	return c, nil
-}
-
 // decode keeps an unquoted tag of 1.30 as it is written, and refuses a misspelt field.
 func decode[T any](text string, into *T) error {
 	decoder := yaml.NewDecoder(strings.NewReader(text))

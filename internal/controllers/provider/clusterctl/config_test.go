@@ -89,9 +89,26 @@ func TestTheFileWinsOverTheSecretsTable(t *testing.T) {
 		`providers: [{name: aws, type: InfrastructureProvider, url: "https://file.test/a"}]`: "https://file.test/a",
 	} {
 		config, _ := load(t, file)
-		config, err := config.WithProvidersIn(secret)
+		config, err := config.WithProvidersIn(secret, "aws")
 		if got, _ := config.URL(aws); got != want {
 			t.Errorf("got %q, %v; want %s", got, err, want)
 		}
+	}
+}
+
+func TestOnlyAProvidersOwnEntriesInTheSecretAreChecked(t *testing.T) {
+	secret := map[string]string{
+		"images":    "{all: {Repository: mirror.test}, ipam-a/mgr: {tag: 1.30}, ipam-b: {typo: x}, cert-manager: [1]}",
+		"providers": "[{name: b, typo: x}]",
+	}
+	images, err := clusterctl.ImagesIn(secret, "ipam-a")
+	if got := fmt.Sprint(images, err); got != "map[all:{mirror.test  } ipam-a/mgr:{  1.30}] <nil>" {
+		t.Errorf("got %s", got)
+	}
+	_, imagesErr := clusterctl.ImagesIn(secret, "ipam-b")
+	_, ownErr := clusterctl.Config{}.WithProvidersIn(secret, "b")
+	_, othersErr := clusterctl.Config{}.WithProvidersIn(secret, "a")
+	if got := fmt.Sprint(imagesErr, ownErr); strings.Count(got, "the field typo is not known") != 2 || othersErr != nil {
+		t.Errorf("got %s and %v", got, othersErr)
 	}
 }

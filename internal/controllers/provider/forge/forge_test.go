@@ -55,6 +55,7 @@ func TestURLs(t *testing.T) {
 		{"https://files.example.com/demo/", "", "must name the components file"},
 		{"https://files.example.com/demo/latest/components.yaml", "", "set spec.version"},
 		{"https://files.example.com/components.yaml", "", "set spec.version"},
+		{"https://files.example.com/demo-0.1.0/components.yaml", "v0.2.0", "names the version 0.1.0"},
 		{forgetest.WebURL, "v0.9.0", "/demo/v0.9.0/metadata.yaml: not found"},
 		{"http://github.com/acme/demo/releases/latest/components.yaml", "", "must begin with https://"},
 		{"https://me:secret@github.com/acme/demo/releases/latest/components.yaml", "", "must have no credentials"},
@@ -110,6 +111,7 @@ func TestLatestHeedsTheCoresContract(t *testing.T) {
 func TestAPublicReleaseNeedsNoTokenThatIsAccepted(t *testing.T) {
 	s := forgetest.Start(t)
 	s.Publish(complete("v0.1.0"))
+	s.Publish(forgetest.Release{Tag: "v0.1.1"})
 	for _, token := range []string{forgetest.UnauthorizedForOrganization, "expired"} {
 		for _, version := range []string{"v0.1.0", ""} {
 			if r, err := download(t, s, forgetest.GitHubURL, version, map[string]string{"github-token": token}); r.Version != "v0.1.0" || err != nil {

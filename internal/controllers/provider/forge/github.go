@@ -70,9 +70,10 @@ func (g gitHub) download(ctx context.Context, version, core string) (r release.R
 func (g gitHub) latest(ctx context.Context, core string) (string, error) {
 	tags, err := g.tags(ctx)
 	if g.token != "" && (errors.Is(err, errUnauthorized) || errors.Is(err, errForbidden)) {
-		public := gitHub{g.Source, g.client.anonymous()}
+		public := g
+		public.token, public.client = "", g.client.anonymous()
 		if found, publicErr := public.tags(ctx); publicErr == nil {
-			tags, err = found, nil
+			g, tags, err = public, found, nil
 		}
 	}
 	if err != nil {

@@ -14,7 +14,10 @@ import (
 	"github.com/settle/settle/internal/controllers/provider/release"
 )
 
-var yamlFile = regexp.MustCompile(`\.ya?ml$`)
+var (
+	yamlFile      = regexp.MustCompile(`\.ya?ml$`)
+	versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
+)
 
 // parseWebServer takes the last folder that is named like a version for the place of the version.
 func parseWebServer(host string, segments []string) (Source, error) {
@@ -41,6 +44,10 @@ type webServer struct {
 func (w webServer) download(ctx context.Context, version string) (release.Release, error) {
 	if version == "" || version == latest {
 		return release.Release{}, errors.New("no folder like v1.2.3 in the URL tells the version; set spec.version")
+	}
+	named := versionNumber.FindAllString(path.Join(w.project, w.Source.file), -1)
+	if w.defaultVersion == "" && named != nil && !slices.Contains(named, versionNumber.FindString(version)) {
+		return release.Release{}, fmt.Errorf("the URL names the version %s, and not as a folder of its own; change it with spec.version", named[0])
 	}
 	return download(ctx, w.file, version, w.Source.file)
 }

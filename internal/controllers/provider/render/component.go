@@ -140,6 +140,7 @@ func (r *renderer) finish() error {
 			scopes[schema.GroupKind{Group: group, Kind: kind}], _, _ = unstructured.NestedString(d.Object, "spec", "scope")
 		}
 	}
+	seen := sets.New[ID]()
 	for _, d := range r.drafts {
 		scope, own := scopes[d.GroupVersionKind().GroupKind()]
 		if d.OwnKind = own; scope == "Cluster" || !own && alsoClusterScoped.Has(d.GetKind()) {
@@ -149,6 +150,11 @@ func (r *renderer) finish() error {
 			delete(d.Object, "rules") // Kubernetes fills them in
 		}
 		delete(d.Object, "status")
+		id := IDOf(d.Unstructured)
+		if seen.Has(id) {
+			return fmt.Errorf("the patches give two components the name %s", id)
+		}
+		seen.Insert(id)
 		d.Reads = d.reads()
 		c, err := NewComponent(d.Unstructured, d.Hints)
 		if err != nil {

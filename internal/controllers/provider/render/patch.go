@@ -145,12 +145,15 @@ func (r *renderer) applyPatch(field string, p patch) error {
 		if err != nil {
 			return fmt.Errorf("patching %s: %w", before, err)
 		}
-		if p.operations && IDOf(d.Unstructured) != before {
-			r.warn("%s cannot rename or move %s", field, before)
+		// Under another name, the component would be deleted and made anew. Beside
+		// a name that is only a placeholder, the namespace is one too.
+		if d.GetName() != before.Name {
+			if p.operations {
+				r.warn("%s cannot rename %s", field, before)
+			}
+			d.SetName(before.Name)
+			d.SetNamespace(before.Namespace)
 		}
-		// Under another name, the component would be deleted and made anew.
-		d.SetName(before.Name)
-		d.SetNamespace(before.Namespace)
 		d.PinnedReplicas = d.PinnedReplicas || p.setsReplicas
 	}
 	if !matched {

@@ -201,13 +201,15 @@ func TestAPatchRenamesNothing(t *testing.T) {
 	for patch, warnings := range map[string][]string{
 		"metadata: {name: placeholder, namespace: other, labels: {hit: a}}": nil,
 		"[{op: replace, path: /metadata/name, value: b}, {op: add, path: /metadata/labels/hit, value: a}]": {
-			"spec.patches[0] cannot rename or move Deployment here/demo",
+			"spec.patches[0] cannot rename Deployment here/demo",
 		},
 	} {
 		result, objs := mustRender(t, inputs(t, `patches: [{target: {kind: Deployment}, patch: "`+patch+`"}]`, deployment("demo")))
 		equal(t, patch, render.IDOf(objs[0]).String()+" "+objs[0].GetLabels()["hit"], "Deployment here/demo a")
 		equal(t, "warnings", result.Warnings, warnings)
 	}
+	_, objs := mustRender(t, inputs(t, `patches: [{patch: "metadata: {namespace: kube-system}"}]`, account))
+	equal(t, "the namespace that a patch asks for", objs[0].GetNamespace(), "kube-system")
 }
 
 func TestTheSecretsImagesComeFirst(t *testing.T) {
