@@ -150,4 +150,14 @@ func TestNoChangeOfAProviderIsLostWithoutServerSideApply(t *testing.T) {
 	must(t, r.upgrade(firstValues))
 	must(t, r.upgrade(secondValues))
 	r.expectAddon(secondSpec, "# second\n")
+
+	t.Log("A provider that somebody else made is adopted only once Helm would keep it.")
+	others := r.ref("AddonProvider", "default", "others")
+	r.create(others, "spec: {version: v0.1.0}")
+	adopt := []string{"--set=addon.others.namespace=default,addon.others.version=v0.1.0", "--take-ownership"}
+	r.expectRefused(secondValues, "annotate addonprovider others helm.sh/resource-policy=keep", adopt...)
+	r.patch(others, `{metadata: {annotations: {helm.sh/resource-policy: keep}}}`)
+	must(t, r.upgrade(secondValues, adopt...))
+	must(t, r.upgrade(secondValues))
+	must(t, others.exists(true))
 }

@@ -103,6 +103,15 @@ and whether the last revision has it as an ordinary object.
 {{- end }}
 {{- $clientSide := or (not $serverSide) (hasPrefix "v3." $root.Capabilities.HelmVersion.Version) }}
 {{- $hash := dig "annotations" "settle.dev/values-hash" "" $live }}
+{{- if and $root.Release.IsUpgrade (not $inRelease) (not $hash) }}
+{{- if hasPrefix "v3." $root.Capabilities.HelmVersion.Version }}
+{{- fail (printf "Helm 3 cannot edit the %s %s while an upgrade adopts it; take it over with helm install" $p.kind $p.name) }}
+{{- else if ne (dig "annotations" "helm.sh/resource-policy" "" $live) "keep" }}
+{{- /* Helm reads this from the live object before it deletes one, and may adopt it without sending ours. */}}
+{{- fail (printf "before an upgrade adopts %s, protect it: kubectl -n %s annotate %s %s helm.sh/resource-policy=keep"
+  $p.path $p.namespace (lower $p.kind) $p.name) }}
+{{- end }}
+{{- end }}
 {{- if and $clientSide (not $inRelease) $hash (ne $hash (include "settle.providerHash" $p)) }}
 {{- fail (printf "%s has changed, but without server-side apply Helm cannot adopt and edit a provider at once; %s"
   $p.path "first upgrade with the values that made it, as with --reuse-values, and then make the change") }}

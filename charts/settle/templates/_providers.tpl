@@ -52,7 +52,7 @@ addon: {kind: AddonProvider, suffix: addon-system}
 {{- $namespace := empty $type.suffix | ternary "capi-system" (printf "%s-%s" $name $type.suffix) -}}
 {{- $providers = append $providers (dict
   "path" $path "kind" $type.kind "name" $name "namespace" ($entry.namespace | default $namespace)
-  "createNamespace" (dig "createNamespace" true $entry) "labels" ($entry.labels | default dict)
+  "createNamespace" (ne (toString $entry.createNamespace) "false") "labels" ($entry.labels | default dict)
   "manifests" ($entry.additionalManifests).manifests "spec" $spec) -}}
 {{- end -}}
 {{- end -}}
@@ -102,8 +102,8 @@ would say so only halfway through the install. Nulls are dropped, and "true" and
 {{- fail (printf "%s has no field %s; there are %s" $path $key (keys $known | sortAlpha | join ", ")) -}}
 {{- else if kindIs "invalid" $field -}}
 {{- $_ := unset $value $key -}}
-{{- else if and (eq (get $own "type") "boolean") (has $field (list "true" "false")) -}}
-{{- $_ := set $value $key (eq $field "true") -}}
+{{- else if and (eq (get $own "type") "boolean") (has (toString $field | lower) (list "true" "false")) -}}
+{{- $_ := set $value $key (eq (toString $field | lower) "true") -}}
 {{- else -}}
 {{- include "settle.conform" (list (printf "%s.%s" $path $key) $field $own) -}}
 {{- end -}}

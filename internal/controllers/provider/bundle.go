@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -75,7 +74,7 @@ func (b *Bundler) read(ctx context.Context, provider api.Provider) (snapshot, Bu
 			spec.ConfigSecret = nil
 		}
 	}
-	core, err := b.contractFor(ctx, provider)
+	core, err := plannedContract(ctx, b.Cluster, provider, b.coreContract)
 	if err != nil {
 		return snapshot{}, bundled, err
 	}
@@ -92,21 +91,6 @@ func (b *Bundler) read(ctx context.Context, provider api.Provider) (snapshot, Bu
 		b.Warn(provider, fmt.Sprintf("it has no version, so %s was chosen", spec.Version))
 	}
 	return inputs, bundled, err
-}
-
-// contractFor returns the core's contract, from the files or else the cluster, if provider must heed it.
-func (b *Bundler) contractFor(ctx context.Context, provider api.Provider) (string, error) {
-	switch {
-	case !heedsCore(provider):
-		return "", nil
-	case b.coreContract != "" || b.Cluster == nil:
-		return b.coreContract, nil
-	}
-	contract, err := contractToHeed(ctx, b.Cluster, provider)
-	if meta.IsNoMatchError(err) {
-		return "", nil
-	}
-	return contract, err
 }
 
 func (b *Bundler) selectedConfigMap(ctx context.Context, provider api.Provider) (*corev1.ConfigMap, error) {

@@ -68,6 +68,7 @@ func (v clusterView) sharedCRD(ctx context.Context, c render.Component, changing
 	}
 	if err == nil && live != nil {
 		s.live, err = crdDigest(live)
+		s.missingLabels = missingContractLabels(live.GetLabels(), desired.GetLabels())
 		s.losesVersion = len(droppedVersions(live, desired)) > 0
 	}
 	return s, true, err

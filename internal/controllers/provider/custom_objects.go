@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,11 +21,8 @@ import (
 
 // customObjects returns the objects of the provider's CRDs: the names of those of others, and its own
 // components. It stops once it has too many names to show.
-func (in installer) customObjects(ctx context.Context) (users []string, components []*metav1.PartialObjectMetadata, _ error) {
-	crds, err := in.crdsInUse(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
+func (in installer) customObjects(ctx context.Context, crds []unstructured.Unstructured,
+) (users []string, components []*metav1.PartialObjectMetadata, _ error) {
 	isComponent, err := in.componentTest(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -86,38 +82,45 @@ func (in installer) crdsInUse(ctx context.Context) ([]unstructured.Unstructured,
 
 func isServedByPeer(crd *unstructured.Unstructured, peers map[string]peer) bool {
 	p, exists := peers[crd.GetLabels()[providerLabel]]
-	return exists && p.GetDeletionTimestamp() == nil && (crd.GetLabels()[apply.OwnerLabel] != "" || takingOver(p))
+	return exists && p.GetDeletionTimestamp() == nil && p.GetStatus().InstalledVersion != "" &&
+		(crd.GetLabels()[apply.OwnerLabel] != "" || takingOver(p))
 }
 
-// offerCRDs lets go of those that another provider ships too. We go on sharing each
-// until that one has taken it, since our webhook converts its objects until then.
-func (in installer) offerCRDs(ctx context.Context) error {
-	crds, err := in.crdsInUse(ctx)
+// offerCRDs lets go of those that another provider ships too, and returns the labels of those providers.
+// We go on sharing each until it has been taken, since our webhook converts its objects until then.
+func (in installer) offerCRDs(ctx context.Context, crds []unstructured.Unstructured) ([]string, error) {
+	peers, err := in.peers()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	peers, _ := in.peers() // they have just been read
-	demands := map[string]crdDemand{}
+	heirs, demands := sets.New[string](), map[string]crdDemand{}
 	maps.Copy(demands, sharedCRDsRecord.get(in.provider))
 	for _, crd := range crds {
-		hasHeir := slices.ContainsFunc(slices.Collect(maps.Values(peers)), func(p peer) bool {
-			_, ships := p.demands[crd.GetName()]
-			return ships && p.GetDeletionTimestamp() == nil
-		})
-		if !hasHeir || !in.isOurs(&crd) {
+		its := heirsOf(crd.GetName(), peers)
+		if heirs.Insert(its...); its == nil || !in.isOurs(&crd) {
 			continue
 		}
 		demands[crd.GetName()] = crdDemand{InUse: true}
 		sharedCRDsRecord.set(in.provider, demands)
 		if err := in.pass.Patch(ctx, in.provider); err != nil {
-			return err
+			return nil, err
 		}
-		if err := in.pass.Release(ctx, &crd); err != nil {
-			return err
+		if crd.GetLabels()[apply.OwnerLabel] != "" {
+			if err := in.pass.Release(ctx, &crd); err != nil {
+				return nil, err
+			}
 		}
-		in.pass.After(time.Second) // once it is released, it is not watched
 	}
-	return nil
+	return sets.List(heirs), nil
+}
+
+func heirsOf(crd string, peers map[string]peer) (labels []string) {
+	for label, p := range peers {
+		if _, ships := p.demands[crd]; ships && p.GetDeletionTimestamp() == nil {
+			labels = append(labels, label)
+		}
+	}
+	return labels
 }
 
 // componentTest returns a test for the objects that the deletion would remove.

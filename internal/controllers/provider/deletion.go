@@ -102,10 +102,15 @@ func (in installer) awaitObjects(ctx context.Context) error {
 	if !wasInstalled(in.provider) {
 		return nil
 	}
-	if err := in.offerCRDs(ctx); err != nil {
+	crds, err := in.crdsInUse(ctx)
+	if err != nil {
 		return err
 	}
-	users, components, err := in.customObjects(ctx)
+	heirs, err := in.offerCRDs(ctx, crds)
+	if err != nil {
+		return err
+	}
+	users, components, err := in.customObjects(ctx, crds)
 	if err == nil && len(users) == 0 {
 		return in.deleteFirst(ctx, components)
 	}
@@ -117,8 +122,12 @@ func (in installer) awaitObjects(ctx context.Context) error {
 	if len(users) > maxNamedObjects {
 		users = append(users[:maxNamedObjects], "and more")
 	}
-	return converge.Waiting(api.ReasonInUse, "The deletion waits for the objects that still need the provider's controllers: %s. Delete those. %s",
-		strings.Join(users, ", "), wayOut)
+	remedy := "Delete those"
+	if len(heirs) > 0 {
+		remedy = fmt.Sprintf("Wait for %s to take over the CRDs that it ships too, and delete the objects of any others", strings.Join(heirs, " or "))
+	}
+	return converge.Waiting(api.ReasonInUse, "The deletion waits for the objects that still need the provider's controllers: %s. %s. %s",
+		strings.Join(users, ", "), remedy, wayOut)
 }
 
 // deleteFirst gives the controllers a moment to finalize the components of their own kinds.

@@ -82,7 +82,7 @@ func withBundledVersion(ctx context.Context, reader client.Reader, provider api.
 	var versions []string
 	for _, cm := range downloads {
 		if len(cm.OwnerReferences) == 0 {
-			versions = append(versions, strings.ReplaceAll(cm.Labels[release.VersionLabel], "_", "+"))
+			versions = append(versions, release.VersionOf(cm.Labels[release.VersionLabel]))
 		}
 	}
 	for _, version := range release.Candidates(versions) {
@@ -123,7 +123,7 @@ func (r *reconciler) pruneDownloads(ctx context.Context, p *converge.Pass, provi
 			!slices.ContainsFunc(cm.OwnerReferences, refersTo(provider)) {
 			continue
 		}
-		if err := r.folder().Remove(q.cacheKey(), strings.ReplaceAll(cm.Labels[release.VersionLabel], "_", "+")); err != nil {
+		if err := r.folder().Remove(q.cacheKey(), release.VersionOf(cm.Labels[release.VersionLabel])); err != nil {
 			log.FromContext(ctx).Error(err, "Cannot remove a download from the cache folder")
 		}
 		if err := p.Delete(ctx, &cm); err != nil {
@@ -171,7 +171,7 @@ func keptIn(cm *corev1.ConfigMap, q query) (release.Release, bool) {
 
 func storeDownload(cm *corev1.ConfigMap, provider api.Provider, q query, r release.Release) error {
 	for key, value := range map[string]string{
-		managedByLabel: "true", nameLabel: q.name, typeLabel: q.providerType, release.VersionLabel: strings.ReplaceAll(r.Version, "+", "_"),
+		managedByLabel: "true", nameLabel: q.name, typeLabel: q.providerType, release.VersionLabel: release.Tag(r.Version),
 	} {
 		metav1.SetMetaDataLabel(&cm.ObjectMeta, key, value)
 	}

@@ -95,13 +95,9 @@ func (p *planned) render(ctx context.Context, sources client.Reader, cluster cli
 	if warning := cmp.Or(helmWarning(p.provider), asGiven); warning != "" {
 		p.Warnings = []string{warning}
 	}
-	if !heedsCore(p.provider) {
-		core = ""
-	} else if core == "" && cluster != nil {
-		var err error
-		if core, err = contractToHeed(ctx, cluster, p.provider); err != nil && !meta.IsNoMatchError(err) {
-			return err
-		}
+	core, err := plannedContract(ctx, cluster, p.provider, core)
+	if err != nil {
+		return err
 	}
 	inputs, err := readForPlan(ctx, p.provider, sources, core, opts)
 	if err != nil {
@@ -122,6 +118,21 @@ func (p *planned) render(ctx context.Context, sources client.Reader, cluster cli
 	}
 	p.contract, p.Warnings = inputs.contract, append(p.Warnings, p.result.Warnings...)
 	return nil
+}
+
+// plannedContract is [contractToHeed], but a core among the files comes first, and cluster may be nil.
+func plannedContract(ctx context.Context, cluster client.Client, provider api.Provider, inFiles string) (string, error) {
+	switch {
+	case !heedsCore(provider):
+		return "", nil
+	case inFiles != "" || cluster == nil:
+		return inFiles, nil
+	}
+	contract, err := contractToHeed(ctx, cluster, provider)
+	if meta.IsNoMatchError(err) {
+		return "", nil
+	}
+	return contract, err
 }
 
 // plannedPeers returns what the providers will want of their CRDs, and refuses the later of two that differ.

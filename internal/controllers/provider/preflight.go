@@ -128,7 +128,7 @@ func letsOthersChange(core api.Provider) bool {
 
 // checkUpgrade checks a change of version against the installed one and the other providers' contracts.
 func checkUpgrade(ctx context.Context, reader client.Reader, provider api.Provider, contract string) error {
-	if !upgrading(provider) || callingOff(provider) {
+	if !upgrading(provider) || seriesFalls(provider.GetStatus().InstalledVersion, provider.GetSpec().Version) {
 		return nil
 	}
 	peers, err := listProviders(ctx, reader, api.Kinds...)

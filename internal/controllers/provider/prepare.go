@@ -30,12 +30,10 @@ func (in installer) prepare(ctx context.Context) error {
 		}
 		*accepted = acceptedHash(in.result.Hash)
 	}
-	if s.mustStop {
-		if err := in.stopOldPods(ctx); err != nil {
-			return err
-		}
+	if err := in.recordChange(ctx, s); err != nil || !s.mustStop {
+		return in.failed(err)
 	}
-	return in.failed(in.recordChange(ctx, s))
+	return in.stopOldPods(ctx)
 }
 
 // recordChange costs a write, so it is only for a change that alters a CRD or replaces a Deployment that was scaled.

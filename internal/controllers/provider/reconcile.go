@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -45,16 +46,18 @@ func (r *reconciler) applySpec(ctx context.Context, in installer) (state, error)
 		return state{}, err
 	}
 	in.result, in.changing = result, isChanging(provider, result)
-	// Before any check, since the core may not be Ready until we have told it that we agree.
+	// Other providers can hold up a change, but not the repair of what is installed.
+	if in.changing {
+		if err := checkUpgrade(ctx, p, provider, inputs.contract); err != nil {
+			return state{}, err
+		}
+	}
+	// Before the wait for the core, which may not be Ready until we have told it that we agree.
 	if in.shared, err = in.publishDemands(ctx); err != nil {
 		return state{}, in.failed(err)
 	}
-	// Other providers can hold up a change, but not the repair of what is installed.
 	if in.changing {
 		if err := checkPeers(ctx, p, provider); err != nil {
-			return state{}, err
-		}
-		if err := checkUpgrade(ctx, p, provider, inputs.contract); err != nil {
 			return state{}, err
 		}
 	}
@@ -66,7 +69,7 @@ func (r *reconciler) applySpec(ctx context.Context, in installer) (state, error)
 	if err := in.recordApplied(ctx, running.ready); err != nil {
 		return state{}, err
 	}
-	setInstalled(provider, inputs.contract, strings.Join(append(inputs.warnings, result.Warnings...), "; "))
+	setInstalled(provider, inputs.contract, strings.Join(slices.Concat(inputs.warnings, result.Warnings, labelWarnings(in.shared)), "; "))
 	return running, r.pruneDownloads(ctx, p, provider, inputs.query)
 }
 

@@ -30,9 +30,9 @@ type revisions struct {
 	next                 string
 	read                 sets.Set[render.ID]
 	changing, takingOver bool
-	// receipts tell a component that is new from one that is missing.
-	receipts []apply.Receipt
-	preview  func(context.Context, client.Object, ...apply.Option) error
+	// running is set if pods of ours may have started without an object that is missing, or with other data.
+	running bool
+	preview func(context.Context, client.Object, ...apply.Option) error
 
 	current map[render.ID]string
 }
@@ -44,9 +44,7 @@ func (v clusterView) newRevisions(result *render.Result, changing bool,
 		next: result.Revision, read: sets.New[render.ID](), preview: preview, current: map[render.ID]string{},
 		changing: changing, takingOver: takingOver(v.provider),
 	}
-	if status := v.provider.GetStatus(); status.InstalledVersion != "" && !r.takingOver {
-		r.receipts = status.Receipts
-	}
+	r.running = v.provider.GetStatus().InstalledVersion != "" && !r.takingOver
 	for _, c := range result.Components {
 		r.read.Insert(c.Reads...)
 	}
@@ -70,8 +68,7 @@ func (r *revisions) stamp(ctx context.Context, t *target) error {
 // changesData leaves the comparison to the server, which knows of dropped keys and mutating webhooks.
 func (r *revisions) changesData(ctx context.Context, t *target) (bool, error) {
 	if t.live == nil {
-		// Running pods may have started without it.
-		return r.changing && r.receipts != nil && !slices.ContainsFunc(r.receipts, func(k apply.Receipt) bool { return idOf(k) == t.ID }), nil
+		return r.changing && r.running, nil
 	}
 	// A repair rolls nothing. Taking back our own half of a change is no repair.
 	if !r.changing && (revisionRecord.get(t.live) == "" || t.othersWroteData()) {

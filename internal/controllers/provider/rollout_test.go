@@ -97,11 +97,18 @@ func TestARotationRollsItsReadersOnce(t *testing.T) {
 	b.awaitPassword("first")
 	b.expectRolls(2, 1)
 
+	b.m.Stop(t)
+	b.remove(get[corev1.Secret](b, "login"))
+	b.setVariable("PASSWORD", "third")
+	b.m.Start(t)
+	b.awaitPassword("third")
+	b.expectRolls(3, 1)
+
 	// An upgrade that also changes the Secret is one rollout.
 	b.publish("v0.2.0", append(slices.Clone(readers[:3]), "{apiVersion: v1, kind: Secret, metadata: {name: login}}\n---\n"+readers[2])...)
 	b.setSpec(`{"version": "v0.2.0"}`)
 	b.awaitInstalled()
-	equal(t, "rolls after the upgrade", b.deployment().Generation-1, 3)
+	equal(t, "rolls after the upgrade", b.deployment().Generation-1, 4)
 }
 
 func TestARotationSurvivesACrashAndAChangeOfMind(t *testing.T) {

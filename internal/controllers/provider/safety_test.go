@@ -141,7 +141,7 @@ func TestOldPodsStopBeforeACRDGainsAVersion(t *testing.T) {
 	b.await(api.ConditionUpgraded, false, api.ReasonStoppingPods)
 	b.awaitReplicas(0)
 	b.rollOut() // a Deployment does not count a pod that is terminating
-	b.expectWrites(1, "apply deployments")
+	b.expectWrites(2, "apply deployments")
 	b.expectQuietAcrossRestart()
 	settletest.Eventually(t, func() error {
 		if looks := len(b.m.Reads().To("pods")); looks < 2 {
@@ -154,7 +154,7 @@ func TestOldPodsStopBeforeACRDGainsAVersion(t *testing.T) {
 
 	b.remove(old)
 	b.awaitInstalled()
-	b.expectWrites(3, "apply customresourcedefinitions", "apply deployments")
+	b.expectWrites(2, "apply customresourcedefinitions", "apply deployments")
 	b.awaitReplicas(3)
 	b.becomeReady()
 	b.expectKept(webhooks)

@@ -60,6 +60,8 @@ type sharedCRD struct {
 	wanted, live string
 	// losesVersion is set if ours lacks a version in which objects are stored.
 	losesVersion bool
+	// missingLabels are those of ours that tell Cluster API a contract, and that the live one lacks.
+	missingLabels []string
 	// abandoned is set if the owner has gone without letting the CRD go. In a restore, it may yet come back.
 	abandoned bool
 	peers     map[string]peer
@@ -119,6 +121,24 @@ func demandsAfter(shared map[string]sharedCRD) map[string]crdDemand {
 		}
 	}
 	return demands
+}
+
+func labelWarnings(shared map[string]sharedCRD) (warnings []string) {
+	for _, name := range slices.Sorted(maps.Keys(shared)) {
+		if s := shared[name]; s.owner != "" && s.missingLabels != nil {
+			warnings = append(warnings, fmt.Sprintf("the CRD %s, which %s applies, lacks the label %s", name, s.owner, strings.Join(s.missingLabels, ", ")))
+		}
+	}
+	return warnings
+}
+
+func missingContractLabels(live, desired map[string]string) (missing []string) {
+	for _, key := range slices.Sorted(maps.Keys(desired)) {
+		if strings.HasPrefix(key, "cluster.x-k8s.io/v1") && live[key] != desired[key] {
+			missing = append(missing, key+"="+desired[key])
+		}
+	}
+	return missing
 }
 
 func checkSharedCRDs(shared map[string]sharedCRD) error {

@@ -103,6 +103,8 @@ func (p pair) expectQuiet() {
 func TestASharedCRDChangesWhenAllAgree(t *testing.T) {
 	p := newPair(t).share()
 	equal(t, "the second's writes to CRDs", len(p.b.m.Writes().To("customresourcedefinitions")), 0)
+	p.b.setSpec(`{"patches": [{"patch": "metadata: {labels: {cluster.x-k8s.io/v1beta2: v1}}"}]}`)
+	p.b.await(api.ConditionInstalled, true, api.ReasonInstalled, "lacks the label cluster.x-k8s.io/v1beta2=v1")
 	p.expectQuiet()
 
 	// Whichever goes first is refused.
@@ -188,7 +190,7 @@ func TestAnOwnerStaysUntilItsHeirHasTakenTheCRD(t *testing.T) {
 	account := get[corev1.ServiceAccount](p.a, "v0.1.0")
 	p.b.m.Stop(t)
 	p.a.remove(p.a.provider)
-	p.a.await("Ready", false, api.ReasonInUse, "users-own")
+	p.a.await("Ready", false, api.ReasonInUse, "users-own", "for "+api.ManifestLabel(p.b.provider)+" to take over")
 
 	p.b.remove(p.b.provider)
 	p.b.m.Start(t)

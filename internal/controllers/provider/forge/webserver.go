@@ -45,7 +45,7 @@ func (w webServer) download(ctx context.Context, version string) (release.Releas
 	if version == "" || version == latest {
 		return release.Release{}, errors.New("no folder like v1.2.3 in the URL tells the version; set spec.version")
 	}
-	named := versionNumber.FindAllString(path.Join(w.project, w.Source.file), -1)
+	named := versionNumber.FindAllString(path.Join(path.Base(w.project), w.Source.file), -1)
 	if w.defaultVersion == "" && named != nil && !slices.Contains(named, versionNumber.FindString(version)) {
 		return release.Release{}, fmt.Errorf("the URL names the version %s, and not as a folder of its own; change it with spec.version", named[0])
 	}

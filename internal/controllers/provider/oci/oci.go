@@ -109,7 +109,7 @@ type artifact struct {
 func (r repository) artifact(ctx context.Context, version string) (artifact, error) {
 	a := artifact{
 		client: r.client, prefix: fmt.Sprintf("%s-%s-%s-", r.providerType, r.name, version),
-		reference: cmp.Or(r.reference, strings.ReplaceAll(version, "+", "_")), // a tag cannot hold a plus
+		reference: cmp.Or(r.reference, release.Tag(version)),
 	}
 	manifest, err := r.client.Manifest(ctx, a.reference)
 	if err != nil {

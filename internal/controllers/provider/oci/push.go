@@ -37,7 +37,7 @@ func (d Destination) Push(ctx context.Context, label, providerType string, r rel
 	if err != nil {
 		return "", err
 	}
-	tag := strings.ReplaceAll(r.Version, "+", "_")
+	tag := release.Tag(r.Version)
 	err = client.PushArtifact(ctx, tag, artifactType,
 		oci.File{Title: release.MetadataFile, Content: r.Metadata},
 		oci.File{Title: providerType + "-components.yaml", Content: r.Components})

@@ -44,6 +44,12 @@ type Wanted struct {
 	Core string
 }
 
+// Tag returns a version as a label or an OCI tag, neither of which can hold a plus.
+func Tag(version string) string { return strings.ReplaceAll(version, "+", "_") }
+
+// VersionOf undoes [Tag].
+func VersionOf(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
+
 // Supported reports whether providers of a contract can be installed.
 func Supported(contract string) bool {
 	return contract == CurrentContract || contract == PreviousContract
