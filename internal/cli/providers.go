@@ -44,7 +44,8 @@ func addProviders(a *app) {
 		addToScheme: v1alpha2.AddToScheme,
 		flags: func(fs *pflag.FlagSet) {
 			configFlag(fs)
-			fs.BoolVar(&opts.Inventory, "clusterctl-inventory", false, "providers: keep clusterctl's inventory, which clusterctl move needs")
+			fs.BoolVar(&opts.Inventory, "clusterctl-inventory", false,
+				"providers: keep clusterctl's inventory, which clusterctl move needs")
 		},
 		configure: func(*manager.Options, *runOptions) error {
 			if _, err := clusterctl.Load(opts.ConfigPath); err != nil {

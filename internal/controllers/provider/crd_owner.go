@@ -75,7 +75,8 @@ func (v clusterView) sharedCRD(ctx context.Context, c render.Component, changing
 }
 
 func (v clusterView) isOurs(crd *unstructured.Unstructured) bool {
-	return crd.GetLabels()[providerLabel] == api.ManifestLabel(v.provider) || crd.GetLabels()[apply.OwnerLabel] == ownerLabelOf(v.provider)
+	return crd.GetLabels()[providerLabel] == api.ManifestLabel(v.provider) ||
+		crd.GetLabels()[apply.OwnerLabel] == ownerLabelOf(v.provider)
 }
 
 // mayRestore reports whether a provider has applied a CRD, or has lost the receipts that would tell.

@@ -124,9 +124,11 @@ func (in installer) awaitObjects(ctx context.Context) error {
 	}
 	remedy := "Delete those"
 	if len(heirs) > 0 {
-		remedy = fmt.Sprintf("Wait for %s to take over the CRDs that it ships too, and delete the objects of any others", strings.Join(heirs, " or "))
+		remedy = fmt.Sprintf("Wait for %s to take over the CRDs that it ships too, and delete the objects of any others",
+			strings.Join(heirs, " or "))
 	}
-	return converge.Waiting(api.ReasonInUse, "The deletion waits for the objects that still need the provider's controllers: %s. %s. %s",
+	return converge.Waiting(api.ReasonInUse,
+		"The deletion waits for the objects that still need the provider's controllers: %s. %s. %s",
 		strings.Join(users, ", "), remedy, wayOut)
 }
 

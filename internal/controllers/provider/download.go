@@ -36,11 +36,7 @@ type lastDownload string
 
 // download returns the release that the cluster keeps for q, and fetches and stores it first if need be.
 func (r *reconciler) download(ctx context.Context, p *converge.Pass, provider api.Provider, q query) (release.Release, error) {
-	q, err := withBundledVersion(ctx, p, provider, q)
-	if err != nil {
-		return release.Release{}, err
-	}
-	cm, err := readDownload(ctx, p, provider, q.Version)
+	q, cm, err := findDownload(ctx, p, provider, q)
 	if err != nil {
 		return release.Release{}, err
 	}
@@ -67,6 +63,16 @@ func (r *reconciler) download(ctx context.Context, p *converge.Pass, provider ap
 		cm.OwnerReferences[i].UID = provider.GetUID()
 	}
 	return got, p.CreateOrPatch(ctx, cm)
+}
+
+// findDownload returns q, with any version that a bundle gives it, and the ConfigMap for that.
+func findDownload(ctx context.Context, reader client.Reader, provider api.Provider, q query) (query, *corev1.ConfigMap, error) {
+	q, err := withBundledVersion(ctx, reader, provider, q)
+	if err != nil {
+		return q, nil, err
+	}
+	cm, err := readDownload(ctx, reader, provider, q.Version)
+	return q, cm, err
 }
 
 // withBundledVersion gives a query without a version the best that the user has supplied, if there is one.

@@ -213,11 +213,7 @@ func readWith(ctx context.Context, provider api.Provider, sources client.Reader,
 
 func (o Options) keptOrFetched(ctx context.Context, provider api.Provider, sources client.Reader, q query,
 ) (release.Release, error) {
-	q, err := withBundledVersion(ctx, sources, provider, q)
-	if err != nil {
-		return release.Release{}, err
-	}
-	cm, err := readDownload(ctx, sources, provider, q.Version)
+	q, cm, err := findDownload(ctx, sources, provider, q)
 	if err != nil {
 		return release.Release{}, err
 	}

@@ -46,7 +46,8 @@ func (v clusterView) compare(ctx context.Context, set *apply.Set, result *render
 	return changes, err
 }
 
-func (v clusterView) change(ctx context.Context, set *apply.Set, c render.Component, revisions *revisions) (change Change, _ error) {
+func (v clusterView) change(ctx context.Context, set *apply.Set, c render.Component, revisions *revisions,
+) (change Change, _ error) {
 	t, err := v.target(ctx, c)
 	if meta.IsNoMatchError(err) {
 		if !c.OwnKind {

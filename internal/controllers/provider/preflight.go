@@ -91,7 +91,8 @@ func contractToHeed(ctx context.Context, reader client.Reader, provider api.Prov
 
 func incompatible(version, contract, core string) error {
 	return stalled(api.ConditionInstalled, api.ReasonIncompatible,
-		"version %s has the contract %s, and the core provider only %s; upgrade the core first, or choose an older version", version, contract, core)
+		"version %s has the contract %s, and the core provider only %s; upgrade the core first, or choose an older version",
+		version, contract, core)
 }
 
 // checkPeers refuses a second install of one provider, and has the others wait for the core.

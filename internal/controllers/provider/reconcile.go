@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/converge"
@@ -17,7 +16,6 @@ import (
 	"github.com/settle/settle/internal/controllers/provider/release"
 	"github.com/settle/settle/internal/controllers/provider/render"
 	"github.com/settle/settle/internal/kube/errtext"
-	"github.com/settle/settle/internal/kube/fields"
 	"github.com/settle/settle/internal/kube/objects"
 	"github.com/settle/settle/poll"
 )
@@ -69,12 +67,14 @@ func (r *reconciler) applySpec(ctx context.Context, in installer) (state, error)
 	if err := in.recordApplied(ctx, running.ready); err != nil {
 		return state{}, err
 	}
-	setInstalled(provider, inputs.contract, strings.Join(slices.Concat(inputs.warnings, result.Warnings, labelWarnings(in.shared)), "; "))
+	warnings := slices.Concat(inputs.warnings, result.Warnings, labelWarnings(in.shared))
+	setInstalled(provider, inputs.contract, strings.Join(warnings, "; "))
 	return running, r.pruneDownloads(ctx, p, provider, inputs.query)
 }
 
 // gather reads the inputs and renders them.
-func (r *reconciler) gather(ctx context.Context, p *converge.Pass, provider api.Provider) (inputs snapshot, _ *render.Result, _ error) {
+func (r *reconciler) gather(ctx context.Context, p *converge.Pass, provider api.Provider,
+) (inputs snapshot, _ *render.Result, _ error) {
 	if err := checkSpec(provider); err != nil {
 		return inputs, nil, err
 	}
@@ -100,30 +100,6 @@ func (r *reconciler) gather(ctx context.Context, p *converge.Pass, provider api.
 	return inputs, result, err
 }
 
-func isChanging(provider api.Provider, result *render.Result) bool {
-	return !result.HasHash(provider.GetAnnotations()[api.AppliedHashAnnotation]) || changeRecord.get(provider).Version != ""
-}
-
-// patchProvider also lets go of a version that we chose earlier, so that Helm or kubectl can set one without a conflict.
-func patchProvider(ctx context.Context, p *converge.Pass, provider api.Provider) error {
-	managers, err := fields.Disown(provider.GetManagedFields(), fieldManager(provider.ProviderKind()), fieldpath.MakePathOrDie("spec", "version"))
-	if err != nil {
-		return err
-	}
-	provider.SetManagedFields(managers)
-	return p.Patch(ctx, provider, converge.ManagedFields)
-}
-
-// recordApplied stores the hash of the snapshot that was applied, whatever the inputs are by now.
-func (in installer) recordApplied(ctx context.Context, ready bool) error {
-	objects.SetAnnotation(in.provider, api.AppliedHashAnnotation, in.result.Hash)
-	recordOldestVersion(in.provider, in.changing, ready)
-	changeRecord.set(in.provider, changeUnderWay{})
-	kindsRecord.set(in.provider, unusualKinds(in.result))
-	sharedCRDsRecord.set(in.provider, demandsAfter(in.shared))
-	return failed(api.ConditionInstalled, api.ReasonHashNotStored, patchProvider(ctx, in.pass, in.provider))
-}
-
 func (r *reconciler) snapshot(ctx context.Context, p *converge.Pass, provider api.Provider) (snapshot, error) {
 	config, err := r.readConfig(ctx, p)
 	if err != nil {
@@ -134,12 +110,13 @@ func (r *reconciler) snapshot(ctx context.Context, p *converge.Pass, provider ap
 		return snapshot{}, err
 	}
 	var warnings []string
-	s, err := takeSnapshot(ctx, objects.SecretsFrom(p, r.SecretNamespaces), provider, config, core, func(q query) (release.Release, error) {
+	sources := objects.SecretsFrom(p, r.SecretNamespaces)
+	s, err := takeSnapshot(ctx, sources, provider, config, core, func(q query) (release.Release, error) {
 		got, err := r.download(ctx, p, provider, q)
 		if _, isFailure := errors.AsType[*poll.Error](err); isFailure {
 			// Repairs go on while a download that was deleted cannot be made again.
 			if earlier, found := r.folder().Load(q.cacheKey(), q.Version); found {
-				warnings = append(warnings, "the cache folder's copy is in use, since downloading it again fails: "+errtext.Stable(err))
+				warnings = []string{"the cache folder's copy is in use, since a new download fails: " + errtext.Stable(err)}
 				return earlier, nil
 			}
 		}

@@ -2,13 +2,18 @@ package provider
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"reflect"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
+	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/controllers/provider/render"
+	"github.com/settle/settle/internal/kube/fields"
 	"github.com/settle/settle/internal/kube/objects"
 )
 
@@ -79,4 +84,29 @@ func recordOldestVersion(provider api.Provider, changing, ready bool) {
 		version = provider.GetSpec().Version
 	}
 	oldestVersionRecord.set(provider, version)
+}
+
+func isChanging(provider api.Provider, result *render.Result) bool {
+	return !result.HasHash(provider.GetAnnotations()[api.AppliedHashAnnotation]) || changeRecord.get(provider).Version != ""
+}
+
+// patchProvider also lets go of a version that we chose earlier, so that Helm or kubectl can set one without a conflict.
+func patchProvider(ctx context.Context, p *converge.Pass, provider api.Provider) error {
+	version := fieldpath.MakePathOrDie("spec", "version")
+	managers, err := fields.Disown(provider.GetManagedFields(), fieldManager(provider.ProviderKind()), version)
+	if err != nil {
+		return err
+	}
+	provider.SetManagedFields(managers)
+	return p.Patch(ctx, provider, converge.ManagedFields)
+}
+
+// recordApplied stores the hash of the snapshot that was applied, whatever the inputs are by now.
+func (in installer) recordApplied(ctx context.Context, ready bool) error {
+	objects.SetAnnotation(in.provider, api.AppliedHashAnnotation, in.result.Hash)
+	recordOldestVersion(in.provider, in.changing, ready)
+	changeRecord.set(in.provider, changeUnderWay{})
+	kindsRecord.set(in.provider, unusualKinds(in.result))
+	sharedCRDsRecord.set(in.provider, demandsAfter(in.shared))
+	return failed(api.ConditionInstalled, api.ReasonHashNotStored, patchProvider(ctx, in.pass, in.provider))
 }

@@ -133,5 +133,6 @@ func setPodAnnotation(workload *unstructured.Unstructured, key, value string) {
 			unstructured.RemoveNestedField(workload.Object, podAnnotations[:depth+1]...)
 		}
 	}
-	_ = unstructured.SetNestedField(workload.Object, value, append(slices.Clone(podAnnotations), key)...) // rendering checked the types
+	path := append(slices.Clone(podAnnotations), key)
+	_ = unstructured.SetNestedField(workload.Object, value, path...) // rendering checked the types
 }

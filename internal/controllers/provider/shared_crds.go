@@ -126,7 +126,8 @@ func demandsAfter(shared map[string]sharedCRD) map[string]crdDemand {
 func labelWarnings(shared map[string]sharedCRD) (warnings []string) {
 	for _, name := range slices.Sorted(maps.Keys(shared)) {
 		if s := shared[name]; s.owner != "" && s.missingLabels != nil {
-			warnings = append(warnings, fmt.Sprintf("the CRD %s, which %s applies, lacks the label %s", name, s.owner, strings.Join(s.missingLabels, ", ")))
+			warnings = append(warnings, fmt.Sprintf("the CRD %s, which %s applies, lacks the label %s",
+				name, s.owner, strings.Join(s.missingLabels, ", ")))
 		}
 	}
 	return warnings

@@ -25,7 +25,8 @@ func ImagesIn(variables map[string]string, label string) (Images, error) {
 	images = images.For(label)
 	for _, key := range slices.Sorted(maps.Keys(images)) {
 		var o ImageOverride
-		if err := decodeFields(entries[key], map[string]*string{"repository": &o.Repository, "name": &o.Name, "tag": &o.Tag}); err != nil {
+		fields := map[string]*string{"repository": &o.Repository, "name": &o.Name, "tag": &o.Tag}
+		if err := decodeFields(entries[key], fields); err != nil {
 			return nil, fmt.Errorf("the key %s of the config Secret: %s: %w", imagesKey, key, err)
 		}
 		images[key] = o

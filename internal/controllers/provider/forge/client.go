@@ -21,6 +21,7 @@ const (
 var (
 	errNotFound     = errors.New("not found")
 	errUnauthorized = errors.New("not authorized")
+	errRateLimit    = errors.New("the rate limit is used up; on GitHub and GitLab, a token in the config Secret raises it")
 	errForbidden    = errors.New("the server answered " + httpx.Status(http.StatusForbidden))
 )
 
@@ -85,7 +86,7 @@ func statusError(resp *http.Response) error {
 		if pause == 0 {
 			pause = time.Minute
 		}
-		return httpx.WithRetryAfter(errors.New("the rate limit is used up; on GitHub and GitLab, a token in the config Secret raises it"), pause)
+		return httpx.WithRetryAfter(errRateLimit, pause)
 	case code == http.StatusForbidden:
 		return httpx.WithRetryAfter(errForbidden, time.Minute) // GitHub's secondary rate limit may come with no header
 	}

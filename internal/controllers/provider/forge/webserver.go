@@ -47,7 +47,8 @@ func (w webServer) download(ctx context.Context, version string) (release.Releas
 	}
 	named := versionNumber.FindAllString(path.Join(path.Base(w.project), w.Source.file), -1)
 	if w.defaultVersion == "" && named != nil && !slices.Contains(named, versionNumber.FindString(version)) {
-		return release.Release{}, fmt.Errorf("the URL names the version %s, and not as a folder of its own; change it with spec.version", named[0])
+		return release.Release{}, fmt.Errorf(
+			"the URL names the version %s, and not as a folder of its own; change it with spec.version", named[0])
 	}
 	return download(ctx, w.file, version, w.Source.file)
 }

@@ -63,7 +63,8 @@ func (s Source) Download(ctx context.Context, providerType, name string, wanted 
 		r.Metadata, err = a.metadata(ctx)
 	}
 	if err == nil {
-		r.Components, err = a.file(ctx, release.MaxComponents, a.prefix+"components.yaml", providerType+"-components.yaml", "components.yaml")
+		r.Components, err = a.file(ctx, release.MaxComponents,
+			a.prefix+"components.yaml", providerType+"-components.yaml", "components.yaml")
 	}
 	return r, err
 }
