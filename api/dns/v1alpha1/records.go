@@ -2,7 +2,7 @@ package v1alpha1
 
 // RecordType is a type of DNS record.
 //
-// +kubebuilder:validation:Enum=A;AAAA;ALIAS;CAA;CNAME;HTTPS;MX;NS;PTR;SOA;SRV;SVCB;TLSA;TXT
+// +kubebuilder:validation:Enum=A;AAAA;ALIAS;CAA;CNAME;DS;HTTPS;MX;NAPTR;NS;PTR;SOA;SRV;SSHFP;SVCB;TLSA;TXT
 type RecordType string
 
 // The record types.
@@ -12,12 +12,15 @@ const (
 	TypeALIAS RecordType = "ALIAS"
 	TypeCAA   RecordType = "CAA"
 	TypeCNAME RecordType = "CNAME"
+	TypeDS    RecordType = "DS"
 	TypeHTTPS RecordType = "HTTPS"
 	TypeMX    RecordType = "MX"
+	TypeNAPTR RecordType = "NAPTR"
 	TypeNS    RecordType = "NS"
 	TypePTR   RecordType = "PTR"
 	TypeSOA   RecordType = "SOA"
 	TypeSRV   RecordType = "SRV"
+	TypeSSHFP RecordType = "SSHFP"
 	TypeSVCB  RecordType = "SVCB"
 	TypeTLSA  RecordType = "TLSA"
 	TypeTXT   RecordType = "TXT"
@@ -27,7 +30,7 @@ const (
 type RecordEntry struct {
 	// Name is @ for the apex, a name relative to the zone, or a name in the zone with a
 	// final dot. Case does not matter, and the first label may be *.
-	// +kubebuilder:validation:Pattern=`^(@|[A-Za-z0-9*._-]+)$`
+	// +kubebuilder:validation:Pattern=`^(@|[A-Za-z0-9*._/-]+)$`
 	Name string `json:"name"`
 	// TTL is in seconds. A name's first entry sets it for all; the default is 300.
 	// +optional
@@ -50,12 +53,18 @@ type RecordEntry struct {
 	// CNAME is the canonical name. It can share its name with no other record.
 	// +optional
 	CNAME *TargetRecord `json:"cname,omitempty"`
+	// DS is the digest of a DNSSEC key of a subdomain that is delegated.
+	// +optional
+	DS *DSRecord `json:"ds,omitempty"`
 	// HTTPS is an endpoint of an HTTPS service.
 	// +optional
 	HTTPS *SVCBRecord `json:"https,omitempty"`
 	// MX is a mail server.
 	// +optional
 	MX *MXRecord `json:"mx,omitempty"`
+	// NAPTR is a rule that rewrites a name, as SIP and ENUM use.
+	// +optional
+	NAPTR *NAPTRRecord `json:"naptr,omitempty"`
 	// NS is a nameserver of the zone, or of a subdomain that is delegated.
 	// +optional
 	NS *NSRecord `json:"ns,omitempty"`
@@ -68,6 +77,9 @@ type RecordEntry struct {
 	// SRV is an endpoint of a service.
 	// +optional
 	SRV *SRVRecord `json:"srv,omitempty"`
+	// SSHFP is the fingerprint of an SSH host key.
+	// +optional
+	SSHFP *SSHFPRecord `json:"sshfp,omitempty"`
 	// SVCB is an endpoint of a service, with parameters.
 	// +optional
 	SVCB *SVCBRecord `json:"svcb,omitempty"`
@@ -98,7 +110,7 @@ type TargetRecord struct {
 	// Content is the target. It is absolute, with or without a final dot.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9_-]{1,63}\.)*[A-Za-z0-9_-]{1,63}\.?$`
+	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9_/-]{1,63}\.)*[A-Za-z0-9_/-]{1,63}\.?$`
 	Content string `json:"content"`
 }
 
@@ -184,6 +196,62 @@ type TLSARecord struct {
 	MatchingType int64 `json:"matchingType"`
 	// CertData is the data to match, in hexadecimal.
 	CertData string `json:"certData"`
+}
+
+// DSRecord is the value of a DS record.
+type DSRecord struct {
+	// KeyTag identifies the subdomain's key.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
+	KeyTag int64 `json:"keyTag"`
+	// Algorithm is that of the key, such as 13 for ECDSA P-256.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=255
+	Algorithm int64 `json:"algorithm"`
+	// DigestType is 1 for SHA-1, 2 for SHA-256, or 4 for SHA-384.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=255
+	DigestType int64 `json:"digestType"`
+	// Digest is in hexadecimal.
+	Digest string `json:"digest"`
+}
+
+// SSHFPRecord is the value of an SSHFP record.
+type SSHFPRecord struct {
+	// Algorithm is 1 for RSA, 2 for DSA, 3 for ECDSA, 4 for Ed25519, or 6 for Ed448.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=255
+	Algorithm int64 `json:"algorithm"`
+	// FingerprintType is 1 for SHA-1, or 2 for SHA-256.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=255
+	FingerprintType int64 `json:"fingerprintType"`
+	// Fingerprint is in hexadecimal.
+	Fingerprint string `json:"fingerprint"`
+}
+
+// NAPTRRecord is the value of a NAPTR record.
+type NAPTRRecord struct {
+	// Order says which rules are tried first: the lowest.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
+	Order int64 `json:"order"`
+	// Preference ranks the rules of one order.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
+	Preference int64 `json:"preference"`
+	// Flags say what the result is, such as S for the name of SRV records or U for a URI.
+	// +optional
+	Flags string `json:"flags,omitempty"`
+	// Service names the service and its protocol, such as SIP+D2U.
+	// +optional
+	Service string `json:"service,omitempty"`
+	// Regexp is the substitution, such as !^.*$!sip:info@example.com!. A backslash is written once.
+	// +optional
+	Regexp string `json:"regexp,omitempty"`
+	// Replacement is the next name to look up. Empty or a single dot means none.
+	// +optional
+	Replacement string `json:"replacement,omitempty"`
 }
 
 // SVCBRecord is the value of an SVCB or HTTPS record.

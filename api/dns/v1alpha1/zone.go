@@ -35,10 +35,11 @@ type DNSZone struct {
 // DNSZoneSpec describes a zone.
 type DNSZoneSpec struct {
 	// DomainName is the zone's apex, such as example.com: in lower case, with at
-	// least one dot and none at the end. It cannot be changed.
+	// least one dot and none at the end. A label may begin with an underscore, and
+	// hold a slash as those of RFC 2317 do. It cannot be changed.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`
+	// +kubebuilder:validation:Pattern=`^(([a-z0-9]|[a-z0-9_][a-z0-9/-]{0,61}[a-z0-9])\.)+[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="domainName cannot be changed; create another DNSZone"
 	DomainName string `json:"domainName"`
 	// DNSZoneClassName names the DNSZoneClass. The zone waits while it is empty or missing.

@@ -79,12 +79,15 @@ spec:
                 - ALIAS
                 - CAA
                 - CNAME
+                - DS
                 - HTTPS
                 - MX
+                - NAPTR
                 - NS
                 - PTR
                 - SOA
                 - SRV
+                - SSHFP
                 - SVCB
                 - TLSA
                 - TXT
@@ -125,7 +128,7 @@ spec:
                             or without a final dot.
                           maxLength: 253
                           minLength: 1
-                          pattern: ^([A-Za-z0-9_-]{1,63}\.)*[A-Za-z0-9_-]{1,63}\.?$
+                          pattern: ^([A-Za-z0-9_/-]{1,63}\.)*[A-Za-z0-9_/-]{1,63}\.?$
                           type: string
                       required:
                       - content
@@ -164,10 +167,43 @@ spec:
                             or without a final dot.
                           maxLength: 253
                           minLength: 1
-                          pattern: ^([A-Za-z0-9_-]{1,63}\.)*[A-Za-z0-9_-]{1,63}\.?$
+                          pattern: ^([A-Za-z0-9_/-]{1,63}\.)*[A-Za-z0-9_/-]{1,63}\.?$
                           type: string
                       required:
                       - content
+                      type: object
+                    ds:
+                      description: DS is the digest of a DNSSEC key of a subdomain
+                        that is delegated.
+                      properties:
+                        algorithm:
+                          description: Algorithm is that of the key, such as 13 for
+                            ECDSA P-256.
+                          format: int64
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                        digest:
+                          description: Digest is in hexadecimal.
+                          type: string
+                        digestType:
+                          description: DigestType is 1 for SHA-1, 2 for SHA-256, or
+                            4 for SHA-384.
+                          format: int64
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                        keyTag:
+                          description: KeyTag identifies the subdomain's key.
+                          format: int64
+                          maximum: 65535
+                          minimum: 0
+                          type: integer
+                      required:
+                      - algorithm
+                      - digest
+                      - digestType
+                      - keyTag
                       type: object
                     https:
                       description: HTTPS is an endpoint of an HTTPS service.
@@ -216,8 +252,45 @@ spec:
                       description: |-
                         Name is @ for the apex, a name relative to the zone, or a name in the zone with a
                         final dot. Case does not matter, and the first label may be *.
-                      pattern: ^(@|[A-Za-z0-9*._-]+)$
+                      pattern: ^(@|[A-Za-z0-9*._/-]+)$
                       type: string
+                    naptr:
+                      description: NAPTR is a rule that rewrites a name, as SIP and
+                        ENUM use.
+                      properties:
+                        flags:
+                          description: Flags say what the result is, such as S for
+                            the name of SRV records or U for a URI.
+                          type: string
+                        order:
+                          description: 'Order says which rules are tried first: the
+                            lowest.'
+                          format: int64
+                          maximum: 65535
+                          minimum: 0
+                          type: integer
+                        preference:
+                          description: Preference ranks the rules of one order.
+                          format: int64
+                          maximum: 65535
+                          minimum: 0
+                          type: integer
+                        regexp:
+                          description: Regexp is the substitution, such as !^.*$!sip:info@example.com!.
+                            A backslash is written once.
+                          type: string
+                        replacement:
+                          description: Replacement is the next name to look up. Empty
+                            or a single dot means none.
+                          type: string
+                        service:
+                          description: Service names the service and its protocol,
+                            such as SIP+D2U.
+                          type: string
+                      required:
+                      - order
+                      - preference
+                      type: object
                     ns:
                       description: NS is a nameserver of the zone, or of a subdomain
                         that is delegated.
@@ -327,6 +400,30 @@ spec:
                       - priority
                       - target
                       - weight
+                      type: object
+                    sshfp:
+                      description: SSHFP is the fingerprint of an SSH host key.
+                      properties:
+                        algorithm:
+                          description: Algorithm is 1 for RSA, 2 for DSA, 3 for ECDSA,
+                            4 for Ed25519, or 6 for Ed448.
+                          format: int64
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                        fingerprint:
+                          description: Fingerprint is in hexadecimal.
+                          type: string
+                        fingerprintType:
+                          description: FingerprintType is 1 for SHA-1, or 2 for SHA-256.
+                          format: int64
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                      required:
+                      - algorithm
+                      - fingerprint
+                      - fingerprintType
                       type: object
                     svcb:
                       description: SVCB is an endpoint of a service, with parameters.

@@ -71,10 +71,11 @@ spec:
               domainName:
                 description: |-
                   DomainName is the zone's apex, such as example.com: in lower case, with at
-                  least one dot and none at the end. It cannot be changed.
+                  least one dot and none at the end. A label may begin with an underscore, and
+                  hold a slash as those of RFC 2317 do. It cannot be changed.
                 maxLength: 253
                 minLength: 1
-                pattern: ^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
+                pattern: ^(([a-z0-9]|[a-z0-9_][a-z0-9/-]{0,61}[a-z0-9])\.)+[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
                 type: string
                 x-kubernetes-validations:
                 - message: domainName cannot be changed; create another DNSZone

@@ -267,22 +267,22 @@ func TestPruningNamesWhatItDeletes(t *testing.T) {
 	b.handOver("example.com")
 	b.write("example.com", "MX", mx)
 	b.write("www.example.com", "A", "192.0.2.1")
-	b.write("host.example.com", "SSHFP", "1 1 aa")
+	b.write("host.example.com", "HINFO", `"pc" "linux"`)
 	b.start()
 	b.watchAnswers("www.example.com")
 
 	zone := newZone(b.ns, "zone", "example.com")
 	zone.Spec.Prune = true
 	b.create(b.up, zone)
-	b.eventually(b.ready(zone), b.undeclared(b.up, zone, 3, "example.com MX", "host.example.com SSHFP", "www.example.com A"))
+	b.eventually(b.ready(zone), b.undeclared(b.up, zone, 3, "example.com MX", "host.example.com HINFO", "www.example.com A"))
 	b.create(b.up, newSet(zone, "www", "A", a("www", "192.0.2.1"))) // a little late, as in a folder of manifests
-	b.eventually(b.undeclared(b.up, zone, 2, "example.com MX", "host.example.com SSHFP"))
+	b.eventually(b.undeclared(b.up, zone, 2, "example.com MX", "host.example.com HINFO"))
 
 	b.agent.Stop(t)
 	b.agentOptions.PruneDelay = 0 // the default
 	started := time.Now()
 	b.agent.Start(t)
-	b.eventually(b.undeclared(b.up, zone, 1, "host.example.com SSHFP"))
+	b.eventually(b.undeclared(b.up, zone, 1, "host.example.com HINFO"))
 	if waited := time.Since(started); waited < agent.DefaultPruneDelay {
 		t.Errorf("pruning waited only %v for more record sets", waited)
 	}

@@ -23,6 +23,8 @@ func canonical(recordType v1alpha1.RecordType, value string) string {
 	switch rr := rr.(type) {
 	case *dns.SOA:
 		rr.Serial = 0
+	case *dns.NAPTR:
+		rr.Replacement = strings.ToLower(rr.Replacement)
 	case *dns.SVCB:
 		rr.Target = strings.ToLower(rr.Target)
 	case *dns.HTTPS:

@@ -77,8 +77,8 @@ func TestOnlyWhatWeWroteIsDeleted(t *testing.T) {
 		"a record set that never wrote takes nothing with it": {sources: declare("A", www, true), live: []string{one}, want: result{Undeclared: []string{one}}},
 		"a CNAME is not sent over a foreign record":           {sources: declare("CNAME", cname, false), live: []string{one}, want: result{Undeclared: []string{one}}},
 		"pruning spares what no record set can declare": {
-			live: []string{one, "x DS 1 13 2 ab"}, policy: Policy{Prune: true},
-			want: result{Changes: []string{"x A "}, Undeclared: []string{"x DS 1 13 2 ab"}, Pruned: []string{one}},
+			live: []string{one, "x HINFO pc linux"}, policy: Policy{Prune: true},
+			want: result{Changes: []string{"x A "}, Undeclared: []string{"x HINFO pc linux"}, Pruned: []string{one}},
 		},
 		"the class does not replace foreign nameservers": {ns: "@ NS other.test.", want: result{Undeclared: []string{"@ NS other.test."}}},
 		"unless it is asked to prune": {

@@ -17,6 +17,8 @@ import (
 const (
 	maxName  = 253
 	maxLabel = 63
+	// namePunctuation is what a name may hold beside letters and digits. The slash is for RFC 2317.
+	namePunctuation = "-_/"
 )
 
 // Owner returns the one spelling of an entry's name: absolute and in lower case.
@@ -39,7 +41,7 @@ func Owner(domain, name string) (string, error) {
 	if len(owner) > maxName+1 {
 		return "", errNameTooLong
 	}
-	return owner, checkLabels(rest, "-_")
+	return owner, checkLabels(rest, namePunctuation)
 }
 
 // Relative is the inverse of [Owner]. It reports false for a name outside the domain.

@@ -164,6 +164,9 @@ func claimsOf(domain string, spec *v1alpha1.DNSRecordSetSpec) []*claim {
 		if spec.RecordType == v1alpha1.TypeSOA && owner != dns.CanonicalName(domain) {
 			renderErr = errors.New("an SOA belongs at the apex, which is named @")
 		}
+		if spec.RecordType == v1alpha1.TypeDS && owner == dns.CanonicalName(domain) {
+			renderErr = errors.New("the DS of the apex belongs in the parent zone")
+		}
 		if err := cmp.Or(err, renderErr); err != nil && c.err == nil {
 			c.err = fmt.Errorf("%s: %w", entry, err)
 		}

@@ -2,6 +2,9 @@ package records
 
 import (
 	"cmp"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -68,6 +71,22 @@ func Render(recordType v1alpha1.RecordType, e *v1alpha1.RecordEntry) (string, er
 		v.number("selector", e.TLSA.Selector, math.MaxUint8)
 		v.number("matchingType", e.TLSA.MatchingType, math.MaxUint8)
 		v.text("certData", e.TLSA.CertData, hexadecimal)
+	case v1alpha1.TypeDS:
+		v.number("keyTag", e.DS.KeyTag, math.MaxUint16)
+		v.number("algorithm", e.DS.Algorithm, math.MaxUint8)
+		v.number("digestType", e.DS.DigestType, math.MaxUint8)
+		v.text("digest", e.DS.Digest, digest(dsDigestSizes[e.DS.DigestType]))
+	case v1alpha1.TypeSSHFP:
+		v.number("algorithm", e.SSHFP.Algorithm, math.MaxUint8)
+		v.number("fingerprintType", e.SSHFP.FingerprintType, math.MaxUint8)
+		v.text("fingerprint", e.SSHFP.Fingerprint, digest(sshfpDigestSizes[e.SSHFP.FingerprintType]))
+	case v1alpha1.TypeNAPTR:
+		v.number("order", e.NAPTR.Order, math.MaxUint16)
+		v.number("preference", e.NAPTR.Preference, math.MaxUint16)
+		v.text("flags", e.NAPTR.Flags, characterString)
+		v.text("service", e.NAPTR.Service, characterString)
+		v.text("regexp", e.NAPTR.Regexp, characterString)
+		v.text("replacement", cmp.Or(strings.TrimSpace(e.NAPTR.Replacement), "."), orRoot(target))
 	case v1alpha1.TypeHTTPS:
 		v.service(e.HTTPS)
 	case v1alpha1.TypeSVCB:
@@ -99,7 +118,8 @@ func valueFields(e *v1alpha1.RecordEntry) []valueField {
 		{v1alpha1.TypeCAA, e.CAA != nil}, {v1alpha1.TypeCNAME, e.CNAME != nil}, {v1alpha1.TypeHTTPS, e.HTTPS != nil},
 		{v1alpha1.TypeMX, e.MX != nil}, {v1alpha1.TypeNS, e.NS != nil}, {v1alpha1.TypePTR, e.PTR != nil},
 		{v1alpha1.TypeSOA, e.SOA != nil}, {v1alpha1.TypeSRV, e.SRV != nil}, {v1alpha1.TypeSVCB, e.SVCB != nil},
-		{v1alpha1.TypeTLSA, e.TLSA != nil}, {v1alpha1.TypeTXT, e.TXT != nil},
+		{v1alpha1.TypeTLSA, e.TLSA != nil}, {v1alpha1.TypeTXT, e.TXT != nil}, {v1alpha1.TypeDS, e.DS != nil},
+		{v1alpha1.TypeNAPTR, e.NAPTR != nil}, {v1alpha1.TypeSSHFP, e.SSHFP != nil},
 	}
 }
 
@@ -148,7 +168,7 @@ func (v *value) text(field, written string, spell speller) {
 	v.add(spelled)
 }
 
-func target(name string) (string, error) { return absolute(name, "-_") }
+func target(name string) (string, error) { return absolute(name, namePunctuation) }
 
 // orRoot also allows a single dot, which means "none" or "this name".
 func orRoot(spell speller) speller {
@@ -185,6 +205,32 @@ func hexadecimal(s string) (string, error) {
 		return "", errors.New("it must be pairs of hexadecimal digits")
 	}
 	return hex.EncodeToString(data), nil
+}
+
+// The bytes in a digest, by its type. Resolvers take a whole answer for malformed if one has another size.
+var (
+	dsDigestSizes    = map[int64]int{1: sha1.Size, 2: sha256.Size, 4: sha512.Size384}
+	sshfpDigestSizes = map[int64]int{1: sha1.Size, 2: sha256.Size}
+)
+
+// digest is [hexadecimal] for so many bytes, or for any number if size is 0.
+func digest(size int) speller {
+	return func(s string) (string, error) {
+		digits, err := hexadecimal(s)
+		if err == nil && size > 0 && len(digits) != 2*size {
+			err = fmt.Errorf("it has %d hexadecimal digits, but its type needs %d", len(digits), 2*size)
+		}
+		return digits, err
+	}
+}
+
+// characterString spells a text that cannot be split.
+func characterString(content string) (string, error) {
+	text := strings.Join(textOf(content), "")
+	if len(text) > maxString {
+		return "", fmt.Errorf("it is longer than %d bytes", maxString)
+	}
+	return quote(text), nil
 }
 
 func caaTag(tag string) (string, error) {
