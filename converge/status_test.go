@@ -290,3 +290,25 @@ func TestAReasonThatTheAPIRefusesDoesNotLeaveReadyTrue(t *testing.T) {
 	b.expectContains(condition(site, "Resolved").Message, "no answer")
 	b.expectRest()
 }
+
+func TestControlCharactersAreSpelledOutInConditionsAndEvents(t *testing.T) {
+	const text, spelled = "a\x1b[2J\r\u009b\u202eé", `a\x1b[2J\r\u009b\u202eé`
+	b := newBed(t)
+	b.run(nil, func(_ context.Context, p *converge.Pass, s *Site) error {
+		converge.SetCondition(s, "Own", metav1.ConditionTrue, "Set", text+"\n")
+		if b.passes.Load() == 1 {
+			p.Event(corev1.EventTypeNormal, "Noted", "%s", text)
+		}
+		return converge.Stalled("Bad", "%s", text)
+	})
+	site := b.createSite(SiteSpec{})
+	b.awaitReason(site, "Bad")
+	want := []string{"Own=True Set " + spelled + `\n`, "Ready=False Bad " + spelled, "Stalled=True Bad " + spelled}
+	if diff := cmp.Diff(want, summary(site)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	b.expectContains(b.awaitEvents("Noted")[0], spelled)
+	b.expectContains(b.awaitEvents("Bad")[0], spelled)
+	b.expectRest()
+	b.expectCount("writes", b.Writes(), 1)
+}

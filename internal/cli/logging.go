@@ -4,7 +4,12 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
+	"io"
 	"sync/atomic"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
@@ -14,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/settle/settle/internal/kube/redact"
+	"github.com/settle/settle/internal/term"
 )
 
 // logFlags are controller-runtime's --zap-* flags.
@@ -41,7 +47,7 @@ func (f *logFlags) bind(fs *pflag.FlagSet) {
 // newLogger returns the logger that the flags describe.
 func (a *app) newLogger(f *logFlags) logr.Logger {
 	options := f.options
-	options.DestWriter = zapcore.Lock(zapcore.AddSync(a.stderr))
+	options.DestWriter = zapcore.Lock(zapcore.AddSync(graphicWriter{a.stderr}))
 	if options.StacktraceLevel == nil {
 		options.StacktraceLevel = zapcore.PanicLevel
 	}
@@ -54,18 +60,22 @@ func (a *app) newLogger(f *logFlags) logr.Logger {
 
 // calmSink logs at debug level what libraries call errors, but comes of our own
 // stopping: requests that were under way, and the Lease that we give up. It
-// also turns off the levels at which they would log Secrets.
+// also turns off the levels at which they would log Secrets, and keeps a message on its line.
 type calmSink struct{ logr.LogSink }
 
 func (s calmSink) Enabled(level int) bool {
 	return level <= redact.MaxLogLevel && s.LogSink.Enabled(level)
 }
 
+func (s calmSink) Info(level int, msg string, keysAndValues ...any) {
+	s.LogSink.Info(level, term.Safe(msg), keysAndValues...)
+}
+
 func (s calmSink) Error(err error, msg string, keysAndValues ...any) {
 	// controller-runtime has no error value for this.
 	resigned := msg == "error received after stop sequence was engaged" && err != nil && err.Error() == "leader election lost"
 	if !resigned && !errors.Is(err, context.Canceled) {
-		s.LogSink.Error(err, msg, keysAndValues...)
+		s.LogSink.Error(err, term.Safe(msg), keysAndValues...)
 	} else if s.Enabled(1) {
 		s.Info(1, msg, append([]any{"reason", err.Error()}, keysAndValues...)...)
 	}
@@ -75,6 +85,25 @@ func (s calmSink) WithName(name string) logr.LogSink { return calmSink{s.LogSink
 
 func (s calmSink) WithValues(keysAndValues ...any) logr.LogSink {
 	return calmSink{s.LogSink.WithValues(keysAndValues...)}
+}
+
+// graphicWriter escapes, as JSON does, the control characters that zap leaves in a line's values:
+// all those above ASCII's first 32.
+type graphicWriter struct{ io.Writer }
+
+func (w graphicWriter) Write(line []byte) (int, error) {
+	escaped := make([]byte, 0, len(line))
+	for _, r := range string(line) {
+		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	_, err := w.Writer.Write(escaped)
+	return len(line), err
 }
 
 // libraryLog receives what client-go and controller-runtime log globally. They

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/settle/settle/internal/term"
 )
 
 // localEnd matches the near end of "read tcp 10.0.0.1:43210->10.0.0.2:443".
@@ -21,14 +23,17 @@ var bullets = regexp.MustCompile(`(?m)(^\t\* .*\n)+`)
 
 // Stable returns the message of err on one line, with an API server's reasons
 // in order, and without the parts that the network stack changes on every try.
+// Control characters are spelled out.
 func Stable(err error) string {
 	text := bullets.ReplaceAllStringFunc(withSortedCauses(err), func(list string) string {
 		return strings.Join(slices.Sorted(strings.Lines(list)), "")
 	})
 	text = localEnd.ReplaceAllString(SortChoices(text), "$1$2 ")
 	text = streamID.ReplaceAllString(text, "")
-	return strings.ReplaceAll(text, "\n", "; ")
+	return term.Safe(oneLine.Replace(text))
 }
+
+var oneLine = strings.NewReplacer("\n\t", "; ", "\n", "; ")
 
 var choices = regexp.MustCompile(`supported values: "[^"]*"(, "[^"]*")+`)
 
@@ -57,10 +62,10 @@ func withSortedCauses(err error) string {
 	return strings.ReplaceAll(err.Error(), given, strings.Join(causes, ", "))
 }
 
-// Cut shortens text to at most limit bytes of valid UTF-8.
+// Cut spells out the control characters in text, and shortens it to at most limit bytes of valid UTF-8.
 func Cut(text string, limit int) string {
 	const ellipsis = "..."
-	text = strings.ToValidUTF8(text, "?")
+	text = term.Safe(strings.ToValidUTF8(text, "?"))
 	if len(text) <= limit {
 		return text
 	}
