@@ -28,16 +28,10 @@ const (
 	resolvConf     = "/etc/resolv.conf"
 )
 
-var commonNames = strings.Fields(`
-	www m api app beta dev stage staging test preview admin portal dashboard login auth sso
-	cdn static assets media img files support help status vpn remote intranet edge
-	mail smtp imap pop pop3 autodiscover ftp sftp _dmarc _mta-sts
-	_autodiscover._tcp _sip._tcp _sipfederationtls._tcp _sipinternaltls._tcp
-	_xmpp-client._tcp _xmpp-server._tcp _imap._tcp _imaps._tcp _submission._tcp`)
-
 // types begins with CNAME, since a name that has one has nothing else.
 var types = []uint16{
-	dns.TypeCNAME, dns.TypeA, dns.TypeAAAA, dns.TypeTXT, dns.TypeMX, dns.TypeSRV, dns.TypeCAA, dns.TypeTLSA, dns.TypeHTTPS, dns.TypeSVCB,
+	dns.TypeCNAME, dns.TypeA, dns.TypeAAAA, dns.TypeTXT, dns.TypeMX, dns.TypeSRV, dns.TypeCAA,
+	dns.TypeTLSA, dns.TypeHTTPS, dns.TypeSVCB, dns.TypeNAPTR, dns.TypeSSHFP,
 }
 
 // A Resolver asks recursive servers.
@@ -74,12 +68,8 @@ func (r Resolver) Discover(ctx context.Context, domain string) (Result, error) {
 			r.Servers = append(r.Servers, net.JoinHostPort(server, system.Port))
 		}
 	}
-	names := []string{dns.Fqdn(domain)}
-	for _, name := range commonNames {
-		if _, fits := dns.IsDomainName(name + "." + names[0]); fits {
-			names = append(names, name+"."+names[0])
-		}
-	}
+	apex := dns.CanonicalName(domain)
+	names := namesToAsk(apex)
 
 	// Names start in order and none is cancelled, so the first error is the same each time.
 	answers, errs := make([][]dns.RR, len(names)), make([]error, len(names))
@@ -97,19 +87,26 @@ func (r Resolver) Discover(ctx context.Context, domain string) (Result, error) {
 	if group.Wait() != nil {
 		return Result{}, cmp.Or(errs...)
 	}
-	return collect(domain, slices.Concat(answers...))
+	byName := make(map[string][]dns.RR, len(names))
+	for i, name := range names {
+		byName[name] = answers[i]
+	}
+	return collect(domain, withWildcards(apex, byName))
 }
 
+// askName returns the records of this very name.
 func (r Resolver) askName(ctx context.Context, name string) ([]dns.RR, error) {
 	var found []dns.RR
-	isAlias := func(rr dns.RR) bool {
-		return rr.Header().Rrtype == dns.TypeCNAME && strings.EqualFold(rr.Header().Name, name)
+	isAlias := func(rr dns.RR) bool { return rr.Header().Rrtype == dns.TypeCNAME }
+	isOther := func(rr dns.RR) bool {
+		return !strings.EqualFold(rr.Header().Name, name) || !slices.Contains(types, rr.Header().Rrtype)
 	}
 	for _, recordType := range types {
 		answers, err := r.ask(ctx, name, recordType)
 		if err != nil {
 			return nil, fmt.Errorf("looking up %s %s: %w", strings.TrimSuffix(name, "."), dns.Type(recordType), err)
 		}
+		answers = slices.DeleteFunc(answers, isOther)
 		if found = append(found, answers...); slices.ContainsFunc(answers, isAlias) {
 			break // further answers would be about its target, which may well be broken
 		}

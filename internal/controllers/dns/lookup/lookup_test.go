@@ -60,7 +60,7 @@ func TestDiscoverSortsAndStaysInTheZone(t *testing.T) {
 	long := strings.Repeat("x", 250)
 	zone := map[string][]string{
 		"e.test. A":          {"e.test. 60 A 192.0.2.2", "E.test. 60 A 192.0.2.1", "e.test. 50 A 192.0.2.1"},
-		"api.e.test. A":      {"api.e.test. 60 A 192.0.2.3"},
+		"ftp.e.test. A":      {"ftp.e.test. 60 A 192.0.2.3"},
 		"e.test. MX":         {"e.test. 60 MX 10 Mail.e.test.", "e.test. 60 MX 20 _odd.e.test."},
 		"www.e.test. CNAME":  {"www.e.test. 60 CNAME cdn.note.test.", "cdn.note.test. 60 A 192.0.2.9"},
 		"_dmarc.e.test. TXT": {fmt.Sprintf(`_dmarc.e.test. 60 TXT "a\"\195" "\169" %q %[1]q %[1]q`, long)}, // too long for UDP
@@ -71,14 +71,14 @@ func TestDiscoverSortsAndStaysInTheZone(t *testing.T) {
 		switch {
 		case q.Name == "www.e.test." && q.Qtype != dns.TypeCNAME:
 			reply.Rcode = dns.RcodeServerFailure // the alias dangles
-		case q.Name == "m.e.test.":
+		case q.Name == "ntp.e.test.":
 			reply.Rcode = dns.RcodeNameError
 		}
 		return reply
 	})
 	want := lookup.Result{Skipped: []string{"@ MX"}, RecordSets: []v1alpha1.DiscoveredRecordSet{}}
 	if err := yaml.UnmarshalStrict([]byte(`
-- {recordType: A, records: [{name: "@", ttl: 60, a: {content: 192.0.2.1}}, {name: "@", ttl: 60, a: {content: 192.0.2.2}}, {name: api, ttl: 60, a: {content: 192.0.2.3}}]}
+- {recordType: A, records: [{name: "@", ttl: 60, a: {content: 192.0.2.1}}, {name: "@", ttl: 60, a: {content: 192.0.2.2}}, {name: ftp, ttl: 60, a: {content: 192.0.2.3}}]}
 - {recordType: CNAME, records: [{name: www, ttl: 60, cname: {content: cdn.note.test.}}]}
 - {recordType: MX, records: [{name: "@", ttl: 60, mx: {preference: 10, exchange: mail.e.test.}}]}
 - {recordType: TXT, records: [{name: _dmarc, ttl: 60, txt: {content: 'a"é`+long+long+long+`'}}]}`), &want.RecordSets); err != nil {
@@ -100,7 +100,7 @@ func TestFailureIsNeverNoRecords(t *testing.T) {
 		"cut short":        func(m *dns.Msg) *dns.Msg { m.Truncated = true; return m },
 	} {
 		resolver := serve(t, func(q dns.Question, reply *dns.Msg) *dns.Msg {
-			if (q.Name == "mail.e.test." || q.Name == "smtp.e.test.") && q.Qtype == dns.TypeTXT {
+			if (q.Name == "mail.e.test." || q.Name == "pop.e.test.") && q.Qtype == dns.TypeTXT {
 				return fault(reply)
 			}
 			return reply

@@ -86,9 +86,9 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 	}{
 		{"A", "*.wild", `{content: 192.0.2.1}`, "192.0.2.1"},
 		{"AAAA", "www", `{content: "2001:DB8:0::1"}`, "2001:db8::1"},
-		{"AAAA", "m", `{content: "::ffff:192.0.2.1"}`, "::ffff:192.0.2.1"},
-		{"AAAA", "api", `{content: "::1.2.3.4"}`, "::102:304"},
-		{"CNAME", "app", `{content: _a.example.org}`, "_a.example.org."},
+		{"AAAA", "mail", `{content: "::ffff:192.0.2.1"}`, "::ffff:192.0.2.1"},
+		{"AAAA", "ftp", `{content: "::1.2.3.4"}`, "::102:304"},
+		{"CNAME", "news", `{content: _a.example.org}`, "_a.example.org."},
 		{"PTR", "1", `{content: Host.example.org.}`, "Host.example.org."},
 		{"MX", "@", `{preference: 10, exchange: mail.example.org}`, "10 mail.example.org."},
 		{"MX", "www", `{preference: 0, exchange: .}`, "0 ."},
@@ -98,13 +98,13 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 		{"TLSA", "www", `{usage: 3, selector: 1, matchingType: 1, certData: AB CD}`, "3 1 1 abcd"},
 		{"TXT", "@", `{content: 'a "b"; c\d é'}`, `"a \"b\"; c\\d \195\169"`},
 		{"TXT", "www", `{content: ` + long + `é}`, `"` + long + `\195" "\169"`},
-		{"TXT", "m", `{content: '"one" "t\;wo"'}`, `"one" "t;wo"`},
-		{"TXT", "api", `{content: '"one" and "two"'}`, `"\"one\" and \"two\""`},
-		{"TXT", "test", `{content: 'v=DMARC1\; p=reject'}`, `"v=DMARC1; p=reject"`},
-		{"TXT", "staging", `{content: '"a\\;b"'}`, `"a\\;b"`},
-		{"CAA", "api", `{flag: 0, tag: issue, value: 'ca.test\; a=b'}`, `0 issue "ca.test; a=b"`},
-		{"TXT", "beta", `{content: ""}`, `""`},
-		{"TXT", "dev", `{content: "a\nb\\"}`, `"a\010b\\"`},
+		{"TXT", "mail", `{content: '"one" "t\;wo"'}`, `"one" "t;wo"`},
+		{"TXT", "ftp", `{content: '"one" and "two"'}`, `"\"one\" and \"two\""`},
+		{"TXT", "_dmarc", `{content: 'v=DMARC1\; p=reject'}`, `"v=DMARC1; p=reject"`},
+		{"TXT", "ntp", `{content: '"a\\;b"'}`, `"a\\;b"`},
+		{"CAA", "ftp", `{flag: 0, tag: issue, value: 'ca.test\; a=b'}`, `0 issue "ca.test; a=b"`},
+		{"TXT", "pop", `{content: ""}`, `""`},
+		{"TXT", "imap", `{content: "a\nb\\"}`, `"a\010b\\"`},
 		{"HTTPS", "@", `{priority: 1, params: {ipv6hint: "2001:DB8::1", esnikeys: YWJj, ipv4hint: "192.0.2.2, 192.0.2.1", port: "443", no-default-alpn: "", alpn: "h3,h2", mandatory: "port,alpn", key9: ""}}`,
 			`1 . mandatory="alpn,port" alpn="h3,h2" no-default-alpn="" port="443" ipv4hint="192.0.2.2,192.0.2.1" ech="YWJj" ipv6hint="2001:db8::1"`},
 		{"HTTPS", "www", `{priority: 0, target: cdn.example.org, params: {alpn: h2}}`, "0 cdn.example.org."},
@@ -153,7 +153,7 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 		differing = append(differing, change.Name+" "+string(change.Type))
 	}
 	// It does not ask for the first five, and joins the strings of the last.
-	if want := "[*.wild.e.test. A 1.e.test. PTR e.test. NS e.test. SOA flat.e.test. ALIAS m.e.test. TXT]"; fmt.Sprint(differing) != want {
+	if want := "[*.wild.e.test. A 1.e.test. PTR e.test. NS e.test. SOA flat.e.test. ALIAS mail.e.test. TXT]"; fmt.Sprint(differing) != want {
 		t.Errorf("a discovery differs from the zone in %v, want %v", differing, want)
 	}
 }

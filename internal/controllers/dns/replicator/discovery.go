@@ -27,13 +27,14 @@ const (
 
 // A discoveryQuery names its discovery, so that a new one never gets an old answer.
 type discoveryQuery struct {
-	domain string
-	asker  types.UID
+	domain, namespace string
+	asker             types.UID
 }
 
 func newDiscoveries(resolver lookup.Resolver) *poll.Poller[discoveryQuery, lookup.Result] {
+	limiter := lookup.NewLimiter()
 	return poll.New(lookupRetry, func(ctx context.Context, q discoveryQuery) (lookup.Result, error) {
-		return resolver.Discover(ctx, q.domain)
+		return limiter.Discover(ctx, resolver, q.namespace, q.domain)
 	}, poll.Named("dns-discovery"), poll.Timeout(lookupTimeout))
 }
 
@@ -58,7 +59,7 @@ func (r *replicator) reconcileDiscovery(ctx context.Context, p *converge.Pass, d
 	}
 	dns.MarkTrue(d, v1alpha1.ConditionAccepted, "")
 
-	result, err := r.discoveries.Get(p, discoveryQuery{zone.Spec.DomainName, d.UID})
+	result, err := r.discoveries.Get(p, discoveryQuery{zone.Spec.DomainName, d.Namespace, d.UID})
 	switch {
 	case errors.Is(err, poll.ErrPending):
 		message := "Looking up " + zone.Spec.DomainName

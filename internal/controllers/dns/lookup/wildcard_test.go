@@ -1,0 +1,51 @@
+package lookup_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/joeig/go-powerdns/v3"
+
+	"github.com/settle/settle/internal/controllers/dns/lookup"
+	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
+	"github.com/settle/settle/internal/controllers/dns/records"
+)
+
+func TestAWildcardIsDiscoveredOnce(t *testing.T) {
+	server := pdnstest.Start(t)
+	for domain, zone := range map[string][]string{
+		"plain.test": {"* A 192.0.2.1", "* MX 1 mx.test.", "@ A 192.0.2.1", "ftp A 192.0.2.1", "www A 192.0.2.2"},
+		"alias.test": {"* CNAME www.alias.test.", "www A 192.0.2.1"},
+		"deep.test":  {"* A 192.0.2.1", `*._domainkey TXT "p="`, `google._domainkey TXT "p=key"`},
+		// The wildcard no longer covers mail, so it must be declared although its address is the same.
+		"parent.test": {"* A 192.0.2.1", "_25._tcp.mail TLSA 3 1 1 ab", "mail A 192.0.2.1"},
+	} {
+		created := &powerdns.Zone{Name: &domain, Kind: new(powerdns.NativeZoneKind), Nameservers: []string{"ns.test."}}
+		for _, line := range zone {
+			fields := strings.SplitN(line, " ", 3)
+			owner, _ := records.Owner(domain, fields[0])
+			created.RRsets = append(created.RRsets, powerdns.RRset{
+				Name: &owner, Type: new(powerdns.RRType(fields[1])), TTL: new(uint32(60)),
+				Records: []powerdns.Record{{Content: &fields[2], Disabled: new(false)}},
+			})
+		}
+		if _, err := server.Admin.Zones.Add(t.Context(), created); err != nil {
+			t.Fatal(err)
+		}
+		resolver := lookup.Resolver{Servers: []string{server.DNSAddress()}, Timeout: pdnstest.Patience}
+		result, err := resolver.Discover(t.Context(), domain)
+		var found []string
+		for _, set := range result.RecordSets {
+			for _, e := range set.Records {
+				value, _ := records.Render(set.RecordType, &e)
+				found = append(found, e.Name+" "+string(set.RecordType)+" "+value)
+			}
+		}
+		slices.Sort(found)
+		if diff := cmp.Diff(zone, found); err != nil || diff != "" {
+			t.Errorf("%s: %v (-want +got):\n%s", domain, err, diff)
+		}
+	}
+}
