@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/checker/report"
-	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/pdns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/term"
 )
 
@@ -75,7 +75,7 @@ func (f *clusterFlags) uid(ctx context.Context) (types.UID, error) {
 	if err != nil {
 		return "", err
 	}
-	return dns.ClusterUID(ctx, reader)
+	return protocol.ClusterUID(ctx, reader)
 }
 
 func (a *app) handOver(ctx context.Context, server *pdns.Client, from, to types.UID, named []string) error {

@@ -7,9 +7,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/pdns"
 	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/controllers/dns/records"
 	"github.com/settle/settle/settletest"
 )
@@ -65,7 +65,7 @@ func TestHandoverMovesTheZonesOfOneCluster(t *testing.T) {
 		add := func(a *app) { a.addCommand(a.dnsCommand()) }
 		return invokeWith(t.Context(), add, "", append([]string{"dns", "handover", "--kubeconfig", c.Kubeconfig}, args...)...)
 	}
-	rebuilt, err := dns.ClusterUID(t.Context(), c.Client)
+	rebuilt, err := protocol.ClusterUID(t.Context(), c.Client)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/joeig/go-powerdns/v3"
 	miekg "github.com/miekg/dns"
 
-	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/controllers/dns/replicator"
 )
 
@@ -51,7 +51,7 @@ func (u *dnsUser) begin() {
 	u.create(u.ref("Namespace", "", tenantNamespace), "{}")
 	namespace, err := u.ref("Namespace", "", tenantNamespace).get()
 	must(u.t, err)
-	u.copies, u.zones = dns.CopyNamespace(namespace.GetUID()), map[string]map[string]record{}
+	u.copies, u.zones = protocol.CopyNamespace(namespace.GetUID()), map[string]map[string]record{}
 	u.toggleZone("main")
 	u.toggleZone("second")
 	u.put("main", "www", "A")

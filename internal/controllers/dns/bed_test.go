@@ -25,6 +25,7 @@ import (
 	"github.com/settle/settle/internal/controllers/dns/agent"
 	"github.com/settle/settle/internal/controllers/dns/pdns"
 	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/controllers/dns/replicator"
 	"github.com/settle/settle/settletest"
 )
@@ -128,7 +129,7 @@ func (b *bed) as(c *settletest.Cluster, role string) *settletest.Cluster {
 func (b *bed) namespace(c *settletest.Cluster) (name, copies string) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "tenant-"}}
 	b.create(c, namespace)
-	return namespace.Name, dns.CopyNamespace(namespace.UID)
+	return namespace.Name, protocol.CopyNamespace(namespace.UID)
 }
 
 // wipe removes what a test has left, after its controllers have stopped.
@@ -145,7 +146,7 @@ func (b *bed) wipe(c *settletest.Cluster) {
 			return nil
 		}))
 	}
-	unmark := client.RawPatch(client.Merge.Type(), fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, dns.CopiesOnly))
+	unmark := client.RawPatch(client.Merge.Type(), fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, protocol.CopiesOnly))
 	b.must(client.IgnoreNotFound(c.Client.Patch(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: accounting}}, unmark)))
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/settletest"
 )
 
@@ -78,7 +79,7 @@ func TestCopiesFollowTheProtocol(t *testing.T) {
 
 	// Tampering is undone, and moves the copy's generation ahead of the original's.
 	b.edit(b.down, wwwCopy, func() {
-		wwwCopy.Annotations["foreign"], wwwCopy.Annotations[dns.UpstreamKind] = "stays", "Other"
+		wwwCopy.Annotations["foreign"], wwwCopy.Annotations[protocol.UpstreamKind] = "stays", "Other"
 		wwwCopy.Spec.Records = entries(a("www", "192.0.2.66"))
 	})
 	b.eventually(b.readyIn(b.down, wwwCopy), holds("the spec is restored", func() bool { return cmp.Equal(wwwCopy.Spec, www.Spec) }), b.ready(www))
@@ -91,7 +92,7 @@ func TestCopiesFollowTheProtocol(t *testing.T) {
 			"settle.dev/dns-format": "v1", "settle.dev/upstream-cluster-uid": string(system.UID), "settle.dev/upstream-created": www.CreationTimestamp.UTC().Format(time.RFC3339),
 		}},
 		"labels of the copy":   {len(wwwCopy.Labels), 0},
-		"namespace's origin":   {namespace.Annotations[dns.UpstreamCluster] + " " + namespace.Annotations[dns.UpstreamNamespace], "cluster-eu_1 " + b.ns},
+		"namespace's origin":   {namespace.Annotations[protocol.UpstreamCluster] + " " + namespace.Annotations[protocol.UpstreamNamespace], "cluster-eu_1 " + b.ns},
 		"claim":                {claim.Data, map[string]string{"owner": "eu/1/" + b.ns + "/zone"}},
 		"owners":               {metav1.IsControlledBy(www, zone) && metav1.IsControlledBy(wwwCopy, zoneCopy), true},
 		"generations":          {[]int64{www.Generation, wwwCopy.Generation}, []int64{1, 3}},

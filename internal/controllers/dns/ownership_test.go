@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
-	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/agent"
 	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/settletest"
 )
 
@@ -228,8 +228,8 @@ func TestASecondClusterLeavesAServedZoneAlone(t *testing.T) {
 		www, trialWWW := newSet(zone, "www", "A", a("www", "192.0.2.1"), a("api", "192.0.2.2")), newSet(trialZone, "www", "A", a("www", "192.0.2.99"))
 		b.create(b.down, zone, www)
 		b.eventually(b.readyIn(b.down, zone, www))
-		first, errFirst := dns.ClusterUID(b.Context(), b.down.Client)
-		second, errSecond := dns.ClusterUID(b.Context(), b.up.Client)
+		first, errFirst := protocol.ClusterUID(b.Context(), b.down.Client)
+		second, errSecond := protocol.ClusterUID(b.Context(), b.up.Client)
 		b.must(errors.Join(errFirst, errSecond))
 
 		before := len(b.pdns.Writes())

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
-	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/settletest"
 )
 
@@ -262,7 +262,7 @@ func TestTakeoverKeepsCopiesAndDropsAnchors(t *testing.T) {
 
 	// What Datum's operator leaves: marks as labels, anchors, one that leaked, and an orphan.
 	marks := func(name string) map[string]string {
-		return map[string]string{dns.UpstreamCluster: "cluster-single", dns.UpstreamNamespace: b.ns, dns.UpstreamName: name}
+		return map[string]string{protocol.UpstreamCluster: "cluster-single", protocol.UpstreamNamespace: b.ns, protocol.UpstreamName: name}
 	}
 	newAnchor := func(name string) *corev1.ConfigMap {
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: b.copies, Name: "anchor-" + name, Labels: marks(name)}}
@@ -302,7 +302,7 @@ func TestTakeoverKeepsCopiesAndDropsAnchors(t *testing.T) {
 			t.Errorf("the anchor of %s went before the reference to it:%s", name, writes)
 		}
 	}
-	if len(zoneCopy.OwnerReferences) != 0 || len(zoneCopy.Labels) != 0 || claim.Annotations[dns.UpstreamClusterUID] == "" {
+	if len(zoneCopy.OwnerReferences) != 0 || len(zoneCopy.Labels) != 0 || claim.Annotations[protocol.UpstreamClusterUID] == "" {
 		t.Errorf("not taken over: %+v, %+v", zoneCopy.ObjectMeta, claim.ObjectMeta)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
-	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/controllers/dns/records"
 )
 
@@ -93,8 +93,8 @@ func outranks(rival, zone *v1alpha1.DNSZone) bool {
 // inherits reports whether another zone of the domain carries on where a deleted one ends: one that is
 // served already, or the copy of the same original after its namespace or its cluster was restored.
 func inherits(other, zone *v1alpha1.DNSZone) bool {
-	sameOriginal := dns.IsCopy(other) && dns.IsCopy(zone) && other.Name == zone.Name &&
-		dns.Mark(other, dns.UpstreamCluster) == dns.Mark(zone, dns.UpstreamCluster) &&
-		dns.Mark(other, dns.UpstreamNamespace) == dns.Mark(zone, dns.UpstreamNamespace)
+	sameOriginal := protocol.IsCopy(other) && protocol.IsCopy(zone) && other.Name == zone.Name &&
+		protocol.Mark(other, protocol.UpstreamCluster) == protocol.Mark(zone, protocol.UpstreamCluster) &&
+		protocol.Mark(other, protocol.UpstreamNamespace) == protocol.Mark(zone, protocol.UpstreamNamespace)
 	return other.DeletionTimestamp == nil && (hasFinalizer(other) || sameOriginal)
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/pdns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
 //go:generate go tool controller-gen rbac:roleName=settle-dns-agent paths=. output:rbac:dir=../../../../config/rbac/dns-agent
@@ -63,7 +64,7 @@ type agent struct {
 
 // Setup adds the agent's controllers to a manager of the shared cluster.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
-	cluster, err := dns.ClusterUID(ctx, mgr.GetAPIReader())
+	cluster, err := protocol.ClusterUID(ctx, mgr.GetAPIReader())
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if a.Selector == nil {
 		a.Selector = labels.Everything()
 	}
-	marker := converge.Matching(labels.SelectorFromSet(labels.Set{dns.CopiesOnly: "true"}))
+	marker := converge.Matching(labels.SelectorFromSet(labels.Set{protocol.CopiesOnly: "true"}))
 
 	zones := converge.For[*v1alpha1.DNSZone](mgr, "dns-agent-zone",
 		converge.Index(byDomain, func(z *v1alpha1.DNSZone) []string { return []string{z.Spec.DomainName} })).
@@ -102,7 +103,7 @@ func (a *agent) selects(zone *v1alpha1.DNSZone) bool {
 // specOfSet keeps what a plan needs, so that a record set's status does not wake its zone.
 func specOfSet(set *v1alpha1.DNSRecordSet) *v1alpha1.DNSRecordSet {
 	return &v1alpha1.DNSRecordSet{Spec: set.Spec, ObjectMeta: metav1.ObjectMeta{
-		Generation: set.Generation, CreationTimestamp: metav1.NewTime(dns.Created(set)), DeletionTimestamp: set.DeletionTimestamp,
+		Generation: set.Generation, CreationTimestamp: metav1.NewTime(protocol.Created(set)), DeletionTimestamp: set.DeletionTimestamp,
 	}}
 }
 
@@ -116,7 +117,7 @@ func lifecycleOfZone(zone *v1alpha1.DNSZone) *v1alpha1.DNSZone {
 // isOriginal reports whether obj is a tenant's own, in a cluster that plays both
 // parts. It is the replicator's then, and we serve its copy.
 func isOriginal(ctx context.Context, p *converge.Pass, obj client.Object) (bool, error) {
-	if dns.IsCopy(obj) {
+	if protocol.IsCopy(obj) {
 		return false, nil
 	}
 	var marked corev1.NamespaceList

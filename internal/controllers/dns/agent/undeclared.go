@@ -9,6 +9,7 @@ import (
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/controllers/dns/records"
 )
 
@@ -43,7 +44,7 @@ func policyFor(zone *v1alpha1.DNSZone, pruneFrom, now time.Time) (_ records.Poli
 	if now.Before(pruneFrom) {
 		return policy, pruneFrom.Sub(now)
 	}
-	policy.Prune, policy.Former = true, now.Sub(zone.CreationTimestamp.Time) > dns.RestoreGrace
+	policy.Prune, policy.Former = true, now.Sub(zone.CreationTimestamp.Time) > protocol.RestoreGrace
 	return policy, 0
 }
 

@@ -10,13 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/converge"
-	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
 // readAccounting returns the accounting namespace as it should be, and whether that adds a label.
 // If the shared cluster is also ours, that label keeps the agent away from originals.
 func (r *replicator) readAccounting(ctx context.Context, shared client.Reader) (_ *corev1.Namespace, labelled bool, _ error) {
-	uid, err := dns.ClusterUID(ctx, shared)
+	uid, err := protocol.ClusterUID(ctx, shared)
 	if err != nil {
 		return nil, false, err
 	}
@@ -24,10 +24,10 @@ func (r *replicator) readAccounting(ctx context.Context, shared client.Reader) (
 	if err := find(ctx, shared, "", r.AccountingNamespace, namespace); err != nil {
 		return nil, false, fmt.Errorf("reading the accounting namespace: %w", err)
 	}
-	if uid != r.origin.uid || namespace.Labels[dns.CopiesOnly] == "true" {
+	if uid != r.origin.UID || namespace.Labels[protocol.CopiesOnly] == "true" {
 		return namespace, false, nil
 	}
-	metav1.SetMetaDataLabel(&namespace.ObjectMeta, dns.CopiesOnly, "true")
+	metav1.SetMetaDataLabel(&namespace.ObjectMeta, protocol.CopiesOnly, "true")
 	return namespace, true, nil
 }
 
@@ -56,7 +56,7 @@ func (r *replicator) prepareDownstream(ctx context.Context) error {
 		}
 	case labelled:
 		before := namespace.DeepCopy()
-		delete(before.Labels, dns.CopiesOnly)
+		delete(before.Labels, protocol.CopiesOnly)
 		err = r.downstream.GetClient().Patch(ctx, namespace, client.MergeFrom(before))
 	}
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
 // A claim is a ConfigMap that is named after a domain. Under this key it says
@@ -78,7 +79,7 @@ func (r *replicator) saveClaim(ctx context.Context, p *converge.Pass, zone *v1al
 			return err
 		}
 	}
-	r.origin.sign(&claim.ObjectMeta)
+	r.origin.Sign(&claim.ObjectMeta)
 	return shared.CreateOrPatch(ctx, claim)
 }
 
@@ -97,13 +98,13 @@ func (r *replicator) release(ctx context.Context, p *converge.Pass, zone, replic
 
 // tenant is how the owner of each claim from the zone's namespace begins.
 func (r *replicator) tenant(zone *v1alpha1.DNSZone) string {
-	return r.origin.name + "/" + zone.Namespace + "/"
+	return r.origin.Name + "/" + zone.Namespace + "/"
 }
 
 // siblingOf returns the name of the zone that holds a claim, if it is in the same cluster and namespace.
 func (r *replicator) siblingOf(zone *v1alpha1.DNSZone, claim *corev1.ConfigMap) (string, bool) {
 	name, ok := strings.CutPrefix(claim.Data[ownerKey], r.tenant(zone))
-	return name, ok && !strings.Contains(name, "/") && (signer(claim) == "" || signer(claim) == r.origin.uid)
+	return name, ok && !strings.Contains(name, "/") && (protocol.Signer(claim) == "" || protocol.Signer(claim) == r.origin.UID)
 }
 
 // owns reports whether a claim is this zone's. An unsigned one may be that of
@@ -112,12 +113,12 @@ func (r *replicator) owns(ctx context.Context, p *converge.Pass, claim *corev1.C
 	if name, ok := r.siblingOf(zone, claim); !ok || name != zone.Name {
 		return false, nil
 	}
-	if signer(claim) != "" || exists(replica) {
+	if protocol.Signer(claim) != "" || exists(replica) {
 		return true, nil
 	}
 	var zones v1alpha1.DNSZoneList
 	err := p.In(r.downstream).List(ctx, &zones, client.MatchingFields{byDomain: zone.Spec.DomainName})
-	return !slices.ContainsFunc(zones.Items, func(z v1alpha1.DNSZone) bool { return dns.IsCopy(&z) && z.Namespace != replica.Namespace }), err
+	return !slices.ContainsFunc(zones.Items, func(z v1alpha1.DNSZone) bool { return protocol.IsCopy(&z) && z.Namespace != replica.Namespace }), err
 }
 
 // overlapping returns other tenants' claims above and below the zone's domain.
@@ -159,7 +160,7 @@ func (r *replicator) inUse(zone *v1alpha1.DNSZone, rival *corev1.ConfigMap) erro
 	if name, sibling := r.siblingOf(zone, rival); sibling && name != zone.Name {
 		holder = "DNSZone " + name
 	} else if strings.HasPrefix(rival.Data[ownerKey], r.tenant(zone)) {
-		holder = fmt.Sprintf("another cluster that is also named %q", r.origin.name)
+		holder = fmt.Sprintf("another cluster that is also named %q", r.origin.Name)
 	}
 	message := fmt.Sprintf("%s is claimed by %s", rival.Name, holder)
 	if rival.Name != zone.Spec.DomainName {

@@ -15,6 +15,7 @@ import (
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
 const (
@@ -45,7 +46,7 @@ func (r *replicator) findCopy(ctx context.Context, p *converge.Pass, original, r
 	} else if err != nil {
 		return err
 	}
-	if err := find(ctx, p.In(r.downstream), dns.CopyNamespace(namespace.UID), original.GetName(), replica); err != nil {
+	if err := find(ctx, p.In(r.downstream), protocol.CopyNamespace(namespace.UID), original.GetName(), replica); err != nil {
 		return fmt.Errorf("reading the shared cluster: %w", err)
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
-	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/controllers/dns/records"
 )
 
@@ -50,14 +50,14 @@ func (r *replicator) addDefaults(ctx context.Context, p *converge.Pass, zone, re
 // apexCopy returns the copy that gives a zone its SOA or NS while a restore has yet to bring back its original.
 // The zones' cache holds no copies of record sets, since they are needed only here.
 func apexCopy(ctx context.Context, shared *converge.Pass, replica *v1alpha1.DNSZone, recordType v1alpha1.RecordType) (*v1alpha1.DNSRecordSet, error) {
-	if replica.Annotations[dns.UpstreamRestored] == "" {
+	if replica.Annotations[protocol.UpstreamRestored] == "" {
 		return nil, nil
 	}
 	var copies v1alpha1.DNSRecordSetList
 	err := shared.Live().List(ctx, &copies, client.InNamespace(replica.Namespace),
 		client.MatchingFields{"spec.dnsZoneRef.name": replica.Name, "spec.recordType": string(recordType)})
 	for i := range copies.Items {
-		if set := &copies.Items[i]; isLive(set) && givesApex(replica.Spec.DomainName, set) && dns.Created(set).Before(dns.Created(replica)) {
+		if set := &copies.Items[i]; isLive(set) && givesApex(replica.Spec.DomainName, set) && protocol.Created(set).Before(protocol.Created(replica)) {
 			return set, nil
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/kube/errtext"
 )
 
@@ -51,7 +52,7 @@ func (r *replicator) reconcileSet(ctx context.Context, p *converge.Pass, set *v1
 		return dns.NotProgrammed(v1alpha1.ReasonPending, "The copy in the shared cluster is being deleted, and will be made again")
 	}
 
-	r.origin.annotate(&replica.ObjectMeta, setKind, set)
+	r.origin.Annotate(&replica.ObjectMeta, setKind, set)
 	setOwner(&replica, &zoneCopy)
 	set.Spec.DeepCopyInto(&replica.Spec)
 	if !exists(&replica) && controllerutil.ContainsFinalizer(&zoneCopy, v1alpha1.ZoneDownstreamFinalizer) {
@@ -128,7 +129,7 @@ func (r *replicator) finalizeSet(ctx context.Context, p *converge.Pass, set *v1a
 		return err
 	}
 	// Restored with its former owner, it was deleted by the garbage collector and not by the tenant. Its copy is left to the sweep.
-	collected := outlived(&replica, set) && slices.ContainsFunc(set.OwnerReferences, func(o metav1.OwnerReference) bool { return isZone(o) && o.UID != zone.UID })
+	collected := protocol.Outlived(&replica, set) && slices.ContainsFunc(set.OwnerReferences, func(o metav1.OwnerReference) bool { return isZone(o) && o.UID != zone.UID })
 	if collected {
 		return nil
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/lookup"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/poll"
 )
 
@@ -78,7 +79,7 @@ type Options struct {
 
 type replicator struct {
 	Options
-	origin      origin
+	origin      protocol.Origin
 	upstream    cluster.Cluster
 	downstream  converge.Cluster
 	discoveries *poll.Poller[discoveryQuery, lookup.Result]
@@ -96,11 +97,11 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	}
 	r.discoveries = newDiscoveries(r.Resolver)
 
-	uid, err := dns.ClusterUID(ctx, mgr.GetAPIReader())
+	uid, err := protocol.ClusterUID(ctx, mgr.GetAPIReader())
 	if err != nil {
 		return err
 	}
-	r.origin = origin{name: r.ClusterName, uid: uid}
+	r.origin = protocol.Origin{Name: r.ClusterName, UID: uid}
 	if r.Downstream == nil {
 		// An agent in this process must find the mark before it sees a tenant's zone.
 		err = r.prepareDownstream(ctx)
@@ -164,7 +165,7 @@ func (r *replicator) addDiscoveries(mgr manager.Manager) error {
 
 // handles leaves out copies, which are in the same cluster if it plays both parts.
 func (r *replicator) handles(obj client.Object) bool {
-	return !dns.IsCopy(obj) && r.Selector.Matches(labels.Set(obj.GetLabels()))
+	return !protocol.IsCopy(obj) && r.Selector.Matches(labels.Set(obj.GetLabels()))
 }
 
 // The projections below keep a zone's status from waking all of its record sets, and the reverse.
@@ -187,7 +188,7 @@ func acceptanceOfZone(zone *v1alpha1.DNSZone) *v1alpha1.DNSZone {
 // ownCopy keeps little more than the name of other clusters' record sets.
 // It trims none of ours, since each patch of their records would then cost a read.
 func (r *replicator) ownCopy(set *v1alpha1.DNSRecordSet) *v1alpha1.DNSRecordSet {
-	if cluster := dns.Mark(set, dns.UpstreamCluster); cluster != "" && cluster != r.origin.mark() {
+	if cluster := protocol.Mark(set, protocol.UpstreamCluster); cluster != "" && cluster != r.origin.Mark() {
 		set.Spec, set.Status = v1alpha1.DNSRecordSetSpec{}, v1alpha1.DNSRecordSetStatus{}
 		set.Annotations, set.Finalizers = nil, nil
 	}

@@ -6,7 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
 // restoring reports whether a restore of the tenant's cluster may be under way. The sign is an original, or
@@ -15,11 +15,11 @@ func (inv *sweepInventory) restoring(now time.Time) bool {
 	return slices.ContainsFunc(inv.copies, func(replica client.Object) bool {
 		original := originalOf(replica)
 		created, exists := inv.created[original]
-		cameBack := exists && (created.After(dns.Created(replica)) || replica.GetAnnotations()[dns.UpstreamRestored] != "")
+		cameBack := exists && (created.After(protocol.Created(replica)) || replica.GetAnnotations()[protocol.UpstreamRestored] != "")
 		if current := inv.copyNamespaces[original.namespace]; !cameBack && current != "" && current != replica.GetNamespace() {
 			created, cameBack = inv.created[place{kind: "Namespace", name: original.namespace}], true
 		}
-		return cameBack && now.Sub(created) < dns.RestoreGrace
+		return cameBack && now.Sub(created) < protocol.RestoreGrace
 	})
 }
 
@@ -32,5 +32,5 @@ func (inv *sweepInventory) superseded(replica client.Object) bool {
 }
 
 func originalOf(replica client.Object) place {
-	return place{kindOf(replica), dns.Mark(replica, dns.UpstreamNamespace), replica.GetName()}
+	return place{kindOf(replica), protocol.Mark(replica, protocol.UpstreamNamespace), replica.GetName()}
 }

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
-	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/kube/objects"
 )
 
@@ -107,12 +107,12 @@ func (s *sweeper) sweep(ctx context.Context) (finished bool, err error) {
 }
 
 func (s *sweeper) report(spared []client.Object) {
-	sparedObjects.WithLabelValues(s.origin.name).Set(float64(len(spared)))
+	sparedObjects.WithLabelValues(s.origin.Name).Set(float64(len(spared)))
 	if len(spared) > 0 && len(spared) != s.spared {
 		s.log.Error(errors.New("kube-system UID mismatch"),
 			"Not sweeping objects that bear this cluster's name but not its UID. Does another cluster use the same --cluster-name, or is the kubeconfig wrong?",
-			"cluster", s.origin.name, "uid", string(s.origin.uid), "count", len(spared),
-			"example", client.ObjectKeyFromObject(spared[0]).String(), "exampleUID", string(signer(spared[0])))
+			"cluster", s.origin.Name, "uid", string(s.origin.UID), "count", len(spared),
+			"example", client.ObjectKeyFromObject(spared[0]).String(), "exampleUID", string(protocol.Signer(spared[0])))
 	}
 	s.spared = len(spared)
 }
@@ -128,7 +128,7 @@ func (s *sweeper) takeInventory(ctx context.Context) (*sweepInventory, error) {
 			for _, owner := range obj.GetOwnerReferences() {
 				inv.owners.Insert(owner.UID)
 			}
-			if dns.Mark(obj, dns.UpstreamCluster) == s.origin.mark() && dns.IsCopy(obj) {
+			if protocol.Mark(obj, protocol.UpstreamCluster) == s.origin.Mark() && protocol.IsCopy(obj) {
 				*into = append(*into, obj)
 			}
 		}
@@ -152,9 +152,9 @@ func (s *sweeper) takeInventory(ctx context.Context) (*sweepInventory, error) {
 			return nil, err
 		}
 	}
-	if uid, err := dns.ClusterUID(ctx, tenant); err != nil {
+	if uid, err := protocol.ClusterUID(ctx, tenant); err != nil {
 		return nil, err
-	} else if uid != s.origin.uid {
+	} else if uid != s.origin.UID {
 		return nil, errReplaced
 	}
 	return inv, nil

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
-	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
 // A sweepInventory is what one sweep has seen of both clusters.
@@ -46,7 +46,7 @@ func newSweepInventory() *sweepInventory {
 func kindOf(obj client.Object) string { return obj.GetObjectKind().GroupVersionKind().Kind }
 
 func (inv *sweepInventory) seeNamespace(namespace client.Object) {
-	inv.copyNamespaces[namespace.GetName()] = dns.CopyNamespace(namespace.GetUID())
+	inv.copyNamespaces[namespace.GetName()] = protocol.CopyNamespace(namespace.GetUID())
 	inv.created[place{kind: "Namespace", name: namespace.GetName()}] = namespace.GetCreationTimestamp().Time
 }
 
@@ -60,7 +60,7 @@ func (inv *sweepInventory) seeOriginal(obj client.Object) {
 }
 
 // judge returns what is to be deleted, what a restore may still need, and what bears our name without proof that we made it.
-func (inv *sweepInventory) judge(us origin, now time.Time) (orphans, awaited, spared []client.Object) {
+func (inv *sweepInventory) judge(us protocol.Origin, now time.Time) (orphans, awaited, spared []client.Object) {
 	restoring := inv.restoring(now)
 	// What Datum's operator made is unsigned, but a namespace that is named after the UID of one of ours is proof too.
 	ourNamespaces := sets.New[string]()
@@ -68,8 +68,8 @@ func (inv *sweepInventory) judge(us origin, now time.Time) (orphans, awaited, sp
 		ourNamespaces.Insert(name)
 	}
 	sort := func(obj client.Object, namespace string, needed bool) {
-		signed := signer(obj) == us.uid && obj.GetAnnotations()[dns.Format] == dns.CurrentFormat
-		inherited := signer(obj) == "" && ourNamespaces.Has(namespace) && inv.sharedNamespaces.Has(namespace)
+		signed := protocol.Signer(obj) == us.UID && obj.GetAnnotations()[protocol.Format] == protocol.CurrentFormat
+		inherited := protocol.Signer(obj) == "" && ourNamespaces.Has(namespace) && inv.sharedNamespaces.Has(namespace)
 		switch {
 		case !signed && !inherited:
 			spared = append(spared, obj)
@@ -85,7 +85,7 @@ func (inv *sweepInventory) judge(us origin, now time.Time) (orphans, awaited, sp
 	for _, obj := range inv.copies {
 		sort(obj, obj.GetNamespace(), inv.originals.Has(place{kindOf(obj), obj.GetNamespace(), obj.GetName()}))
 		if zone, ok := obj.(*v1alpha1.DNSZone); ok {
-			served.Insert(claimKey{zone.Spec.DomainName, dns.Mark(zone, dns.UpstreamNamespace) + "/" + zone.Name})
+			served.Insert(claimKey{zone.Spec.DomainName, protocol.Mark(zone, protocol.UpstreamNamespace) + "/" + zone.Name})
 		}
 	}
 	for _, obj := range inv.anchors {
@@ -94,7 +94,7 @@ func (inv *sweepInventory) judge(us origin, now time.Time) (orphans, awaited, sp
 		}
 	}
 	for _, claim := range inv.claims {
-		zone, named := strings.CutPrefix(claim.Data[ownerKey], us.name+"/")
+		zone, named := strings.CutPrefix(claim.Data[ownerKey], us.Name+"/")
 		namespace, _, _ := strings.Cut(zone, "/")
 		if held := (claimKey{claim.Name, zone}); named && strings.Count(zone, "/") == 1 {
 			sort(claim, inv.copyNamespaces[namespace], inv.wanted.Has(held) || served.Has(held)) // it outlasts its copy

@@ -10,17 +10,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
-	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
 func TestSweepNeedsProof(t *testing.T) {
-	us := origin{name: "eu", uid: "our-uid"}
+	us := protocol.Origin{Name: "eu", UID: "our-uid"}
 	signed := func(uid types.UID, namespace, name string) metav1.ObjectMeta {
 		meta := metav1.ObjectMeta{Namespace: namespace, Name: name}
 		if uid != "" {
-			origin{uid: uid}.sign(&meta)
+			protocol.Origin{UID: uid}.Sign(&meta)
 		}
-		metav1.SetMetaDataAnnotation(&meta, dns.UpstreamNamespace, "team")
+		metav1.SetMetaDataAnnotation(&meta, protocol.UpstreamNamespace, "team")
 		return meta
 	}
 	zone := func(meta metav1.ObjectMeta, domain string) *v1alpha1.DNSZone {
@@ -29,23 +29,23 @@ func TestSweepNeedsProof(t *testing.T) {
 	claim := func(uid types.UID, domain, owner string) *corev1.ConfigMap {
 		return &corev1.ConfigMap{ObjectMeta: signed(uid, "accounting", domain), Data: map[string]string{ownerKey: owner}}
 	}
-	future := zone(signed(us.uid, "ns-1", "gone"), "")
-	future.Annotations[dns.Format] = "v2"
+	future := zone(signed(us.UID, "ns-1", "gone"), "")
+	future.Annotations[protocol.Format] = "v2"
 
 	for rule, c := range map[string]struct {
 		obj  client.Object
 		want string
 	}{
-		"a copy with an original":               {zone(signed(us.uid, "ns-1", "live"), "live.test"), "kept"},
-		"a copy without":                        {zone(signed(us.uid, "ns-1", "gone"), ""), "swept"},
-		"a copy from an earlier namespace":      {zone(signed(us.uid, "ns-0", "live"), ""), "swept"},
+		"a copy with an original":               {zone(signed(us.UID, "ns-1", "live"), "live.test"), "kept"},
+		"a copy without":                        {zone(signed(us.UID, "ns-1", "gone"), ""), "swept"},
+		"a copy from an earlier namespace":      {zone(signed(us.UID, "ns-0", "live"), ""), "swept"},
 		"a copy from another cluster's UID":     {zone(signed("their-uid", "ns-1", "gone"), ""), "spared"},
 		"a copy in a later format":              {future, "spared"},
 		"an unsigned copy in our namespace":     {zone(signed("", "ns-1", "gone"), ""), "swept"},
 		"an unsigned copy elsewhere":            {zone(signed("", "ns-0", "gone"), ""), "spared"},
-		"a claim with a zone":                   {claim(us.uid, "live.test", "eu/team/live"), "kept"},
-		"a claim whose zone has another domain": {claim(us.uid, "old.test", "eu/team/live"), "swept"},
-		"a claim that a copy still stands on":   {claim(us.uid, "going.test", "eu/team/going"), "kept"},
+		"a claim with a zone":                   {claim(us.UID, "live.test", "eu/team/live"), "kept"},
+		"a claim whose zone has another domain": {claim(us.UID, "old.test", "eu/team/live"), "swept"},
+		"a claim that a copy still stands on":   {claim(us.UID, "going.test", "eu/team/going"), "kept"},
 		"a claim of the cluster eu/1":           {claim("their-uid", "x.test", "eu/1/team/gone"), "kept"},
 		"an unsigned claim of an unknown team":  {claim("", "x.test", "eu/strangers/gone"), "spared"},
 	} {
@@ -53,7 +53,7 @@ func TestSweepNeedsProof(t *testing.T) {
 		inv.sharedNamespaces.Insert("ns-0", "ns-1")
 		inv.seeNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team", UID: "1"}})
 		inv.seeOriginal(zone(metav1.ObjectMeta{Namespace: "team", Name: "live"}, "live.test"))
-		inv.copies = append(inv.copies, zone(signed(us.uid, "ns-1", "going"), "going.test"))
+		inv.copies = append(inv.copies, zone(signed(us.UID, "ns-1", "going"), "going.test"))
 		if claim, ok := c.obj.(*corev1.ConfigMap); ok {
 			inv.claims = append(inv.claims, claim)
 		} else {

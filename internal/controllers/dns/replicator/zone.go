@@ -12,6 +12,7 @@ import (
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
 func (r *replicator) reconcileZone(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) error {
@@ -88,7 +89,7 @@ func (r *replicator) copyZone(ctx context.Context, p *converge.Pass, zone *v1alp
 	if err := r.ensureNamespace(ctx, p, zone.Namespace, replica.Namespace); err != nil {
 		return nil, err
 	}
-	r.origin.annotate(&replica.ObjectMeta, zoneKind, zone)
+	r.origin.Annotate(&replica.ObjectMeta, zoneKind, zone)
 	replica.Spec = zone.Spec
 	return replica, r.saveCopy(ctx, p, replica)
 }
@@ -98,9 +99,9 @@ func (r *replicator) ensureNamespace(ctx context.Context, p *converge.Pass, orig
 	if err := find(ctx, p.In(r.downstream), "", name, &namespace); err != nil {
 		return err
 	}
-	metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, dns.UpstreamCluster, r.origin.mark())
-	metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, dns.UpstreamNamespace, original)
-	r.origin.sign(&namespace.ObjectMeta)
+	metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, protocol.UpstreamCluster, r.origin.Mark())
+	metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, protocol.UpstreamNamespace, original)
+	r.origin.Sign(&namespace.ObjectMeta)
 	return p.In(r.downstream).CreateOrPatch(ctx, &namespace)
 }
 

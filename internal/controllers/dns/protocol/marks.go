@@ -1,12 +1,5 @@
-// Package dns holds what the two DNS controllers share: the marks on a copy,
-// the meaning of conditions, and the pace of work on large zones.
-//
-//	tenant cluster --replicator--> shared cluster --agent--> PowerDNS
-//
-// Package replicator copies zones and record sets and mirrors their status back,
-// and package agent serves them. Package records makes every decision about a
-// zone's content; pdns and lookup talk to the outside.
-package dns
+// Package protocol holds the marks and names of what a replicator keeps in the shared cluster.
+package protocol
 
 import (
 	"cmp"
