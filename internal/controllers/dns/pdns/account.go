@@ -23,7 +23,7 @@ func (c *Client) provisionalAccount(cluster types.UID) string {
 }
 
 func (c *Client) setAccount(ctx context.Context, domain string) error {
-	if err := c.api.Zones.Change(ctx, domain, &powerdns.Zone{Account: &c.account}); err != nil {
+	if err := c.api.Zones.Change(ctx, zoneID(domain), &powerdns.Zone{Account: &c.account}); err != nil {
 		return failure("setting the zone's account in PowerDNS", err)
 	}
 	return nil

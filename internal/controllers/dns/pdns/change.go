@@ -26,7 +26,7 @@ func (c *Client) Change(ctx context.Context, domain string, changes []records.RR
 		return nil, nil
 	}
 	if len(changes) == 1 || sizeOf(changes) <= maxBatch {
-		err := c.api.Records.Patch(ctx, domain, &powerdns.RRsets{Sets: encode(changes)})
+		err := c.api.Records.Patch(ctx, zoneID(domain), &powerdns.RRsets{Sets: encode(changes)})
 		switch code := statusOf(err); {
 		case err == nil:
 			return nil, nil

@@ -40,7 +40,7 @@ type ledgerPages map[int]records.Ledger
 
 // readMetadata returns a zone without its RRsets.
 func (c *Client) readMetadata(ctx context.Context, domain string) (*Zone, error) {
-	all, err := c.api.Metadata.List(ctx, domain)
+	all, err := c.api.Metadata.List(ctx, zoneID(domain))
 	if statusOf(err) == http.StatusNotFound {
 		return nil, errVanished
 	} else if err != nil {
@@ -86,7 +86,7 @@ func (c *Client) setOwner(ctx context.Context, domain string, o owner) error {
 	if o.created {
 		origin = "created"
 	}
-	if _, err := c.api.Metadata.Set(ctx, domain, ownerKind, []string{format + " " + string(o.cluster) + " " + origin}); err != nil {
+	if _, err := c.api.Metadata.Set(ctx, zoneID(domain), ownerKind, []string{format + " " + string(o.cluster) + " " + origin}); err != nil {
 		return failure("recording the zone's cluster in PowerDNS", err)
 	}
 	return nil
@@ -109,9 +109,9 @@ func (c *Client) SaveLedger(ctx context.Context, zone *Zone, ledger records.Ledg
 		switch kind, page := powerdns.MetadataKind(ledgerKind+strconv.Itoa(number)), pages[number]; {
 		case maps.Equal(page, zone.ledger[number]):
 		case len(page) == 0:
-			err = c.api.Metadata.Delete(ctx, zone.Domain, kind)
+			err = c.api.Metadata.Delete(ctx, zoneID(zone.Domain), kind)
 		default:
-			_, err = c.api.Metadata.Set(ctx, zone.Domain, kind, linesOf(page))
+			_, err = c.api.Metadata.Set(ctx, zoneID(zone.Domain), kind, linesOf(page))
 		}
 		if err != nil {
 			return failure("recording in PowerDNS which records are ours", err)

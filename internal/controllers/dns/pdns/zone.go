@@ -40,7 +40,15 @@ type Zone struct {
 // Open reads a zone, or returns [ErrNoZone] or a [*ForeignError]. A zone of our
 // account that no cluster serves yet becomes this cluster's.
 func (c *Client) Open(ctx context.Context, cluster types.UID, domain string) (*Zone, error) {
-	found, err := c.api.Zones.Get(ctx, domain)
+	found, err := c.get(ctx, domain)
+	if err != nil {
+		return nil, err
+	}
+	return c.claim(ctx, cluster, domain, found)
+}
+
+func (c *Client) get(ctx context.Context, domain string) (*powerdns.Zone, error) {
+	found, err := c.api.Zones.Get(ctx, zoneID(domain))
 	if statusOf(err) == http.StatusNotFound {
 		// A wrong URL, a proxy or a disabled API answers 404 too, and a finalizer must not go for that.
 		server, err := c.api.Servers.Get(ctx, c.api.VHost)
@@ -58,7 +66,7 @@ func (c *Client) Open(ctx context.Context, cluster types.UID, domain string) (*Z
 	if err != nil {
 		return nil, failure("reading the zone from PowerDNS", err)
 	}
-	return c.claim(ctx, cluster, domain, found)
+	return found, nil
 }
 
 // Create makes a zone for the cluster.
@@ -110,7 +118,7 @@ func (c *Client) Disposable(ctx context.Context, zone *Zone) (bool, error) {
 	if !zone.owner.created || zone.customized {
 		return false, nil
 	}
-	keys, err := c.api.Cryptokeys.List(ctx, zone.Domain)
+	keys, err := c.api.Cryptokeys.List(ctx, zoneID(zone.Domain))
 	if err != nil {
 		return false, failure("listing the zone's keys in PowerDNS", err)
 	}
@@ -119,7 +127,7 @@ func (c *Client) Disposable(ctx context.Context, zone *Zone) (bool, error) {
 
 // Delete removes a zone with all that is in it.
 func (c *Client) Delete(ctx context.Context, zone *Zone) error {
-	if err := c.api.Zones.Delete(ctx, zone.Domain); err != nil {
+	if err := c.api.Zones.Delete(ctx, zoneID(zone.Domain)); err != nil {
 		return failure("deleting the zone from PowerDNS", err)
 	}
 	return nil

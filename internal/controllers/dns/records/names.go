@@ -99,7 +99,7 @@ func hostname(name string) (string, error) {
 func mailbox(contact string) (string, error) {
 	contact = strings.TrimSpace(contact)
 	user, domain, isAddress := strings.Cut(contact, "@")
-	if _, err := absolute(strings.NewReplacer(`\.`, "_", "@", ".").Replace(contact), "-_+"); err != nil {
+	if _, err := absolute(strings.NewReplacer(`\.`, "_", "@", ".").Replace(contact), namePunctuation+"+"); err != nil {
 		return "", err
 	}
 	if isAddress {

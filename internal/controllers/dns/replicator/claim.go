@@ -30,7 +30,7 @@ const ownerKey = "owner"
 func (r *replicator) claim(ctx context.Context, p *converge.Pass, zone, replica *v1alpha1.DNSZone) error {
 	shared, domain := p.In(r.downstream), zone.Spec.DomainName
 	var claim corev1.ConfigMap
-	if err := find(ctx, shared, r.AccountingNamespace, domain, &claim); err != nil {
+	if err := find(ctx, shared, r.AccountingNamespace, protocol.ClaimName(domain), &claim); err != nil {
 		return err
 	}
 	if exists(&claim) {
@@ -63,7 +63,7 @@ func (r *replicator) claim(ctx context.Context, p *converge.Pass, zone, replica 
 	}
 	// The cache may still show a claim that we have withdrawn.
 	var live corev1.ConfigMap
-	if err := find(ctx, shared.Live(), r.AccountingNamespace, domain, &live); err != nil {
+	if err := find(ctx, shared.Live(), r.AccountingNamespace, protocol.ClaimName(domain), &live); err != nil {
 		return err
 	} else if live.UID != claim.UID {
 		return converge.ErrSkip // until the cache shows that
@@ -75,6 +75,9 @@ func (r *replicator) saveClaim(ctx context.Context, p *converge.Pass, zone *v1al
 	shared := p.In(r.downstream)
 	if !exists(claim) {
 		claim.Data = map[string]string{ownerKey: r.tenant(zone) + zone.Name}
+		if claim.Name != zone.Spec.DomainName {
+			claim.Data[protocol.ClaimDomainKey] = zone.Spec.DomainName
+		}
 		if err := r.ensureAccounting(ctx, shared); err != nil {
 			return err
 		}
@@ -87,7 +90,7 @@ func (r *replicator) saveClaim(ctx context.Context, p *converge.Pass, zone *v1al
 func (r *replicator) release(ctx context.Context, p *converge.Pass, zone, replica *v1alpha1.DNSZone) error {
 	shared := p.In(r.downstream)
 	var claim corev1.ConfigMap
-	if err := find(ctx, shared.Live(), r.AccountingNamespace, zone.Spec.DomainName, &claim); err != nil || !exists(&claim) {
+	if err := find(ctx, shared.Live(), r.AccountingNamespace, protocol.ClaimName(zone.Spec.DomainName), &claim); err != nil || !exists(&claim) {
 		return err
 	}
 	if ours, err := r.owns(ctx, p, &claim, zone, replica); err != nil || !ours {
@@ -126,7 +129,7 @@ func (r *replicator) overlapping(ctx context.Context, shared *converge.Pass, zon
 	var claims []corev1.ConfigMap
 	for _, domain := range ancestors(zone.Spec.DomainName) {
 		var above corev1.ConfigMap
-		if err := find(ctx, shared, r.AccountingNamespace, domain, &above); err != nil {
+		if err := find(ctx, shared, r.AccountingNamespace, protocol.ClaimName(domain), &above); err != nil {
 			return nil, err
 		}
 		claims = append(claims, above)
@@ -162,9 +165,9 @@ func (r *replicator) inUse(zone *v1alpha1.DNSZone, rival *corev1.ConfigMap) erro
 	} else if strings.HasPrefix(rival.Data[ownerKey], r.tenant(zone)) {
 		holder = fmt.Sprintf("another cluster that is also named %q", r.origin.Name)
 	}
-	message := fmt.Sprintf("%s is claimed by %s", rival.Name, holder)
-	if rival.Name != zone.Spec.DomainName {
-		message = fmt.Sprintf("%s overlaps %s, which is claimed by %s", zone.Spec.DomainName, rival.Name, holder)
+	message := fmt.Sprintf("%s is claimed by %s", protocol.ClaimedDomain(rival), holder)
+	if protocol.ClaimedDomain(rival) != zone.Spec.DomainName {
+		message = fmt.Sprintf("%s overlaps %s, which is claimed by %s", zone.Spec.DomainName, protocol.ClaimedDomain(rival), holder)
 	}
 	zone.Status.Nameservers, zone.Status.Undeclared = nil, nil
 	return dns.Refuse(zone, v1alpha1.ReasonZoneInUse, message)

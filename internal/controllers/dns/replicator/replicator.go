@@ -135,7 +135,7 @@ func (r *replicator) addZones(mgr manager.Manager) error {
 			converge.Index(byDomain, func(z *v1alpha1.DNSZone) []string { return []string{z.Spec.DomainName} })).
 		Reads(&corev1.Namespace{}, downstream, converge.Project(dns.StripLastApplied[*corev1.Namespace])).
 		Reads(&corev1.ConfigMap{}, downstream, converge.Namespaces(r.AccountingNamespace), converge.Project(dns.StripLastApplied[*corev1.ConfigMap]),
-			converge.Index(byAncestor, func(claim *corev1.ConfigMap) []string { return ancestors(claim.Name) })).
+			converge.Index(byAncestor, func(claim *corev1.ConfigMap) []string { return ancestors(protocol.ClaimedDomain(claim)) })).
 		Only(func(zone *v1alpha1.DNSZone) bool { return r.handles(zone) }).
 		MaxBackoff(dns.MaxBackoff).
 		Finalize(v1alpha1.ZoneFinalizer, r.finalizeZone).

@@ -96,7 +96,7 @@ func (inv *sweepInventory) judge(us protocol.Origin, now time.Time) (orphans, aw
 	for _, claim := range inv.claims {
 		zone, named := strings.CutPrefix(claim.Data[ownerKey], us.Name+"/")
 		namespace, _, _ := strings.Cut(zone, "/")
-		if held := (claimKey{claim.Name, zone}); named && strings.Count(zone, "/") == 1 {
+		if held := (claimKey{protocol.ClaimedDomain(claim), zone}); named && strings.Count(zone, "/") == 1 {
 			sort(claim, inv.copyNamespaces[namespace], inv.wanted.Has(held) || served.Has(held)) // it outlasts its copy
 		}
 	}
