@@ -10,6 +10,17 @@ const (
 	ConditionDiscovered = "Discovered"
 )
 
+// ConditionWarning is present, and true, while something is served that is likely to be a mistake.
+const ConditionWarning = "Warning"
+
+// The reasons for a warning.
+const (
+	// ReasonLikelyMistake means that an entry probably does not say what was meant.
+	ReasonLikelyMistake = "LikelyMistake"
+	// ReasonNameserversDiffer means that a zone's NS records are not the nameservers of its class.
+	ReasonNameserversDiffer = "NameserversDiffer"
+)
+
 // The reasons for a false condition.
 const (
 	// ReasonPending means that something is awaited; the message says what.
@@ -32,7 +43,9 @@ const (
 	ReasonConflict = "Conflict"
 	// ReasonInvalidRecord means that an entry is malformed.
 	ReasonInvalidRecord = "InvalidRecord"
-	// ReasonPDNSError means that PowerDNS refused a change or could not be reached.
+	// ReasonTooManyEntries means that the record sets of a namespace exceed the limit for one tenant.
+	ReasonTooManyEntries = "TooManyEntries"
+	// ReasonPDNSError means that PowerDNS refused a change, stored something else, or could not be reached.
 	ReasonPDNSError = "PDNSError"
 	// ReasonLookupFailed means that a discovery's resolver gave no usable answer.
 	ReasonLookupFailed = "LookupFailed"

@@ -7,7 +7,8 @@ import (
 )
 
 // DNSRecordSet holds records of one type in one zone, under any number of names.
-// If two record sets give the same name and type, the older one is served.
+// If two record sets give the same name and type, the older one is served,
+// unless both are shared.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -37,6 +38,10 @@ type DNSRecordSetSpec struct {
 	DNSZoneRef ZoneReference `json:"dnsZoneRef"`
 	// RecordType is the type of every entry.
 	RecordType RecordType `json:"recordType"`
+	// Shared merges the values of each name with those of other shared record sets
+	// of the same type. The oldest sets the TTL. One that is not shared stays a rival.
+	// +optional
+	Shared bool `json:"shared,omitempty"`
 	// Records has one entry for each value. Repeat a name to give it several.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=2500
@@ -44,17 +49,21 @@ type DNSRecordSetSpec struct {
 	Records []RecordEntry `json:"records"`
 }
 
-// MaxRecords is the most entries in one object. With more, its status might not fit into etcd.
+// MaxRecords is the most entries in one object.
 const MaxRecords = 2500
 
 // DNSRecordSetStatus is the state of a record set.
 type DNSRecordSetStatus struct {
 	converge.Status `json:",inline"`
 
-	// RecordSets has the state of each name in the spec, sorted.
+	// RecordSets has the state of each name in the spec, sorted. If that would make the
+	// object too large to store, it has only names that are not served, as many as fit.
 	// +optional
 	// +listType=atomic
 	RecordSets []NameStatus `json:"recordSets,omitempty"`
+	// OmittedNames is the number of names that RecordSets leaves out.
+	// +optional
+	OmittedNames int64 `json:"omittedNames,omitempty"`
 }
 
 // NameStatus is the state of the records under one name.

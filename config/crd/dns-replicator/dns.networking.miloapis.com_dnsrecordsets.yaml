@@ -39,7 +39,8 @@ spec:
       openAPIV3Schema:
         description: |-
           DNSRecordSet holds records of one type in one zone, under any number of names.
-          If two record sets give the same name and type, the older one is served.
+          If two record sets give the same name and type, the older one is served,
+          unless both are shared.
         properties:
           apiVersion:
             description: |-
@@ -507,6 +508,11 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+              shared:
+                description: |-
+                  Shared merges the values of each name with those of other shared record sets
+                  of the same type. The oldest sets the TTL. One that is not shared stays a rival.
+                type: boolean
             required:
             - dnsZoneRef
             - recordType
@@ -583,6 +589,11 @@ spec:
                   this status describes.
                 format: int64
                 type: integer
+              omittedNames:
+                description: OmittedNames is the number of names that RecordSets leaves
+                  out.
+                format: int64
+                type: integer
               receipts:
                 description: Receipts record what was applied, so that nothing is
                   applied again after a restart.
@@ -620,7 +631,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               recordSets:
-                description: RecordSets has the state of each name in the spec, sorted.
+                description: |-
+                  RecordSets has the state of each name in the spec, sorted. If that would make the
+                  object too large to store, it has only names that are not served, as many as fit.
                 items:
                   description: NameStatus is the state of the records under one name.
                   properties:

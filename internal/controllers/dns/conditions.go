@@ -2,6 +2,7 @@ package dns
 
 import (
 	"errors"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,9 +69,9 @@ func errorFor(reason, message string) error {
 	return converge.Stalled(reason, "%s", message)
 }
 
-// Readiness turns a record set's Programmed condition into the result of its pass.
-// That condition's reason is Pending whatever the cause, so Ready gets the cause.
-func Readiness(set *v1alpha1.DNSRecordSet) error {
+// Readiness turns a record set's Programmed condition into the result of its pass. That condition's reason
+// is Pending whatever the cause, so Ready gets that of the first name that is not served, or else cause.
+func Readiness(set *v1alpha1.DNSRecordSet, cause string) error {
 	programmed := Find(set, v1alpha1.ConditionProgrammed)
 	if programmed == nil {
 		return errors.New("the record set has no Programmed condition")
@@ -79,9 +80,45 @@ func Readiness(set *v1alpha1.DNSRecordSet) error {
 		return nil
 	}
 	for _, name := range set.Status.RecordSets {
-		if c := meta.FindStatusCondition(name.Conditions, v1alpha1.ConditionProgrammed); c != nil && c.Status == metav1.ConditionFalse {
+		c := meta.FindStatusCondition(name.Conditions, v1alpha1.ConditionProgrammed)
+		if c != nil && c.Status == metav1.ConditionFalse {
 			return errorFor(c.Reason, programmed.Message)
 		}
 	}
-	return errorFor(programmed.Reason, programmed.Message)
+	return errorFor(cause, programmed.Message)
+}
+
+// ClearNames takes out of a record set's status all that is about single names.
+func ClearNames(set *v1alpha1.DNSRecordSet) {
+	set.Status.RecordSets, set.Status.OmittedNames = nil, 0
+	meta.RemoveStatusCondition(&set.Status.Conditions, v1alpha1.ConditionWarning)
+}
+
+// ZoneIs returns a message about the zone that an object refers to.
+func ZoneIs(ref v1alpha1.ZoneReference, state string) string {
+	return fmt.Sprintf("DNSZone %.253s %s", ref.Name, state)
+}
+
+// Warn sets the Warning condition, or removes it if the message is empty.
+func Warn(obj Object, reason, message string) {
+	if message == "" {
+		meta.RemoveStatusCondition(&obj.EngineStatus().Conditions, v1alpha1.ConditionWarning)
+		return
+	}
+	converge.SetCondition(obj, v1alpha1.ConditionWarning, metav1.ConditionTrue, reason, message)
+}
+
+// Warning returns the message of the Warning condition, if there is one.
+func Warning(obj Object) string {
+	if c := Find(obj, v1alpha1.ConditionWarning); c != nil {
+		return c.Message
+	}
+	return ""
+}
+
+// ShowWarning has a true Ready repeat the warning, since kubectl shows its message.
+func ShowWarning(p *converge.Pass, obj Object) {
+	if warning := Warning(obj); warning != "" {
+		p.Ready(v1alpha1.ConditionProgrammed, "%s", warning)
+	}
 }

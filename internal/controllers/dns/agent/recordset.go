@@ -125,7 +125,7 @@ func reportSet(set *v1alpha1.DNSRecordSet, o outcome) error {
 		message = fmt.Sprintf("%d of %d names are not programmed; the first: %s", len(problems), len(o.names), message)
 	}
 	converge.SetCondition(set, v1alpha1.ConditionProgrammed, metav1.ConditionFalse, v1alpha1.ReasonPending, message)
-	return dns.Readiness(set)
+	return dns.Readiness(set, v1alpha1.ReasonPending)
 }
 
 // nameCondition returns the Programmed condition of one name of a record set.

@@ -38,6 +38,19 @@ const (
 	UpstreamRestored = "settle.dev/upstream-restored"
 )
 
+// Identity is an annotation on a tenant's zone: the format, its domain and its UID. A zone
+// that bears another UID than its own has come from a backup.
+const Identity = "settle.dev/dns-identity"
+
+// The kinds that are copied.
+const (
+	ZoneKind = "DNSZone"
+	SetKind  = "DNSRecordSet"
+)
+
+// AnchorPrefix begins the name of a ConfigMap that Datum's operator has made the owner of a copy.
+const AnchorPrefix = "anchor-"
+
 // CopiesOnly is a label on a Namespace. It tells the agent that the cluster also
 // plays the tenant's part, so that only copies are to be served.
 const CopiesOnly = "settle.dev/dns-copies-only"

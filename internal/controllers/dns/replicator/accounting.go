@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
@@ -20,8 +21,8 @@ func (r *replicator) readAccounting(ctx context.Context, shared client.Reader) (
 	if err != nil {
 		return nil, false, err
 	}
-	namespace := &corev1.Namespace{}
-	if err := find(ctx, shared, "", r.AccountingNamespace, namespace); err != nil {
+	namespace, err := namespaceOrNew(ctx, shared, r.AccountingNamespace)
+	if err != nil {
 		return nil, false, fmt.Errorf("reading the accounting namespace: %w", err)
 	}
 	if uid != r.origin.UID || namespace.Labels[protocol.CopiesOnly] == "true" {
@@ -33,8 +34,7 @@ func (r *replicator) readAccounting(ctx context.Context, shared client.Reader) (
 
 // ensureAccounting makes the accounting namespace for a pass that cannot wait for the next sweep.
 func (r *replicator) ensureAccounting(ctx context.Context, shared *converge.Pass) error {
-	var cached corev1.Namespace
-	if err := find(ctx, shared, "", r.AccountingNamespace, &cached); err != nil || exists(&cached) {
+	if cached, err := dns.Get[corev1.Namespace](ctx, shared, "", r.AccountingNamespace); err != nil || cached != nil {
 		return err
 	}
 	namespace, _, err := r.readAccounting(ctx, shared.Live())
@@ -50,7 +50,7 @@ func (r *replicator) prepareDownstream(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case !exists(namespace):
+	case namespace.UID == "":
 		if err = r.downstream.GetClient().Create(ctx, namespace); apierrors.IsAlreadyExists(err) {
 			return r.prepareDownstream(ctx)
 		}

@@ -1,134 +1,76 @@
 package replicator
 
 import (
-	"context"
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
-	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
-const (
-	zoneKind = "DNSZone"
-	setKind  = "DNSRecordSet"
-
-	anchorPrefix = "anchor-"
-	// patience is how long the agent may take before a status says that it is awaited.
-	patience = 5 * time.Second
-)
-
-// find reads an object if it exists. If not, obj is left with its name alone and no UID.
-func find(ctx context.Context, from client.Reader, namespace, name string, obj client.Object) error {
-	obj.SetNamespace(namespace)
-	obj.SetName(name)
-	return client.IgnoreNotFound(from.Get(ctx, client.ObjectKeyFromObject(obj), obj))
+// copyOfZone returns a zone's copy as it should be.
+func copyOfZone(origin protocol.Origin, z zoneState) *v1alpha1.DNSZone {
+	replica := z.replica.DeepCopy()
+	if replica == nil {
+		replica = &v1alpha1.DNSZone{ObjectMeta: metav1.ObjectMeta{Namespace: z.copies, Name: z.zone.Name}}
+	}
+	origin.Annotate(&replica.ObjectMeta, protocol.ZoneKind, z.zone)
+	replica.Spec = z.zone.Spec
+	return replica
 }
 
-func exists(obj client.Object) bool { return obj.GetUID() != "" }
-
-func isLive(obj client.Object) bool { return exists(obj) && obj.GetDeletionTimestamp() == nil }
-
-// findCopy is [find] for the copy of an object.
-func (r *replicator) findCopy(ctx context.Context, p *converge.Pass, original, replica client.Object) error {
-	var namespace corev1.Namespace
-	if err := p.Get(ctx, client.ObjectKey{Name: original.GetNamespace()}, &namespace); apierrors.IsNotFound(err) {
-		return converge.ErrSkip // our cache of Namespaces is behind, and will wake us
-	} else if err != nil {
-		return err
-	}
-	if err := find(ctx, p.In(r.downstream), protocol.CopyNamespace(namespace.UID), original.GetName(), replica); err != nil {
-		return fmt.Errorf("reading the shared cluster: %w", err)
-	}
-	return nil
-}
-
-// saveCopy creates or patches a copy. One that Datum's operator made is owned by an
-// anchor, which may go only after that reference has, or the copy is collected with it.
-func (r *replicator) saveCopy(ctx context.Context, p *converge.Pass, replica client.Object) error {
-	shared, owners := p.In(r.downstream), replica.GetOwnerReferences()
-	replica.SetOwnerReferences(slices.DeleteFunc(slices.Clone(owners), isAnchor))
-	if err := shared.CreateOrPatch(ctx, replica); err != nil {
-		return fmt.Errorf("in the shared cluster: %w", err)
-	}
-	for _, owner := range owners {
-		if isAnchor(owner) {
-			_ = deleteAnchor(ctx, shared, replica.GetNamespace(), owner) // or else the sweep does
+// copyOfSet returns a record set's copy as it should be. Its zone must have one.
+func copyOfSet(origin protocol.Origin, s setState) *v1alpha1.DNSRecordSet {
+	replica := s.replica.DeepCopy()
+	if replica == nil {
+		replica = &v1alpha1.DNSRecordSet{ObjectMeta: metav1.ObjectMeta{Namespace: s.zoneCopy.Namespace, Name: s.set.Name}}
+		if controllerutil.ContainsFinalizer(s.zoneCopy, v1alpha1.ZoneDownstreamFinalizer) {
+			// The agent serves the zone, and may serve this record set before it gets to add the finalizer.
+			replica.Finalizers = []string{v1alpha1.RecordSetDownstreamFinalizer}
 		}
 	}
-	return nil
+	origin.Annotate(&replica.ObjectMeta, protocol.SetKind, s.set)
+	s.set.Spec.DeepCopyInto(&replica.Spec)
+	dns.SetOwner(replica, replica.Spec.DNSZoneRef, s.zoneCopy)
+	return replica
 }
 
-func deleteAnchor(ctx context.Context, shared *converge.Pass, namespace string, owner metav1.OwnerReference) error {
-	var anchor corev1.ConfigMap
-	if err := find(ctx, shared.Live(), namespace, owner.Name, &anchor); err != nil || anchor.UID != owner.UID {
-		return err
+// whyNoCopy says why a zone's record sets must not be in the shared cluster, if so.
+func (s setState) whyNoCopy() string {
+	switch {
+	case s.zone == nil:
+		return dns.ZoneIs(s.set.Spec.DNSZoneRef, "does not exist")
+	case !dns.IsLive(s.zone):
+		return dns.ZoneIs(s.set.Spec.DNSZoneRef, "is being deleted")
+	case dns.IsLive(s.zoneCopy) && s.zoneCopy.Spec.DomainName == s.zone.Spec.DomainName:
+		return ""
 	}
-	return shared.Delete(ctx, &anchor)
+	if refused := dns.Find(s.zone, v1alpha1.ConditionAccepted); refused != nil {
+		return dns.ZoneIs(s.set.Spec.DNSZoneRef, "is not accepted: "+refused.Message)
+	}
+	return dns.ZoneIs(s.set.Spec.DNSZoneRef, "has not reached the shared cluster")
 }
 
-func isAnchor(owner metav1.OwnerReference) bool {
-	return owner.APIVersion == "v1" && owner.Kind == "ConfigMap" && strings.HasPrefix(owner.Name, anchorPrefix)
-}
-
-// removeCopy deletes a copy, and returns nil once it is gone, which is after the
-// agent has cleaned PowerDNS.
-func (r *replicator) removeCopy(ctx context.Context, p *converge.Pass, original client.Object, replica dns.Object) error {
-	if !exists(replica) {
-		// Absent from the cache is not absent: it may have been made a moment ago.
-		if err := p.In(r.downstream).Live().Get(ctx, client.ObjectKeyFromObject(replica), replica); err != nil {
-			return client.IgnoreNotFound(err)
-		}
-		p.After(time.Second) // a cache that relists may never show it
-	} else if err := p.In(r.downstream).Delete(ctx, replica); err != nil {
-		return err
-	}
-	if withinGrace(p, *original.GetDeletionTimestamp()) {
-		return converge.ErrSkip
-	}
-	if c := dns.Current(replica, converge.ConditionReady); c != nil && c.Reason == v1alpha1.ReasonPDNSError {
-		return converge.Waiting(c.Reason, "%s", c.Message)
-	}
-	return converge.Waiting(v1alpha1.ReasonPending, "Waiting for the agent to remove the records from PowerDNS")
-}
-
-// withinGrace reports whether a wait that began at since is too short to be worth
-// a write, and asks for a pass when it no longer is.
-func withinGrace(p *converge.Pass, since metav1.Time) bool {
-	left := patience - p.Now().Sub(since.Time)
-	if left <= 0 || left > 2*patience { // the latter if the clocks disagree
+// copyMustGo reports whether a record set that may have no copy loses the one that it has.
+func (s setState) copyMustGo() bool {
+	switch {
+	case s.replica == nil:
 		return false
+	case s.zone == nil:
+		// A restore may bring a record set before its zone. If the zone has gone for good, the sweep deletes the copies.
+		return !dns.IsLive(s.zoneCopy) || s.replica.Spec.DNSZoneRef != s.set.Spec.DNSZoneRef
+	default:
+		// A zone goes before its record sets, or the agent would replace its NS and SOA with the class's.
+		return dns.IsLive(s.zone) || s.zoneCopy == nil
 	}
-	p.After(left)
-	return true
 }
 
-// setOwner makes zone the owner of obj, in place of any other zone. One that is
-// missing or going only displaces the others. An object that has a controller keeps it.
-func setOwner(obj client.Object, zone *v1alpha1.DNSZone) {
-	owners := slices.DeleteFunc(slices.Clone(obj.GetOwnerReferences()), func(o metav1.OwnerReference) bool {
-		return isZone(o) && (o.Name != zone.Name || isLive(zone) && o.UID != zone.UID)
-	})
-	obj.SetOwnerReferences(owners)
-	if !isLive(zone) || slices.ContainsFunc(owners, isZone) {
-		return
-	}
-	owner := metav1.NewControllerRef(zone, v1alpha1.GroupVersion.WithKind(zoneKind))
-	if metav1.GetControllerOfNoCopy(obj) != nil {
-		owner.Controller = nil
-	}
-	obj.SetOwnerReferences(append(owners, *owner))
-}
-
-func isZone(owner metav1.OwnerReference) bool {
-	return owner.Kind == zoneKind && strings.HasPrefix(owner.APIVersion, v1alpha1.GroupVersion.Group+"/")
+// wasCollected reports whether a record set was restored with its former owner,
+// and so was deleted by the garbage collector and not by the tenant.
+func (s setState) wasCollected() bool {
+	isFormer := func(o metav1.OwnerReference) bool { return dns.IsZone(o) && (s.zone == nil || o.UID != s.zone.UID) }
+	return s.replica != nil && protocol.Outlived(s.replica, s.set) && slices.ContainsFunc(s.set.OwnerReferences, isFormer)
 }

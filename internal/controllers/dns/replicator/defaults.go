@@ -7,79 +7,89 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/controllers/dns/records"
 )
 
+// DefaultRestoreDelay is how long a restored zone waits for its own SOA and NS record sets.
+// It must end before the sweep deletes their copies, from which the defaults are then made.
+const DefaultRestoreDelay = protocol.RestoreGrace / 2
+
 // addDefaults creates the SOA and NS record sets that the apex lacks. They are the tenant's from
-// then on, and are never updated. They declare what is served, so that they change no answer.
-func (r *replicator) addDefaults(ctx context.Context, p *converge.Pass, zone, replica *v1alpha1.DNSZone, found zoneSummary) error {
+// then on, and are never updated. One that a restore may still bring is noted in found instead:
+// a default would take its name, or outrank it.
+func (r *replicator) addDefaults(
+	ctx context.Context, p *converge.Pass, zone, replica *v1alpha1.DNSZone, found *zoneSummary,
+) error {
 	for _, spec := range records.Defaults(zone.Spec.DomainName, zone.Status.Nameservers) {
 		if _, given := found.apex[spec.RecordType]; given {
 			continue
 		}
-		spec.DNSZoneRef.Name = zone.Name
-		for _, served := range replica.Status.UndeclaredApex {
-			if served.Type == string(spec.RecordType) {
-				spec.Records = records.ApexEntries(served)
-			}
-		}
 		former, err := apexCopy(ctx, p.In(r.downstream), replica, spec.RecordType)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case former == nil:
-		case slices.Contains(defaultNames(zone.Name, spec.RecordType), former.Name):
-			spec.Records = former.Spec.Records
-		default: // the tenant's own, which a default would outrank once it is back
-			p.After(r.SweepInterval)
-			continue
 		}
-		if err := r.addDefault(ctx, p, zone, spec); err != nil {
-			return fmt.Errorf("adding the default %s: %w", spec.RecordType, err)
+		left := zone.CreationTimestamp.Add(r.RestoreDelay).Sub(p.Now())
+		switch {
+		case left > 0 && (former != nil || isFromBackup(zone)):
+			p.After(left)
+			found.await(spec.RecordType)
+		case former != nil && !slices.Contains(defaultNames(zone.Name, spec.RecordType), former.Name):
+			p.After(r.SweepInterval)
+			found.await(spec.RecordType)
+		default:
+			if err := r.addDefault(ctx, p, zone, asServed(spec, replica, former)); err != nil {
+				return fmt.Errorf("adding the default %s: %w", spec.RecordType, err)
+			}
 		}
 	}
 	return nil
 }
 
-// apexCopy returns the copy that gives a zone its SOA or NS while a restore has yet to bring back its original.
-// The zones' cache holds no copies of record sets, since they are needed only here.
-func apexCopy(ctx context.Context, shared *converge.Pass, replica *v1alpha1.DNSZone, recordType v1alpha1.RecordType) (*v1alpha1.DNSRecordSet, error) {
-	if replica.Annotations[protocol.UpstreamRestored] == "" {
-		return nil, nil
+// asServed makes a default declare what is served, so that it changes no answer. former may be nil.
+func asServed(
+	spec v1alpha1.DNSRecordSetSpec, replica *v1alpha1.DNSZone, former *v1alpha1.DNSRecordSet,
+) v1alpha1.DNSRecordSetSpec {
+	if former != nil {
+		return former.Spec
 	}
-	var copies v1alpha1.DNSRecordSetList
-	err := shared.Live().List(ctx, &copies, client.InNamespace(replica.Namespace),
-		client.MatchingFields{"spec.dnsZoneRef.name": replica.Name, "spec.recordType": string(recordType)})
-	for i := range copies.Items {
-		if set := &copies.Items[i]; isLive(set) && givesApex(replica.Spec.DomainName, set) && protocol.Created(set).Before(protocol.Created(replica)) {
-			return set, nil
+	spec.DNSZoneRef.Name = replica.Name
+	for _, served := range replica.Status.UndeclaredApex {
+		if served.Type == string(spec.RecordType) {
+			spec.Records = records.ApexEntries(served)
 		}
 	}
-	return nil, err
+	return spec
 }
 
-func (r *replicator) addDefault(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone, spec v1alpha1.DNSRecordSetSpec) error {
+func (r *replicator) addDefault(
+	ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone, spec v1alpha1.DNSRecordSetSpec,
+) error {
 	names := defaultNames(zone.Name, spec.RecordType)
 	for _, name := range names {
-		var set v1alpha1.DNSRecordSet
-		if err := find(ctx, p, zone.Namespace, name, &set); err != nil {
+		taken, err := dns.Get[v1alpha1.DNSRecordSet](ctx, p, zone.Namespace, name)
+		if err != nil {
 			return err
 		}
-		if exists(&set) {
-			if !isLive(&set) || set.Spec.DNSZoneRef == spec.DNSZoneRef && set.Spec.RecordType == spec.RecordType && givesApex(zone.Spec.DomainName, &set) {
+		if taken != nil {
+			sameRole := taken.Spec.DNSZoneRef == spec.DNSZoneRef && taken.Spec.RecordType == spec.RecordType
+			if !dns.IsLive(taken) || sameRole && givesApex(zone.Spec.DomainName, taken) {
 				return nil // its going or coming wakes us
 			}
 			continue
 		}
-		set.Spec, set.Finalizers, set.Labels = spec, []string{v1alpha1.RecordSetFinalizer}, r.selectedLabels(zone)
-		setOwner(&set, zone)
-		if err := p.Create(ctx, &set); err != nil {
+		set := &v1alpha1.DNSRecordSet{Spec: spec, ObjectMeta: metav1.ObjectMeta{
+			Namespace: zone.Namespace, Name: name,
+			Labels: r.selectedLabels(zone), Finalizers: []string{v1alpha1.RecordSetFinalizer},
+		}}
+		dns.SetOwner(set, spec.DNSZoneRef, zone)
+		if err := p.Create(ctx, set); err != nil {
 			return err
 		}
 		zone.Status.RecordCount += int64(len(spec.Records))

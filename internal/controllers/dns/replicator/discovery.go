@@ -3,7 +3,6 @@ package replicator
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -42,17 +41,17 @@ func (r *replicator) reconcileDiscovery(ctx context.Context, p *converge.Pass, d
 	if dns.Holds(d, v1alpha1.ConditionDiscovered) {
 		return nil // one shot: nobody reads the query now, so it is not polled again
 	}
-	var zone v1alpha1.DNSZone
-	if err := find(ctx, p, d.Namespace, d.Spec.DNSZoneRef.Name, &zone); err != nil {
+	zone, err := dns.Get[v1alpha1.DNSZone](ctx, p, d.Namespace, d.Spec.DNSZoneRef.Name)
+	if err != nil {
 		return err
 	}
-	setOwner(d, &zone)
+	dns.SetOwner(d, d.Spec.DNSZoneRef, zone)
 	if err := p.Patch(ctx, d); err != nil {
 		return err
 	}
 	d.Status.RecordSets = nil
-	if !isLive(&zone) {
-		message := fmt.Sprintf("DNSZone %.253s does not exist", zone.Name)
+	if !dns.IsLive(zone) {
+		message := dns.ZoneIs(d.Spec.DNSZoneRef, "does not exist")
 		converge.SetCondition(d, v1alpha1.ConditionAccepted, metav1.ConditionFalse, v1alpha1.ReasonPending, message)
 		converge.SetCondition(d, v1alpha1.ConditionDiscovered, metav1.ConditionFalse, v1alpha1.ReasonPending, message)
 		return converge.Waiting(v1alpha1.ReasonZonePending, "%s", message)

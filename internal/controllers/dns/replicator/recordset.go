@@ -3,71 +3,103 @@ package replicator
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
-	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/kube/errtext"
 )
 
+const copyIsGoing = "The copy in the shared cluster is being deleted, and will be made again"
+
+// A setState is a record set, its zone, and their copies. What does not exist is nil.
+type setState struct {
+	set, replica   *v1alpha1.DNSRecordSet
+	zone, zoneCopy *v1alpha1.DNSZone
+	// copies is the namespace of the copies.
+	copies string
+}
+
 func (r *replicator) reconcileSet(ctx context.Context, p *converge.Pass, set *v1alpha1.DNSRecordSet) error {
-	var zone, zoneCopy v1alpha1.DNSZone
-	if err := find(ctx, p, set.Namespace, set.Spec.DNSZoneRef.Name, &zone); err != nil {
+	zone, err := dns.Get[v1alpha1.DNSZone](ctx, p, set.Namespace, set.Spec.DNSZoneRef.Name)
+	if err != nil {
 		return err
 	}
-	setOwner(set, &zone)
+	dns.SetOwner(set, set.Spec.DNSZoneRef, zone)
 	if err := p.AddFinalizer(ctx); err != nil {
 		return err
 	}
-
-	var replica v1alpha1.DNSRecordSet
-	if err := cmp.Or(r.findCopy(ctx, p, &zone, &zoneCopy), r.findCopy(ctx, p, set, &replica)); err != nil {
+	s, err := r.readCopies(ctx, p, set, zone)
+	if err != nil {
 		return err
 	}
-	if why := whyNoCopy(&zone, &zoneCopy); why != "" {
-		// A restore may bring a record set before its zone. If the zone has gone for good, the sweep deletes the copies.
-		awaited := !exists(&zone) && isLive(&zoneCopy) && replica.Spec.DNSZoneRef == set.Spec.DNSZoneRef
-		// A zone goes before its record sets, or the agent would replace its NS and SOA with the class's.
-		zoneFirst := exists(&zone) && !isLive(&zone) && exists(&zoneCopy)
-		if exists(&replica) && !awaited && !zoneFirst {
-			if err := p.In(r.downstream).Delete(ctx, &replica); err != nil {
-				return err
-			}
-		}
-		if isLive(&zone) && dns.Find(&zone, v1alpha1.ConditionAccepted) == nil && isNew(p, set, set.CreationTimestamp) {
-			return converge.ErrSkip // the two were created together, and the zone's copy is on its way
-		}
-		set.Status.RecordSets = nil
-		return dns.Await(set, v1alpha1.ReasonZonePending, why)
+	if why := s.whyNoCopy(); why != "" {
+		return r.awaitZone(ctx, p, s, why)
 	}
-	if replica.DeletionTimestamp != nil {
-		return dns.NotProgrammed(v1alpha1.ReasonPending, "The copy in the shared cluster is being deleted, and will be made again")
+	if s.replica != nil && !dns.IsLive(s.replica) {
+		return dns.NotProgrammed(v1alpha1.ReasonPending, copyIsGoing)
+	}
+	if err := r.checkQuota(ctx, p, set); err != nil {
+		return err
 	}
 
-	r.origin.Annotate(&replica.ObjectMeta, setKind, set)
-	setOwner(&replica, &zoneCopy)
-	set.Spec.DeepCopyInto(&replica.Spec)
-	if !exists(&replica) && controllerutil.ContainsFinalizer(&zoneCopy, v1alpha1.ZoneDownstreamFinalizer) {
-		// The agent serves the zone, and may serve this record set before it gets to add the finalizer.
-		replica.Finalizers = []string{v1alpha1.RecordSetDownstreamFinalizer}
-	}
-	if err := r.saveCopy(ctx, p, &replica); apierrors.IsInvalid(err) { // it was stored under a looser schema
+	replica := copyOfSet(r.origin, s)
+	switch err := saveCopy(ctx, p.In(r.downstream), replica); {
+	case apierrors.IsInvalid(err): // it was stored under a looser schema
 		return dns.NotProgrammed(v1alpha1.ReasonInvalidRecord, errtext.Stable(err))
-	} else if err != nil {
+	case err != nil:
 		return err
-	}
-	if dns.Current(&replica, v1alpha1.ConditionProgrammed) == nil && isNew(p, set, replica.CreationTimestamp) {
+	case dns.Current(replica, v1alpha1.ConditionProgrammed) == nil && isNew(p, set, replica.CreationTimestamp):
 		return converge.ErrSkip
 	}
-	return mirrorSet(set, &replica)
+	err = mirrorSet(set, replica)
+	dns.ShowWarning(p, set)
+	return err
+}
+
+func (r *replicator) readCopies(
+	ctx context.Context, p *converge.Pass, set *v1alpha1.DNSRecordSet, zone *v1alpha1.DNSZone,
+) (s setState, err error) {
+	s.set, s.zone = set, zone
+	if s.copies, err = copyNamespace(ctx, p, set); err != nil {
+		return s, err
+	}
+	var zoneErr error
+	s.zoneCopy, zoneErr = dns.Get[v1alpha1.DNSZone](ctx, p.In(r.downstream), s.copies, set.Spec.DNSZoneRef.Name)
+	s.replica, err = dns.Get[v1alpha1.DNSRecordSet](ctx, p.In(r.downstream), s.copies, set.Name)
+	if err = cmp.Or(zoneErr, err); err != nil {
+		return s, unreadable(err)
+	}
+	return s, nil
+}
+
+func (r *replicator) awaitZone(ctx context.Context, p *converge.Pass, s setState, why string) error {
+	if s.copyMustGo() {
+		if err := p.In(r.downstream).Delete(ctx, s.replica); err != nil {
+			return err
+		}
+	}
+	unrefused := dns.IsLive(s.zone) && dns.Find(s.zone, v1alpha1.ConditionAccepted) == nil
+	if unrefused && isNew(p, s.set, s.set.CreationTimestamp) {
+		return converge.ErrSkip // the two were created together, and the zone's copy is on its way
+	}
+	dns.ClearNames(s.set)
+	return dns.Await(s.set, v1alpha1.ReasonZonePending, why)
+}
+
+// checkQuota keeps what is past the limit out of the shared cluster, since the agent would hold it in memory.
+func (r *replicator) checkQuota(ctx context.Context, p *converge.Pass, set *v1alpha1.DNSRecordSet) error {
+	usages, err := r.meter.Measure(ctx, p, p.Now(), *set)
+	if err != nil || !usages[0].Exceeds {
+		return err
+	}
+	p.After(min(r.SweepInterval, time.Minute)) // room that comes free wakes nobody
+	dns.ClearNames(set)
+	return dns.Refuse(set, v1alpha1.ReasonTooManyEntries, r.meter.Refusal())
 }
 
 // isNew reports whether a record set has no status yet, and can do without one a little longer.
@@ -75,63 +107,20 @@ func isNew(p *converge.Pass, set *v1alpha1.DNSRecordSet, since metav1.Time) bool
 	return len(set.Status.Conditions) == 0 && withinGrace(p, since)
 }
 
-// whyNoCopy says why a zone's record sets must not be in the shared cluster, if so.
-func whyNoCopy(zone, zoneCopy *v1alpha1.DNSZone) string {
-	switch refused := dns.Find(zone, v1alpha1.ConditionAccepted); {
-	case !exists(zone):
-		return fmt.Sprintf("DNSZone %.253s does not exist", zone.Name)
-	case !isLive(zone):
-		return fmt.Sprintf("DNSZone %s is being deleted", zone.Name)
-	case isLive(zoneCopy) && zoneCopy.Spec.DomainName == zone.Spec.DomainName:
-		return ""
-	case refused != nil:
-		return fmt.Sprintf("DNSZone %s is not accepted: %s", zone.Name, refused.Message)
-	default:
-		return fmt.Sprintf("DNSZone %s has not reached the shared cluster", zone.Name)
-	}
-}
-
-// mirrorSet gives a record set the status of its copy, which has the same spec,
-// and returns the result of its pass. Generations are those of the original.
-func mirrorSet(set, replica *v1alpha1.DNSRecordSet) error {
-	if c := dns.Current(replica, v1alpha1.ConditionAccepted); c != nil && c.Status == metav1.ConditionFalse {
-		set.Status.RecordSets = nil
-		return dns.Refuse(set, c.Reason, c.Message)
-	}
-	dns.MarkTrue(set, v1alpha1.ConditionAccepted, "")
-	if dns.Current(replica, v1alpha1.ConditionProgrammed) == nil {
-		return dns.NotProgrammed(v1alpha1.ReasonPending, "Waiting for the agent to program the records")
-	}
-	for _, c := range replica.Status.Conditions {
-		switch c.Type {
-		case converge.ConditionReady, converge.ConditionReconciling, converge.ConditionStalled, converge.ConditionUnstable:
-		default:
-			c.ObservedGeneration = set.Generation
-			meta.SetStatusCondition(&set.Status.Conditions, c)
-		}
-	}
-	set.Status.RecordSets = replica.Status.RecordSets
-	for _, name := range set.Status.RecordSets {
-		for i := range name.Conditions {
-			name.Conditions[i].ObservedGeneration = set.Generation
-		}
-	}
-	return dns.Readiness(set)
-}
-
 func (r *replicator) finalizeSet(ctx context.Context, p *converge.Pass, set *v1alpha1.DNSRecordSet) error {
-	var replica v1alpha1.DNSRecordSet
-	if err := r.findCopy(ctx, p, set, &replica); err != nil {
+	zone, err := dns.Get[v1alpha1.DNSZone](ctx, p, set.Namespace, set.Spec.DNSZoneRef.Name)
+	if err != nil {
 		return err
 	}
-	var zone v1alpha1.DNSZone
-	if err := find(ctx, p, set.Namespace, set.Spec.DNSZoneRef.Name, &zone); err != nil {
+	s, err := r.readCopies(ctx, p, set, zone)
+	if err != nil {
 		return err
 	}
-	// Restored with its former owner, it was deleted by the garbage collector and not by the tenant. Its copy is left to the sweep.
-	collected := protocol.Outlived(&replica, set) && slices.ContainsFunc(set.OwnerReferences, func(o metav1.OwnerReference) bool { return isZone(o) && o.UID != zone.UID })
-	if collected {
-		return nil
+	if _, err := r.meter.Measure(ctx, p, p.Now(), *set); err != nil { // which frees its room
+		return err
 	}
-	return r.removeCopy(ctx, p, set, &replica)
+	if s.wasCollected() {
+		return nil // its copy is left to the sweep
+	}
+	return removeCopy(ctx, p.In(r.downstream), set, s.replica, s.copies)
 }

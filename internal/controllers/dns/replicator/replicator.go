@@ -23,8 +23,11 @@ import (
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/claim"
 	"github.com/settle/settle/internal/controllers/dns/lookup"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
+	"github.com/settle/settle/internal/controllers/dns/quota"
+	"github.com/settle/settle/internal/controllers/dns/sweep"
 	"github.com/settle/settle/poll"
 )
 
@@ -73,6 +76,10 @@ type Options struct {
 	Selector labels.Selector
 	// SweepInterval is how often copies without an original are looked for.
 	SweepInterval time.Duration
+	// RestoreDelay is how long a restored zone gets no default SOA and NS. The default is [DefaultRestoreDelay].
+	RestoreDelay time.Duration
+	// MaxEntries limits the entries of one namespace. The default is [quota.DefaultLimit].
+	MaxEntries int
 	// Resolver answers discoveries.
 	Resolver lookup.Resolver
 }
@@ -80,7 +87,7 @@ type Options struct {
 type replicator struct {
 	Options
 	origin      protocol.Origin
-	upstream    cluster.Cluster
+	meter       *quota.Meter
 	downstream  converge.Cluster
 	discoveries *poll.Poller[discoveryQuery, lookup.Result]
 }
@@ -88,10 +95,11 @@ type replicator struct {
 // Setup adds the replicator's controllers to a manager of the tenant cluster.
 // The shared cluster need not be reachable yet.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
-	r := &replicator{Options: opts, upstream: mgr, downstream: converge.Cluster{Name: "downstream", Cluster: mgr}}
+	r := &replicator{Options: opts, meter: quota.NewMeter(opts.MaxEntries), downstream: converge.Cluster{Name: "downstream", Cluster: mgr}}
 	r.ClusterName = cmp.Or(r.ClusterName, DefaultClusterName)
 	r.AccountingNamespace = cmp.Or(r.AccountingNamespace, DefaultAccountingNamespace)
 	r.SweepInterval = cmp.Or(r.SweepInterval, DefaultSweepInterval)
+	r.RestoreDelay = cmp.Or(r.RestoreDelay, DefaultRestoreDelay)
 	if r.Selector == nil {
 		r.Selector = labels.Everything()
 	}
@@ -111,8 +119,16 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(r.addZones(mgr), r.addRecordSets(mgr), r.addDiscoveries(mgr), r.addDownstreamCheck(mgr),
-		mgr.Add(&sweeper{replicator: r, log: mgr.GetLogger().WithName("dns-sweep")}))
+	return errors.Join(
+		r.addZones(mgr), r.addRecordSets(mgr), r.addDiscoveries(mgr), r.addDownstreamCheck(mgr), r.addSweep(mgr))
+}
+
+func (r *replicator) addSweep(mgr manager.Manager) error {
+	return mgr.Add(&sweep.Sweeper{
+		Origin: r.origin, AccountingNamespace: r.AccountingNamespace, Interval: r.SweepInterval,
+		Tenant: mgr.GetAPIReader(), Shared: r.downstream.GetAPIReader(), Client: r.downstream.GetClient(),
+		Prepare: r.prepareDownstream, Log: mgr.GetLogger().WithName("dns-sweep"),
+	})
 }
 
 func (r *replicator) connect(mgr manager.Manager) error {
@@ -135,10 +151,10 @@ func (r *replicator) addZones(mgr manager.Manager) error {
 			converge.Index(byDomain, func(z *v1alpha1.DNSZone) []string { return []string{z.Spec.DomainName} })).
 		Reads(&corev1.Namespace{}, downstream, converge.Project(dns.StripLastApplied[*corev1.Namespace])).
 		Reads(&corev1.ConfigMap{}, downstream, converge.Namespaces(r.AccountingNamespace), converge.Project(dns.StripLastApplied[*corev1.ConfigMap]),
-			converge.Index(byAncestor, func(claim *corev1.ConfigMap) []string { return ancestors(protocol.ClaimedDomain(claim)) })).
+			converge.Index(byAncestor, func(c *corev1.ConfigMap) []string { return claim.Ancestors(protocol.ClaimedDomain(c)) })).
 		Only(func(zone *v1alpha1.DNSZone) bool { return r.handles(zone) }).
 		MaxBackoff(dns.MaxBackoff).
-		Finalize(v1alpha1.ZoneFinalizer, r.finalizeZone).
+		FinalizeIfAdded(v1alpha1.ZoneFinalizer, r.finalizeZone). // in one write with its identity
 		Complete(r.reconcileZone)
 }
 

@@ -1,36 +1,55 @@
 package replicator
 
 import (
-	"slices"
-	"time"
+	"context"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/settle/settle/api/dns/v1alpha1"
+	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
-// restoring reports whether a restore of the tenant's cluster may be under way. The sign is an original, or
-// its Namespace, that has lately come back while its copy lived on. All times are that cluster's own.
-func (inv *sweepInventory) restoring(now time.Time) bool {
-	return slices.ContainsFunc(inv.copies, func(replica client.Object) bool {
-		original := originalOf(replica)
-		created, exists := inv.created[original]
-		cameBack := exists && (created.After(protocol.Created(replica)) || replica.GetAnnotations()[protocol.UpstreamRestored] != "")
-		if current := inv.copyNamespaces[original.namespace]; !cameBack && current != "" && current != replica.GetNamespace() {
-			created, cameBack = inv.created[place{kind: "Namespace", name: original.namespace}], true
+// markIdentity writes a zone's UID into it, so that a backup of it can be told from a new zone.
+// A former UID stays until the zone has its SOA and NS again.
+func markIdentity(zone *v1alpha1.DNSZone, found zoneSummary) {
+	_, soa := found.apex[v1alpha1.TypeSOA]
+	_, ns := found.apex[v1alpha1.TypeNS]
+	if !isFromBackup(zone) || soa && ns {
+		metav1.SetMetaDataAnnotation(&zone.ObjectMeta, protocol.Identity, identityPrefix(zone)+string(zone.UID))
+	}
+}
+
+// identityPrefix holds the domain, since a manifest that was copied to make another zone is no backup.
+func identityPrefix(zone *v1alpha1.DNSZone) string {
+	return protocol.CurrentFormat + " " + zone.Spec.DomainName + " "
+}
+
+func isFromBackup(zone *v1alpha1.DNSZone) bool {
+	uid, marked := strings.CutPrefix(zone.Annotations[protocol.Identity], identityPrefix(zone))
+	return marked && uid != string(zone.UID)
+}
+
+// apexCopy returns the copy that gives a zone its SOA or NS while a restore has yet to bring back its original.
+// The zones' cache holds no copies of record sets, since they are needed only here.
+func apexCopy(
+	ctx context.Context, shared *converge.Pass, replica *v1alpha1.DNSZone, recordType v1alpha1.RecordType,
+) (*v1alpha1.DNSRecordSet, error) {
+	if replica.Annotations[protocol.UpstreamRestored] == "" {
+		return nil, nil
+	}
+	var copies v1alpha1.DNSRecordSetList
+	err := shared.Live().List(ctx, &copies, client.InNamespace(replica.Namespace),
+		client.MatchingFields{"spec.dnsZoneRef.name": replica.Name, "spec.recordType": string(recordType)})
+	for i := range copies.Items {
+		set := &copies.Items[i]
+		fromBefore := protocol.Created(set).Before(protocol.Created(replica))
+		if dns.IsLive(set) && givesApex(replica.Spec.DomainName, set) && fromBefore {
+			return set, nil
 		}
-		return cameBack && now.Sub(created) < protocol.RestoreGrace
-	})
-}
-
-// superseded reports whether a zone's copy has a successor in the namespace of its
-// restored original. The agent hands the zone to that once the old copy is deleted.
-func (inv *sweepInventory) superseded(replica client.Object) bool {
-	return kindOf(replica) == zoneKind && slices.ContainsFunc(inv.copies, func(other client.Object) bool {
-		return originalOf(other) == originalOf(replica) && inv.originals.Has(place{zoneKind, other.GetNamespace(), other.GetName()})
-	})
-}
-
-func originalOf(replica client.Object) place {
-	return place{kindOf(replica), protocol.Mark(replica, protocol.UpstreamNamespace), replica.GetName()}
+	}
+	return nil, err
 }

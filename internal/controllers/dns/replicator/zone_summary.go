@@ -3,6 +3,7 @@ package replicator
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,8 @@ type zoneSummary struct {
 	apex map[v1alpha1.RecordType]bool
 	// refused names the record sets that somebody must put right.
 	refused []string
+	// awaited has SOA or NS while a restore may still bring that record set.
+	awaited []string
 }
 
 func summarizeZone(domain string, sets []v1alpha1.DNSRecordSet) zoneSummary {
@@ -44,15 +47,23 @@ func summarizeZone(domain string, sets []v1alpha1.DNSRecordSet) zoneSummary {
 	return sum
 }
 
-func (sum zoneSummary) remark() string {
-	switch len(sum.refused) {
-	case 0:
-		return ""
-	case 1:
+// await counts an SOA or NS as programmed, since the agent serves one also without a record set.
+func (sum *zoneSummary) await(recordType v1alpha1.RecordType) {
+	sum.apex[recordType], sum.awaited = true, append(sum.awaited, string(recordType))
+}
+
+func (sum *zoneSummary) remark() string {
+	switch {
+	case len(sum.refused) == 1:
 		return fmt.Sprintf("The zone is served, but DNSRecordSet %s is refused", sum.refused[0])
-	default:
-		return fmt.Sprintf("The zone is served, but DNSRecordSet %s and %d more are refused", sum.refused[0], len(sum.refused)-1)
+	case len(sum.refused) > 1:
+		return fmt.Sprintf("The zone is served, but DNSRecordSet %s and %d more are refused",
+			sum.refused[0], len(sum.refused)-1)
+	case len(sum.awaited) > 0:
+		return fmt.Sprintf("The zone is served, and gets no default %s while a restore may still bring its own",
+			strings.Join(sum.awaited, " or "))
 	}
+	return ""
 }
 
 func isEssential(recordType v1alpha1.RecordType) bool {
@@ -73,7 +84,7 @@ func isApex(domain, name string) bool {
 func summaryOfSet(set *v1alpha1.DNSRecordSet) *v1alpha1.DNSRecordSet {
 	small := &v1alpha1.DNSRecordSet{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: set.DeletionTimestamp}, Spec: set.Spec}
 	if isEssential(set.Spec.RecordType) {
-		small.Status = set.Status
+		small.Generation, small.Status = set.Generation, set.Status
 	} else if stalled := dns.Find(set, converge.ConditionStalled); stalled != nil {
 		small.Status.Conditions = []metav1.Condition{{Type: stalled.Type, Status: stalled.Status}}
 	}

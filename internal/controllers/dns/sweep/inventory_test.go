@@ -1,4 +1,4 @@
-package replicator
+package sweep
 
 import (
 	"testing"
@@ -27,7 +27,7 @@ func TestSweepNeedsProof(t *testing.T) {
 		return &v1alpha1.DNSZone{ObjectMeta: meta, Spec: v1alpha1.DNSZoneSpec{DomainName: domain}}
 	}
 	claim := func(uid types.UID, domain, owner string) *corev1.ConfigMap {
-		return &corev1.ConfigMap{ObjectMeta: signed(uid, "accounting", domain), Data: map[string]string{ownerKey: owner}}
+		return &corev1.ConfigMap{ObjectMeta: signed(uid, "accounting", domain), Data: map[string]string{"owner": owner}}
 	}
 	future := zone(signed(us.UID, "ns-1", "gone"), "")
 	future.Annotations[protocol.Format] = "v2"
@@ -49,7 +49,7 @@ func TestSweepNeedsProof(t *testing.T) {
 		"a claim of the cluster eu/1":           {claim("their-uid", "x.test", "eu/1/team/gone"), "kept"},
 		"an unsigned claim of an unknown team":  {claim("", "x.test", "eu/strangers/gone"), "spared"},
 	} {
-		inv := newSweepInventory()
+		inv := newInventory()
 		inv.sharedNamespaces.Insert("ns-0", "ns-1")
 		inv.seeNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team", UID: "1"}})
 		inv.seeOriginal(zone(metav1.ObjectMeta{Namespace: "team", Name: "live"}, "live.test"))

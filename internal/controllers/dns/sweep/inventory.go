@@ -1,4 +1,4 @@
-package replicator
+package sweep
 
 import (
 	"strings"
@@ -10,11 +10,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
+	"github.com/settle/settle/internal/controllers/dns/claim"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
-// A sweepInventory is what one sweep has seen of both clusters.
-type sweepInventory struct {
+// An inventory is what one sweep has seen of both clusters.
+type inventory struct {
 	// copies and anchors bear our cluster's name; claims may be anybody's.
 	copies, anchors []client.Object
 	claims          []*corev1.ConfigMap
@@ -36,8 +37,8 @@ type place struct{ kind, namespace, name string }
 // A claimKey is a domain and the namespace/name of the tenant's zone that has it.
 type claimKey struct{ domain, zone string }
 
-func newSweepInventory() *sweepInventory {
-	return &sweepInventory{
+func newInventory() *inventory {
+	return &inventory{
 		owners: sets.New[types.UID](), sharedNamespaces: sets.New[string](),
 		copyNamespaces: map[string]string{}, originals: sets.New[place](), wanted: sets.New[claimKey](), created: map[place]time.Time{},
 	}
@@ -45,13 +46,13 @@ func newSweepInventory() *sweepInventory {
 
 func kindOf(obj client.Object) string { return obj.GetObjectKind().GroupVersionKind().Kind }
 
-func (inv *sweepInventory) seeNamespace(namespace client.Object) {
+func (inv *inventory) seeNamespace(namespace client.Object) {
 	inv.copyNamespaces[namespace.GetName()] = protocol.CopyNamespace(namespace.GetUID())
 	inv.created[place{kind: "Namespace", name: namespace.GetName()}] = namespace.GetCreationTimestamp().Time
 }
 
 // seeOriginal needs the tenant's namespaces to have been seen.
-func (inv *sweepInventory) seeOriginal(obj client.Object) {
+func (inv *inventory) seeOriginal(obj client.Object) {
 	inv.originals.Insert(place{kindOf(obj), inv.copyNamespaces[obj.GetNamespace()], obj.GetName()})
 	inv.created[place{kindOf(obj), obj.GetNamespace(), obj.GetName()}] = obj.GetCreationTimestamp().Time
 	if zone, ok := obj.(*v1alpha1.DNSZone); ok {
@@ -60,7 +61,7 @@ func (inv *sweepInventory) seeOriginal(obj client.Object) {
 }
 
 // judge returns what is to be deleted, what a restore may still need, and what bears our name without proof that we made it.
-func (inv *sweepInventory) judge(us protocol.Origin, now time.Time) (orphans, awaited, spared []client.Object) {
+func (inv *inventory) judge(us protocol.Origin, now time.Time) (orphans, awaited, spared []client.Object) {
 	restoring := inv.restoring(now)
 	// What Datum's operator made is unsigned, but a namespace that is named after the UID of one of ours is proof too.
 	ourNamespaces := sets.New[string]()
@@ -89,15 +90,15 @@ func (inv *sweepInventory) judge(us protocol.Origin, now time.Time) (orphans, aw
 		}
 	}
 	for _, obj := range inv.anchors {
-		if strings.HasPrefix(obj.GetName(), anchorPrefix) {
+		if strings.HasPrefix(obj.GetName(), protocol.AnchorPrefix) {
 			sort(obj, obj.GetNamespace(), inv.owners.Has(obj.GetUID()))
 		}
 	}
-	for _, claim := range inv.claims {
-		zone, named := strings.CutPrefix(claim.Data[ownerKey], us.Name+"/")
+	for _, c := range inv.claims {
+		zone, named := strings.CutPrefix(claim.Owner(c), us.Name+"/")
 		namespace, _, _ := strings.Cut(zone, "/")
-		if held := (claimKey{protocol.ClaimedDomain(claim), zone}); named && strings.Count(zone, "/") == 1 {
-			sort(claim, inv.copyNamespaces[namespace], inv.wanted.Has(held) || served.Has(held)) // it outlasts its copy
+		if held := (claimKey{protocol.ClaimedDomain(c), zone}); named && strings.Count(zone, "/") == 1 {
+			sort(c, inv.copyNamespaces[namespace], inv.wanted.Has(held) || served.Has(held)) // it outlasts its copy
 		}
 	}
 	return orphans, awaited, spared

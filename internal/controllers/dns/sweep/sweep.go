@@ -1,4 +1,6 @@
-package replicator
+// Package sweep deletes what no finalizer did: copies whose original is gone, their claims, and
+// anchors that own nothing. It reads no cache, and after any failed read it deletes nothing.
+package sweep
 
 import (
 	"context"
@@ -42,18 +44,25 @@ var (
 	errReplaced = errors.New("the tenant cluster is no longer the one that the replicator started with: its kube-system has another UID")
 )
 
-// The sweeper deletes what no finalizer did: copies whose original is gone, their
-// claims, and anchors that own nothing. It reads no cache, and after any failed
-// read it deletes nothing.
-type sweeper struct {
-	*replicator
-	log    logr.Logger
+// A Sweeper sweeps the shared cluster for one tenant cluster.
+type Sweeper struct {
+	Origin              protocol.Origin
+	AccountingNamespace string
+	Interval            time.Duration
+	// Tenant and Shared ask the API servers of the two clusters.
+	Tenant, Shared client.Reader
+	// Client deletes from the shared cluster.
+	Client client.Client
+	// Prepare runs before each sweep.
+	Prepare func(context.Context) error
+	Log     logr.Logger
+
 	spared int
 }
 
 // Start implements manager.Runnable.
-func (s *sweeper) Start(ctx context.Context) error {
-	for soon := time.Second; ; soon = min(2*soon, s.SweepInterval) {
+func (s *Sweeper) Start(ctx context.Context) error {
+	for soon := time.Second; ; soon = min(2*soon, s.Interval) {
 		finished, err := s.sweep(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -61,11 +70,11 @@ func (s *sweeper) Start(ctx context.Context) error {
 		case errors.Is(err, errReplaced):
 			return err
 		case err != nil:
-			s.log.Error(err, "Cannot sweep the shared cluster")
+			s.Log.Error(err, "Cannot sweep the shared cluster")
 		}
-		pause := min(soon, s.SweepInterval)
+		pause := min(soon, s.Interval)
 		if finished {
-			pause, soon = s.SweepInterval, time.Second
+			pause, soon = s.Interval, time.Second
 		}
 		select {
 		case <-time.After(pause):
@@ -76,17 +85,17 @@ func (s *sweeper) Start(ctx context.Context) error {
 }
 
 // sweep reports whether nothing is left to wait for.
-func (s *sweeper) sweep(ctx context.Context) (finished bool, err error) {
+func (s *Sweeper) sweep(ctx context.Context) (finished bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
 	defer cancel()
-	if err := s.prepareDownstream(ctx); err != nil {
+	if err := s.Prepare(ctx); err != nil {
 		return false, err
 	}
 	inv, err := s.takeInventory(ctx)
 	if err != nil {
 		return false, err
 	}
-	orphans, awaited, spared := inv.judge(s.origin, time.Now())
+	orphans, awaited, spared := inv.judge(s.Origin, time.Now())
 	s.report(spared)
 
 	var errs []error
@@ -95,10 +104,10 @@ func (s *sweeper) sweep(ctx context.Context) (finished bool, err error) {
 			continue
 		}
 		kind := kindOf(obj)
-		switch err := s.downstream.GetClient().Delete(ctx, obj, objects.LockedDelete(obj)...); {
+		switch err := s.Client.Delete(ctx, obj, objects.LockedDelete(obj)...); {
 		case err == nil:
 			sweptObjects.WithLabelValues(kind).Inc()
-			s.log.Info("Swept an object whose original is gone", "kind", kind, "object", client.ObjectKeyFromObject(obj).String())
+			s.Log.Info("Swept an object whose original is gone", "kind", kind, "object", client.ObjectKeyFromObject(obj).String())
 		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
 			errs = append(errs, err)
 		}
@@ -106,12 +115,12 @@ func (s *sweeper) sweep(ctx context.Context) (finished bool, err error) {
 	return len(orphans)+len(awaited) == 0, errors.Join(errs...)
 }
 
-func (s *sweeper) report(spared []client.Object) {
-	sparedObjects.WithLabelValues(s.origin.Name).Set(float64(len(spared)))
+func (s *Sweeper) report(spared []client.Object) {
+	sparedObjects.WithLabelValues(s.Origin.Name).Set(float64(len(spared)))
 	if len(spared) > 0 && len(spared) != s.spared {
-		s.log.Error(errors.New("kube-system UID mismatch"),
+		s.Log.Error(errors.New("kube-system UID mismatch"),
 			"Not sweeping objects that bear this cluster's name but not its UID. Does another cluster use the same --cluster-name, or is the kubeconfig wrong?",
-			"cluster", s.origin.Name, "uid", string(s.origin.UID), "count", len(spared),
+			"cluster", s.Origin.Name, "uid", string(s.Origin.UID), "count", len(spared),
 			"example", client.ObjectKeyFromObject(spared[0]).String(), "exampleUID", string(protocol.Signer(spared[0])))
 	}
 	s.spared = len(spared)
@@ -119,16 +128,16 @@ func (s *sweeper) report(spared []client.Object) {
 
 // takeInventory lists the shared cluster first: an original is older than its copy,
 // so if it is not in the later list, it has gone. Anchors come before the copies that they own.
-func (s *sweeper) takeInventory(ctx context.Context) (*sweepInventory, error) {
-	inv := newSweepInventory()
-	shared, tenant := s.downstream.GetAPIReader(), s.upstream.GetAPIReader()
-	sets := v1alpha1.GroupVersion.WithKind(setKind)
+func (s *Sweeper) takeInventory(ctx context.Context) (*inventory, error) {
+	inv := newInventory()
+	shared, tenant := s.Shared, s.Tenant
+	sets := v1alpha1.GroupVersion.WithKind(protocol.SetKind)
 	ours := func(into *[]client.Object) func(client.Object) {
 		return func(obj client.Object) {
 			for _, owner := range obj.GetOwnerReferences() {
 				inv.owners.Insert(owner.UID)
 			}
-			if protocol.Mark(obj, protocol.UpstreamCluster) == s.origin.Mark() && protocol.IsCopy(obj) {
+			if protocol.Mark(obj, protocol.UpstreamCluster) == s.Origin.Mark() && protocol.IsCopy(obj) {
 				*into = append(*into, obj)
 			}
 		}
@@ -154,7 +163,7 @@ func (s *sweeper) takeInventory(ctx context.Context) (*sweepInventory, error) {
 	}
 	if uid, err := protocol.ClusterUID(ctx, tenant); err != nil {
 		return nil, err
-	} else if uid != s.origin.UID {
+	} else if uid != s.Origin.UID {
 		return nil, errReplaced
 	}
 	return inv, nil
@@ -167,8 +176,8 @@ func metadataOf(kind schema.GroupVersionKind) client.ObjectList {
 }
 
 // each visits every object of a kind, page by page. The objects know their kind, and lack managedFields.
-func (s *sweeper) each(ctx context.Context, reader client.Reader, empty client.ObjectList, namespace string, visit func(client.Object)) error {
-	kind, err := s.upstream.GetClient().GroupVersionKindFor(empty)
+func (s *Sweeper) each(ctx context.Context, reader client.Reader, empty client.ObjectList, namespace string, visit func(client.Object)) error {
+	kind, err := s.Client.GroupVersionKindFor(empty)
 	if err != nil {
 		return err
 	}
