@@ -157,17 +157,22 @@ func addFilenameFlag(cmd *cobra.Command, paths *[]string, usage string) {
 
 // readManifests reads the values of -f. Ctrl-C ends a wait for standard input.
 func (a *app) readManifests(ctx context.Context, paths []string) ([]manifest.Document, error) {
-	var docs []manifest.Document
+	return interruptible(ctx, func() ([]manifest.Document, error) { return manifest.Read(a.stdin, paths...) })
+}
+
+// interruptible returns what read does, unless ctx ends first.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var value T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		docs, err = manifest.Read(a.stdin, paths...)
+		value, err = read()
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return docs, err
+		return value, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return none, ctx.Err()
 	}
 }

@@ -28,6 +28,7 @@ func init() {
 	register(func(a *app) {
 		a.addController(dnsReplicator())
 		a.addController(dnsAgent())
+		a.addPlanner(dnsPlanner())
 	})
 }
 

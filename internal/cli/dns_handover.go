@@ -25,11 +25,13 @@ func init() {
 func (a *app) dnsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dns",
-		Short: "Look after the zones in PowerDNS",
+		Short: "Import zone files, and look after the zones in PowerDNS",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return errors.New("name what to do: settle dns handover") },
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("name what to do: settle dns handover | import")
+		},
 	}
-	cmd.AddCommand(a.handoverCommand())
+	cmd.AddCommand(a.handoverCommand(), a.dnsImportCommand())
 	return cmd
 }
 
