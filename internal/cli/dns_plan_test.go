@@ -64,6 +64,7 @@ func TestPlanRefusesDNSObjectsThatMakeNoZone(t *testing.T) {
 	for file, message := range map[string]string{
 		recordSetYAML("a", "shpo", "A", "{name: a, a: {content: 192.0.2.1}}"): "there is no DNSZone default/shpo",
 		recordSetYAML("a", "shop", "A", "{name: a, a: {content: 192.0.2}}"):   "spec.records[0].a.content",
+		strings.Replace(twin, "DNSZone", "ＤＮＳＺｏｎｅ", 1):                        "did you mean DNSZone?",
 		twin: "both have the domain example.com",
 	} {
 		invokeDNS(t, file, "plan -f - -f "+dnsExample).expectFailure(t, message)

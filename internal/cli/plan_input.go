@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -93,7 +94,8 @@ func misspeltKind(doc manifest.Document, kinds []schema.GroupKind) error {
 			return doc.Errorf("unknown apiVersion %q; did you mean the group %s?", doc.GVK.GroupVersion(), kind.Group)
 		}
 	}
-	if near := manifest.Closest(doc.GVK.Kind, inGroup); near != "" {
+	// NFKC turns full-width letters into the usual ones.
+	if near := manifest.Closest(norm.NFKC.String(doc.GVK.Kind), inGroup); near != "" {
 		return doc.Errorf("unknown kind; did you mean %s?", near)
 	}
 	return nil

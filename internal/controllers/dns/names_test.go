@@ -1,10 +1,14 @@
 package dns_test
 
 import (
+	"io"
+	"net/http"
+	"strings"
 	"testing"
 
 	miekg "github.com/miekg/dns"
 
+	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
@@ -37,5 +41,26 @@ func TestZonesWithAnUnderscoreOrASlashAreClaimedServedAndDeleted(t *testing.T) {
 	b.eventually(b.lacks(b.up, reverse), b.lacks(b.down, claim))
 	if zones, err := b.pdns.Admin.Zones.List(t.Context()); err != nil || len(zones) != 1 {
 		t.Errorf("PowerDNS has %d zones, want 1 (%v)", len(zones), err)
+	}
+}
+
+func TestControlCharactersOfTenantsAndPowerDNSAreSpelledOut(t *testing.T) {
+	b := newBed(t).start()
+	zone, _ := b.served()
+	b.pdns.Intercept(func(w http.ResponseWriter, req pdnstest.Request, forward func(http.ResponseWriter)) {
+		if !strings.Contains(req.Body, "refused.example.com") {
+			forward(w)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusUnprocessableEntity)
+		_, _ = io.WriteString(w, `{"error": "no\u001b[2J"}`)
+	})
+	refused := newSet(zone, "refused", "A", a("refused", "192.0.2.1"))
+	lost := newSet(newZone(b.ns, "a\x1b[2J\nb", ""), "lost", "A", a("www", "192.0.2.1"))
+	b.create(b.up, refused, lost)
+	b.eventually(b.says(b.up, refused, ready, "PDNSError", `no\x1b[2J`), b.says(b.up, lost, accepted, "Pending", `a\x1b[2J\nb`))
+	if message := refused.Status.RecordSets[0].Conditions[0].Message; !strings.Contains(message, `no\x1b[2J`) {
+		t.Errorf("the name's message is %q", message)
 	}
 }
