@@ -61,7 +61,8 @@ func checkImportOptions(opts zonefile.Options) error {
 	case len(validation.IsDNS1123Subdomain(opts.Class)) > 0:
 		return fmt.Errorf("--class: %q is not the name of an object", opts.Class)
 	case opts.Name != "" && (len(validation.IsDNS1123Subdomain(opts.Name)) > 0 || len(opts.Name) > zonefile.MaxName):
-		return fmt.Errorf("--name: %q is not the name of an object, of at most %d characters", opts.Name, zonefile.MaxName)
+		return fmt.Errorf("--name: %q is not the name of an object, of at most %d characters",
+			opts.Name, zonefile.MaxName)
 	case opts.Namespace != "" && len(validation.IsDNS1123Label(opts.Namespace)) > 0:
 		return fmt.Errorf("--namespace: %q is not the name of a namespace", opts.Namespace)
 	}

@@ -87,16 +87,19 @@ func TestAnImportedZoneAnswersAsItsFileSaysAndPlanSeesEachChange(t *testing.T) {
 
 	imported := invokeDNS(t, "", "dns import --class public "+sampleZoneFile)
 	imported.expect(t, exitOK, "name: example.org-aaaa-2\n", "keeps the file's nameservers")
-	invokeDNS(t, imported.stdout, "plan -f - -o diff").expect(t, exitFindings, "+  www.example.org. 0 CNAME example.org.")
+	invokeDNS(t, imported.stdout, "plan -f - -o diff").
+		expect(t, exitFindings, "+  www.example.org. 0 CNAME example.org.")
 	if writes := server.Writes(); len(writes) > 0 {
 		t.Fatalf("the plan of a new zone wrote %v", writes)
 	}
 	c.ApplyYAML(t, imported.stdout)
-	settletest.Eventually(t, func() error { return allReady(t, c, strings.Count(imported.stdout, "kind: DNSRecordSet")) })
+	sets := strings.Count(imported.stdout, "kind: DNSRecordSet")
+	settletest.Eventually(t, func() error { return allReady(t, c, sets) })
 	expectAnswersOf(t, server, sampleZoneFile)
 
 	controllers.Settle(t)
-	err := server.Admin.Records.Add(t.Context(), "example.org", "old.example.org", powerdns.RRTypeA, 60, []string{"192.0.2.9"})
+	err := server.Admin.Records.Add(t.Context(), "example.org", "old.example.org",
+		powerdns.RRTypeA, 60, []string{"192.0.2.9"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -106,7 +109,8 @@ func TestAnImportedZoneAnswersAsItsFileSaysAndPlanSeesEachChange(t *testing.T) {
 		code            int
 		want            []string
 	}{
-		"no change": {want: []string{"Nothing would change", "served and not declared: old.example.org. 60 A 192.0.2.9"}},
+		"no change": {want: []string{"Nothing would change",
+			"served and not declared: old.example.org. 60 A 192.0.2.9"}},
 		"a value": {from: "192.0.2.80", to: "192.0.2.81", code: exitFindings,
 			want: []string{"-  *.apps.example.org. 3600 A 192.0.2.80", "+  *.apps.example.org. 3600 A 192.0.2.81"}},
 		"a TTL": {from: "ttl: 700", to: "ttl: 701", code: exitFindings, want: []string{"+  ns.sub.example.org. 701 A"}},
@@ -118,7 +122,8 @@ func TestAnImportedZoneAnswersAsItsFileSaysAndPlanSeesEachChange(t *testing.T) {
 		"offline":         {flags: " --offline", code: exitFindings, want: []string{"every record is new"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			invokeDNS(t, strings.Replace(imported.stdout, p.from, p.to, 1), "plan -f - -o diff"+p.flags).expect(t, p.code, p.want...)
+			invokeDNS(t, strings.Replace(imported.stdout, p.from, p.to, 1), "plan -f - -o diff"+p.flags).
+				expect(t, p.code, p.want...)
 		})
 	}
 	// The cluster has the rest of the zone, and a record set that is older although its name is greater.
@@ -188,7 +193,8 @@ func expectAnswersOf(t *testing.T, server *pdnstest.Server, path string) {
 	if err != nil || len(soa) != 1 {
 		t.Fatalf("the SOA is %v: %v", soa, err)
 	}
-	if want, got := written[0].(*miekg.SOA), soa[0].(*miekg.SOA); got.Serial < want.Serial || got.Hdr.Ttl != want.Hdr.Ttl {
+	want, got := written[0].(*miekg.SOA), soa[0].(*miekg.SOA)
+	if got.Serial < want.Serial || got.Hdr.Ttl != want.Hdr.Ttl {
 		t.Errorf("the SOA is %v, want %v or a later serial", got, want)
 	}
 	if diff := cmp.Diff(comparableLines(t, written), comparableLines(t, served[1:])); diff != "" {

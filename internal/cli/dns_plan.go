@@ -31,7 +31,8 @@ func dnsPlanner() planner {
 		offline:     true,
 		addToScheme: dnsv1alpha1.AddToScheme,
 		flags: func(fs *pflag.FlagSet) {
-			fs.StringVar(&account, "pdns-account", pdns.DefaultAccount, "dns: the account that marks our zones in PowerDNS")
+			fs.StringVar(&account, "pdns-account", pdns.DefaultAccount,
+				"dns: the account that marks our zones in PowerDNS")
 		},
 		plan: func(ctx context.Context, in planInput) ([]planned, error) { return planZones(ctx, in, account) },
 	}
@@ -49,7 +50,8 @@ func planZones(ctx context.Context, in planInput, account string) ([]planned, er
 	var server *pdns.Client
 	compares := in.gate.failOn == failOnChange || in.format == "diff" || isReport(in.format)
 	if compares && (in.gate.offline || strings.TrimSpace(os.Getenv("PDNS_API_URL")) == "") {
-		in.progress.Printf("PowerDNS is not asked, so every record is new. Set PDNS_API_URL, without --offline, to compare.")
+		in.progress.Printf("PowerDNS is not asked, so every record is new. " +
+			"To compare, set PDNS_API_URL and leave out --offline.")
 	} else if compares {
 		if server, err = connectPowerDNS(account); err != nil {
 			return nil, err
@@ -153,7 +155,7 @@ func classNameservers(name string, class *dnsv1alpha1.DNSZoneClass) (nameservers
 		return nil, []string{err.Error() + ", so the zone is not served"}
 	}
 	if class.Spec.ControllerName != dnsv1alpha1.ControllerPowerDNS {
-		remarks = []string{fmt.Sprintf("DNSZoneClass %s is another controller's, so the agent leaves the zone alone", name)}
+		remarks = []string{fmt.Sprintf("DNSZoneClass %s is another controller's, so the agent leaves it alone", name)}
 	}
 	return nameservers, remarks
 }

@@ -116,7 +116,8 @@ func (all dnsObjects) apply(in planInput) (sets.Set[client.ObjectKey], error) {
 			all.classes[obj.Name] = obj
 		case *dnsv1alpha1.DNSZone:
 			if stored := all.zones[key]; stored != nil && stored.Spec.DomainName != obj.Spec.DomainName {
-				return nil, doc.Errorf("it has the domain %s in the cluster, which cannot be changed", stored.Spec.DomainName)
+				return nil, doc.Errorf("it has the domain %s in the cluster, which cannot be changed",
+					stored.Spec.DomainName)
 			}
 			obj.Namespace, all.zones[key] = key.Namespace, obj
 			touched.Insert(key)

@@ -22,7 +22,8 @@ spec: {dnsZoneRef: {name: %s}, recordType: %s, records: [%s]}
 
 func TestPlanPrintsAZoneWithItsLosersAndWarnings(t *testing.T) {
 	t.Setenv("PDNS_API_URL", "")
-	more := recordSetYAML("younger", "shop", "A", "{name: WWW, a: {content: 192.0.2.1}}", "{name: a..b, a: {content: 192.0.2.1}}") +
+	more := recordSetYAML("younger", "shop", "A",
+		"{name: WWW, a: {content: 192.0.2.1}}", "{name: a..b, a: {content: 192.0.2.1}}") +
 		recordSetYAML("typos", "shop", "CNAME", "{name: ftp.example.com, cname: {content: www}}")
 	got := invokeDNS(t, more, "plan -f - -f "+dnsExample)
 	got.expect(t, exitOK, "example.com: not served: younger: NotOwner")
@@ -54,7 +55,8 @@ www.example.com. 60 A 192.0.2.11
 
 	older := strings.Replace(more, "{name: younger}", `{name: stored, creationTimestamp: "2020-01-01T00:00:00Z"}`, 1)
 	invokeDNS(t, older, "plan -f - -o diff -f "+dnsExample).
-		expect(t, exitFindings, "# example.com: not served: shop-web: NotOwner", "+  www.example.com. 300 A 192.0.2.1\n")
+		expect(t, exitFindings, "# example.com: not served: shop-web: NotOwner",
+			"+  www.example.com. 300 A 192.0.2.1\n")
 	invokeDNS(t, "", "plan -o markdown -f "+dnsExample).expect(t, exitOK, "create")
 }
 

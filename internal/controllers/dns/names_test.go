@@ -59,7 +59,8 @@ func TestControlCharactersOfTenantsAndPowerDNSAreSpelledOut(t *testing.T) {
 	refused := newSet(zone, "refused", "A", a("refused", "192.0.2.1"))
 	lost := newSet(newZone(b.ns, "a\x1b[2J\nb", ""), "lost", "A", a("www", "192.0.2.1"))
 	b.create(b.up, refused, lost)
-	b.eventually(b.says(b.up, refused, ready, "PDNSError", `no\x1b[2J`), b.says(b.up, lost, accepted, "Pending", `a\x1b[2J\nb`))
+	b.eventually(b.says(b.up, refused, ready, "PDNSError", `no\x1b[2J`),
+		b.says(b.up, lost, accepted, "Pending", `a\x1b[2J\nb`))
 	if message := refused.Status.RecordSets[0].Conditions[0].Message; !strings.Contains(message, `no\x1b[2J`) {
 		t.Errorf("the name's message is %q", message)
 	}

@@ -27,6 +27,7 @@ func TestSilentDiscoveriesShareOneLimit(t *testing.T) {
 			}
 			return reply
 		})
+		resolver.Timeout = time.Hour
 		limiter := lookup.NewLimiter()
 		waiting, giveUp := context.WithCancel(t.Context())
 		var group sync.WaitGroup

@@ -101,7 +101,9 @@ func linesOf(rrsets []records.RRset) []string {
 			lines = append(lines, line{order, text})
 		}
 	}
-	slices.SortFunc(lines, func(a, b line) int { return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.text, b.text)) })
+	slices.SortFunc(lines, func(a, b line) int {
+		return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.text, b.text))
+	})
 	var texts []string
 	for _, l := range lines {
 		texts = append(texts, l.text)

@@ -9,7 +9,9 @@ import (
 
 // SourceOf returns a record set as a plan takes it. It shares the spec.
 func SourceOf(set *v1alpha1.DNSRecordSet) Source {
-	return Source{Name: set.Name, Created: set.CreationTimestamp.Time, Leaving: set.DeletionTimestamp != nil, Spec: &set.Spec}
+	return Source{
+		Name: set.Name, Created: set.CreationTimestamp.Time, Leaving: set.DeletionTimestamp != nil, Spec: &set.Spec,
+	}
 }
 
 // Results is [Plan.Results] for one record set, with the names that an undeclared record blocks.

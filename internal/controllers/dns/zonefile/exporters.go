@@ -55,7 +55,7 @@ func (p *parser) standardize(r rawRecord, key records.Key) (_ rawRecord, isAlias
 	case len(r.data) == 0:
 		return r, false, errors.New("it has no value")
 	case strings.Contains(r.comment, "AWS routing="):
-		return r, false, errors.New("it has a routing policy of Route 53; declare the values that all clients are to get")
+		return r, false, errors.New("it has a routing policy of Route 53; declare the values for all clients")
 	case r.class == classAzure:
 		return r, false, errors.New("it is an alias of an Azure resource; declare that resource's address or name")
 	case r.class == classAWS && len(r.data) > 1 && (r.data[0] == "A" || r.data[0] == "AAAA"):

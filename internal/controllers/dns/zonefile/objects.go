@@ -74,7 +74,9 @@ func (s *setSeries) next(zone *v1alpha1.DNSZone, name string, recordType v1alpha
 	}
 	s.size, s.last = 0, &v1alpha1.DNSRecordSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: zone.Namespace, Name: name},
-		Spec:       v1alpha1.DNSRecordSetSpec{DNSZoneRef: v1alpha1.ZoneReference{Name: zone.Name}, RecordType: recordType},
+		Spec: v1alpha1.DNSRecordSetSpec{
+			DNSZoneRef: v1alpha1.ZoneReference{Name: zone.Name}, RecordType: recordType,
+		},
 	}
 	return s.last
 }

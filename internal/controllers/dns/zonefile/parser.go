@@ -134,7 +134,7 @@ func (p *parser) ttlOf(r rawRecord, key records.Key) (uint32, error) {
 	if r.ttl != "" {
 		ttl, err := parseTTL(r.line, r.ttl)
 		if ttl == cloudflareAutoTTL && p.exporter == cloudflare {
-			p.zone.warn(r.line, key, "Cloudflare exports the TTL Auto as 1, and serves it as %d, which is kept", cloudflareAutoSeconds)
+			p.zone.warn(r.line, key, "Cloudflare's TTL of 1 means Auto, so it becomes %d", cloudflareAutoSeconds)
 			ttl = cloudflareAutoSeconds
 		}
 		p.lastTTL = &ttl

@@ -148,8 +148,11 @@ old 2147483648 A 192.0.2.1
 none A`,
 			want: []string{"both 60 A 192.0.2.1", "two 60 CNAME a.test."},
 			leftOut: []string{"2 e.test DNSKEY: DNSSEC", "3 go.e.test URL: this type", "4 a.other A: outside",
-				"5 version.e.test TXT: class", "6 e.test CNAME: ALIAS", "7 both.e.test CNAME: share", "10 two.e.test CNAME: line 9",
-				"11 e.test DS: parent", "12 bücher.e.test A: xn--", `13 a\.b.e.test A: not allowed`, "14 cut.e.test MX: malformed",
+				"5 version.e.test TXT: class", "6 e.test CNAME: ALIAS", "7 both.e.test CNAME: share",
+				"10 two.e.test CNAME: line 9",
+				"11 e.test DS: parent",
+				"12 bücher.e.test A: xn--", `13 a\.b.e.test A: not allowed`,
+				"14 cut.e.test MX: malformed",
 				"15 word.e.test TXT: typographic", "16 old.e.test A: ttl", "17 none.e.test A: no value"},
 		},
 		"likely mistakes": {
@@ -163,13 +166,15 @@ sub NS ns.test.
 x.sub A 192.0.2.1`,
 			want: []string{"a 60 A 192.0.2.1", "a 60 A 192.0.2.2", "b.e.test 60 A 192.0.2.1", "x.sub 60 A 192.0.2.1",
 				"c 60 CNAME app.example.com.e.test.", "sub 60 NS ns.test.", `d 60 TXT "v=spf1" "-all"`},
-			warnings: []string{"2 a.e.test A: no TTL", "2 a.e.test A: from 60 to 300", "4 b.e.test.e.test A: no final dot",
+			warnings: []string{"2 a.e.test A: no TTL", "2 a.e.test A: from 60 to 300",
+				"4 b.e.test.e.test A: no final dot",
 				"5 c.e.test CNAME: no final dot", "6 d.e.test TXT: not in quotes", "8 x.sub.e.test A: delegated"},
 		},
 		"$GENERATE has the TTL of $TTL": {
 			text: "$ORIGIN e.test.\n$TTL 77\n$GENERATE 9-11/2 h${1,3} A 192.0.2.$\n" +
 				"$GENERATE 1-1 @ 5 IN MX \"$ mx$\"\n$GENERATE 1-1 $ CNAME $.0/25\n$GENERATE 2-1 x$ A 192.0.2.$",
-			want:    []string{"h010 77 A 192.0.2.9", "h012 77 A 192.0.2.11", "1 77 CNAME 1.0/25.e.test.", "@ 5 MX 1 mx1.e.test."},
+			want: []string{"h010 77 A 192.0.2.9", "h012 77 A 192.0.2.11",
+				"1 77 CNAME 1.0/25.e.test.", "@ 5 MX 1 mx1.e.test."},
 			leftOut: []string{"6 x$.e.test A: range"},
 		},
 	} {
