@@ -32,7 +32,7 @@ var aliasTypes = []string{"ALIAS", "ANAME"}
 func exporterOf(text string) exporter {
 	switch {
 	case strings.Contains(text, "cf_tags=") || strings.Contains(text, ".ns.cloudflare.com. dns.cloudflare.com. ") ||
-		strings.Contains(text, "\n;; Domain: ") && strings.Contains(text, "\n;; Exported: "):
+		strings.Contains(text, ";; Domain: ") && strings.Contains(text, "\n;; Exported: "):
 		return cloudflare
 	case strings.Contains(text, "Exported zone file from Azure DNS"):
 		return azure

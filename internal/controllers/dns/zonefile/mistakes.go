@@ -2,6 +2,7 @@ package zonefile
 
 import (
 	"errors"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,13 +61,13 @@ func (p *parser) warnOfSpelling(r rawRecord, rr dns.RR, key records.Key) {
 	}
 }
 
-// looksAbsolute reports whether a name without a final dot ends in a top-level domain.
+// looksAbsolute reports whether a name without a final dot ends in a top-level domain, or is an address.
 func looksAbsolute(name string) bool {
 	if !strings.Contains(name, ".") || strings.HasSuffix(name, ".") {
 		return false
 	}
 	_, icann := publicsuffix.PublicSuffix(strings.ToLower(name[strings.LastIndex(name, ".")+1:]))
-	return icann
+	return icann || net.ParseIP(name) != nil
 }
 
 // warnOfLikelyMistakes adds the warnings that the record sets' status will have.

@@ -43,6 +43,9 @@ func (p *parser) statement(s statement) error {
 		return errInclude(s.line)
 	case directive == "$ORIGIN" && len(s.fields) == 2:
 		p.origin = absoluteOrigin(s.fields[1], p.origin)
+		if _, full := records.Relative(p.apex, s.fields[1]); full && p.origin != dns.CanonicalName(s.fields[1]) {
+			p.zone.warn(s.line, records.Key{Name: p.origin, Type: "$ORIGIN"}, "it has no final dot, so it is relative")
+		}
 		return nil
 	case directive == "$TTL" && len(s.fields) == 2:
 		ttl, err := parseTTL(s.line, s.fields[1])

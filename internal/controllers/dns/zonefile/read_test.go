@@ -170,6 +170,11 @@ x.sub A 192.0.2.1`,
 				"4 b.e.test.e.test A: no final dot",
 				"5 c.e.test CNAME: no final dot", "6 d.e.test TXT: not in quotes", "8 x.sub.e.test A: delegated"},
 		},
+		"final dots that are missing": {
+			text:     "$ORIGIN e.test.\n@ 60 MX 1 192.0.2.1\n$ORIGIN a.e.test\n",
+			want:     []string{"@ 60 MX 1 192.0.2.1.e.test."},
+			warnings: []string{"2 e.test MX: no final dot", "3 a.e.test.e.test $ORIGIN: no final dot"},
+		},
 		"$GENERATE has the TTL of $TTL": {
 			text: "$ORIGIN e.test.\n$TTL 77\n$GENERATE 9-11/2 h${1,3} A 192.0.2.$\n" +
 				"$GENERATE 1-1 @ 5 IN MX \"$ mx$\"\n$GENERATE 1-1 $ CNAME $.0/25\n$GENERATE 2-1 x$ A 192.0.2.$",
