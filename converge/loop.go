@@ -228,7 +228,11 @@ func (p *Pass) findOtherWriters(ctx context.Context) {
 			}
 			writer = lastWriter(obj.ManagedFields, p.controller.name)
 		}
-		if writer == p.controller.name {
+		switch own := in == p.controller.inputs.primary && cause.Key == client.ObjectKeyFromObject(p.original); {
+		case writer != p.controller.name:
+		case own:
+			writer = "a second " + writer + " (most likely in another process, without leader election)"
+		default:
 			writer += " (for another object, or in another process)"
 		}
 		p.otherWriters = append(p.otherWriters, cmp.Or(writer, unknownWriter)+" changing "+what)

@@ -16,8 +16,8 @@ rules:
   - dns.networking.miloapis.com
   resources:
   - dnsrecordsets
-  - dnszones
   verbs:
+  - delete
   - get
   - list
   - patch
@@ -37,6 +37,21 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - dns.networking.miloapis.com
+  resources:
+  - dnszones
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - dns.networking.miloapis.com
+  resources:
+  - dnszones/finalizers
+  verbs:
+  - update
 - apiGroups:
   - events.k8s.io
   resources:

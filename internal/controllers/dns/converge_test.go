@@ -202,7 +202,7 @@ func TestMirroringAStatusCostsOneWrite(t *testing.T) {
 }
 
 func TestWritesPerRecordSet(t *testing.T) {
-	const sets, budget = 200, 7
+	const sets, budget = 200, 5
 	b := newBed(t)
 	zone, _ := b.start().served()
 	b.settle()
@@ -232,7 +232,10 @@ func TestWritesPerRecordSet(t *testing.T) {
 	b.reset()
 	b.agent.Start(t)
 	b.eventually(b.serves("host-199.example.com", wire.TypeA, "192.0.2.1"))
-	b.agent.ExpectQuiet(t)
+	b.agent.Settle(t)
+	if writes := b.agent.Writes(); len(writes) != 1 || len(writes.To("dnszones")) != 1 {
+		t.Errorf("want one write, of the zone's serial, got:%s", writes)
+	}
 	var methods []string
 	for _, sent := range b.pdns.Writes()[before:] {
 		methods = append(methods, sent.Method)

@@ -89,8 +89,12 @@ func (b *bed) undeclared(c *settletest.Cluster, zone *v1alpha1.DNSZone, count in
 // polls waits until the agent has looked at PowerDNS several times more.
 func (b *bed) polls() {
 	b.Helper()
+	b.eventually(b.polled())
+}
+
+func (b *bed) polled() func() error {
 	reads := b.pdns.Reads()
-	b.eventually(holds("the agent has polled", func() bool { return b.pdns.Reads() > reads+12 }))
+	return holds("the agent has polled", func() bool { return b.pdns.Reads() > reads+12 })
 }
 
 // recordChanges returns the requests since the nth write that changed a record or deleted a zone.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/controllers/dns"
+	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/settletest"
 )
 
@@ -77,7 +78,7 @@ func TestARestoreOfTheAgentsClusterLosesNoRecord(t *testing.T) {
 
 func TestARestoreOfATenantLosesNoRecord(t *testing.T) {
 	b := newBed(t)
-	b.replicator.options.SweepInterval = often
+	b.replicator.options.SweepInterval, b.replicator.options.RestoreDelay = often, time.Nanosecond
 	zone, www := b.start().served()
 	mail, soa, ns := newSet(zone, "mail", "A", a("mail", "192.0.2.2")), newSet(zone, "zone-soa", ""), newSet(zone, "zone-ns", "")
 	other := newZone(b.ns, "other", "example.org")
@@ -135,6 +136,46 @@ func TestARestoreOfATenantLosesNoRecord(t *testing.T) {
 	b.create(b.up, www, mail, otherNS, other)
 	b.eventually(b.ready(everything...), b.undeclared(b.up, zone, 0))
 	b.expectNoRecordChanged(before)
+}
+
+func TestARestoreBringsBackAnEditedDefaultAfterItsZone(t *testing.T) {
+	b := newBed(t)
+	zone, www := b.start().served()
+	soa, ns := newSet(zone, "zone-soa", ""), newSet(zone, "zone-ns", "")
+	b.edit(b.up, ns, func() { ns.Spec.Records = entries(`{name: "@", ns: {content: edited.example.net}}`) })
+	b.eventually(b.ready(ns))
+	edited := b.serves("example.com", wire.TypeNS, "edited.example.net.")
+	restore := func() {
+		t.Helper()
+		b.create(b.up, zone)
+		b.replicator.Start(t)
+		b.eventually(b.ready(zone), b.says(b.up, zone, ready, "Programmed", "no default SOA or NS"))
+		b.create(b.up, ns, soa, www)
+		b.eventually(b.ready(zone, ns, soa, www), edited)
+	}
+
+	t.Log("The copies have lived on, and the backup has no annotations.")
+	before := len(b.pdns.Writes())
+	b.replicator.Stop(t)
+	b.lose(b.up, www, soa, ns, zone)
+	zone.Annotations = nil
+	restore()
+	b.expectNoRecordChanged(before)
+
+	t.Log("Nothing is left but the backup.")
+	b.replicator.Stop(t)
+	b.lose(b.up, www, soa, ns, zone)
+	b.remove(b.down, copyOf(b, zone), claimOn("example.com"))
+	b.eventually(b.lacks(b.down, copyOf(b, zone), copyOf(b, ns), copyOf(b, soa), copyOf(b, www)), b.serves("example.com", wire.TypeNS))
+	restore()
+
+	t.Log("The restore is over, so a default that is deleted is made afresh.")
+	b.eventually(b.has(b.up, zone), holds("the zone bears its own UID", func() bool {
+		return strings.HasSuffix(zone.Annotations[protocol.Identity], string(zone.UID))
+	}))
+	uid := ns.UID
+	b.remove(b.up, ns)
+	b.eventually(b.ready(ns), holds("it is new", func() bool { return ns.UID != uid }))
 }
 
 // The steps are those of "After a restore" in docs/dns.md. The shared cluster's API server plays the rebuilt tenant's.

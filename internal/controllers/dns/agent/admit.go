@@ -2,14 +2,10 @@ package agent
 
 import (
 	"cmp"
-	"context"
+	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/settle/settle/api/dns/v1alpha1"
-	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
 	"github.com/settle/settle/internal/controllers/dns/records"
 )
@@ -22,59 +18,34 @@ type admission struct {
 	elsewhere bool
 }
 
-func admit(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) (admission, error) {
-	others, err := zonesWithDomain(ctx, p, zone)
-	if err != nil {
-		return admission{}, err
-	}
-	admitted, err := admitClass(ctx, p, zone.Spec.DNSZoneClassName)
+// admit decides about a zone, given its class, which may be nil, and the other zones of its domain.
+func admit(zone *v1alpha1.DNSZone, class *v1alpha1.DNSZoneClass, others []*v1alpha1.DNSZone) admission {
+	admitted := admitClass(zone.Spec.DNSZoneClassName, class)
 	if slices.ContainsFunc(others, func(other *v1alpha1.DNSZone) bool { return outranks(other, zone) }) {
 		admitted.notAccepted = notAccepted{v1alpha1.ReasonZoneInUse, zone.Spec.DomainName + " is served for another DNSZone"}
 	}
-	return admitted, err
+	return admitted
 }
 
-func admitClass(ctx context.Context, p *converge.Pass, name string) (admission, error) {
-	if name == "" {
-		return admission{notAccepted: pending("The zone names no DNSZoneClass")}, nil
-	}
-	var class v1alpha1.DNSZoneClass
-	switch err := p.Get(ctx, client.ObjectKey{Name: name}, &class); {
-	case apierrors.IsNotFound(err):
-		return admission{notAccepted: pending("DNSZoneClass %.253s does not exist in the agent's cluster", name)}, nil
-	case err != nil:
-		return admission{}, err
+func admitClass(name string, class *v1alpha1.DNSZoneClass) admission {
+	switch {
+	case name == "":
+		return admission{notAccepted: pending("The zone names no DNSZoneClass")}
+	case class == nil:
+		return admission{notAccepted: pending("DNSZoneClass %.253s does not exist in the agent's cluster", name)}
 	case class.Spec.ControllerName != v1alpha1.ControllerPowerDNS:
 		return admission{elsewhere: true, notAccepted: pending("DNSZoneClass %s is for the controller %.80q, not for %q",
-			name, class.Spec.ControllerName, v1alpha1.ControllerPowerDNS)}, nil
+			name, class.Spec.ControllerName, v1alpha1.ControllerPowerDNS)}
 	}
-	nameservers, err := records.Nameservers(&class)
+	nameservers, err := records.Nameservers(class)
 	if err != nil {
-		return admission{notAccepted: pending("%v", err)}, nil
+		return admission{notAccepted: pending("%v", err)}
 	}
-	return admission{nameservers: nameservers}, nil
+	return admission{nameservers: nameservers}
 }
 
-// zonesWithDomain returns the other zones of the same domain. Claims keep replicators
-// from making any, but a zone can also be created in this cluster by hand.
-func zonesWithDomain(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) ([]*v1alpha1.DNSZone, error) {
-	var zones v1alpha1.DNSZoneList
-	if err := p.List(ctx, &zones, client.MatchingFields{byDomain: zone.Spec.DomainName}); err != nil {
-		return nil, err
-	}
-	var others []*v1alpha1.DNSZone
-	for i := range zones.Items {
-		other := &zones.Items[i]
-		if other.UID == zone.UID {
-			continue
-		}
-		if original, err := isOriginal(ctx, p, other); err != nil {
-			return nil, err
-		} else if !original {
-			others = append(others, other)
-		}
-	}
-	return others, nil
+func pending(format string, args ...any) notAccepted {
+	return notAccepted{v1alpha1.ReasonPending, fmt.Sprintf(format, args...)}
 }
 
 // outranks reports whether a zone must leave its domain to a rival: to the one

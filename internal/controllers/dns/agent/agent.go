@@ -1,7 +1,7 @@
 // Package agent serves the zones of a cluster from PowerDNS.
 //
 // The zone controller does all the talking to PowerDNS: it reads a zone, compares
-// it with the plan made from all of its record sets, and sends one change. A ledger
+// it with the plan made from all of its record sets, sends one change, and reads it back. A ledger
 // in the zone's metadata says which records it wrote, and it deletes no others unless
 // the zone asks for pruning. It publishes each record set's outcome in a table, from which
 // the record set controller writes statuses and lets finalizers go.
@@ -13,6 +13,7 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -25,6 +26,7 @@ import (
 	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/pdns"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
+	"github.com/settle/settle/internal/controllers/dns/quota"
 )
 
 //go:generate go tool controller-gen rbac:roleName=settle-dns-agent paths=. output:rbac:dir=../../../../config/rbac/dns-agent
@@ -34,6 +36,10 @@ import (
 // +kubebuilder:rbac:groups=dns.networking.miloapis.com,resources=dnszones/status;dnsrecordsets/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// It deletes no record set, but where owner references are checked, setting one needs these rights:
+// +kubebuilder:rbac:groups=dns.networking.miloapis.com,resources=dnsrecordsets,verbs=delete
+// +kubebuilder:rbac:groups=dns.networking.miloapis.com,resources=dnszones/finalizers,verbs=update
 
 // DefaultInterval is how often a zone is checked for drift.
 const DefaultInterval = time.Minute
@@ -53,6 +59,8 @@ type Options struct {
 	Interval time.Duration
 	// PruneDelay is how long pruning waits for further record sets. The default is [DefaultPruneDelay].
 	PruneDelay time.Duration
+	// MaxEntries limits the entries of one namespace. The default is [quota.DefaultLimit].
+	MaxEntries int
 }
 
 type agent struct {
@@ -60,6 +68,9 @@ type agent struct {
 	// cluster is the UID that our zones in PowerDNS bear.
 	cluster  types.UID
 	outcomes converge.Table[outcomeKey, outcome]
+	meter    *quota.Meter
+	// turns paces the search for refused changes, so that its requests do not grow with the number of zones.
+	turns *rate.Limiter
 }
 
 // Setup adds the agent's controllers to a manager of the shared cluster.
@@ -69,7 +80,10 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 		return err
 	}
 	opts.PowerDNS = opts.PowerDNS.Guarded(converge.MayWrite)
-	a := &agent{Options: opts, cluster: cluster}
+	a := &agent{
+		Options: opts, cluster: cluster,
+		meter: quota.NewMeter(opts.MaxEntries), turns: rate.NewLimiter(rate.Every(searchInterval), 1),
+	}
 	a.Interval, a.PruneDelay = cmp.Or(a.Interval, DefaultInterval), cmp.Or(a.PruneDelay, DefaultPruneDelay)
 	if a.Selector == nil {
 		a.Selector = labels.Everything()
@@ -86,7 +100,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 		MaxBackoff(dns.MaxBackoff).
 		FinalizeIfAdded(v1alpha1.ZoneDownstreamFinalizer, a.finalizeZone) // only a zone that we serve gets the finalizer
 
-	sets := converge.For[*v1alpha1.DNSRecordSet](mgr, "dns-agent-recordset", converge.Project(dns.StripLastApplied[*v1alpha1.DNSRecordSet])).
+	sets := converge.For[*v1alpha1.DNSRecordSet](mgr, "dns-agent-recordset", converge.Project(statusOfSet)).
 		Reads(&v1alpha1.DNSZone{}, converge.Project(lifecycleOfZone)).
 		Reads(&corev1.Namespace{}, marker).
 		MaxBackoff(dns.MaxBackoff).
@@ -105,6 +119,16 @@ func specOfSet(set *v1alpha1.DNSRecordSet) *v1alpha1.DNSRecordSet {
 	return &v1alpha1.DNSRecordSet{Spec: set.Spec, ObjectMeta: metav1.ObjectMeta{
 		Generation: set.Generation, CreationTimestamp: metav1.NewTime(protocol.Created(set)), DeletionTimestamp: set.DeletionTimestamp,
 	}}
+}
+
+// statusOfSet drops the entries of a large record set, which only its zone reads. A small
+// one stays whole, since each write to the status of one that is not costs a read.
+func statusOfSet(set *v1alpha1.DNSRecordSet) *v1alpha1.DNSRecordSet {
+	const small = 8
+	if len(set.Spec.Records) > small {
+		set.Spec.Records = nil
+	}
+	return dns.StripLastApplied(set)
 }
 
 // lifecycleOfZone keeps what a record set needs, so that a zone's status does not wake them all.

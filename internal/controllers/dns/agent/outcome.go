@@ -1,11 +1,15 @@
 package agent
 
 import (
+	"fmt"
+	"strings"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns/records"
+	"github.com/settle/settle/internal/kube/errtext"
 )
 
 // An outcome is what a zone's pass did about one version of a record set.
@@ -15,7 +19,12 @@ type outcome struct {
 	notAccepted notAccepted
 	// failure is set if PowerDNS could not be brought in line.
 	failure string
+	// inParts is set while some of the names are yet to be sent.
+	inParts bool
 	names   []records.NameResult
+	warning string
+	// specSize is how many bytes the spec takes from the room that it shares with the status.
+	specSize int
 }
 
 // notAccepted is the reason and message of a false Accepted condition, or zero.
@@ -42,4 +51,59 @@ func keyOf(set *v1alpha1.DNSRecordSet) outcomeKey {
 func (a *agent) outcomeOf(p *converge.Pass, set *v1alpha1.DNSRecordSet) (_ outcome, known bool) {
 	o, _ := a.outcomes.Get(p, keyOf(set))
 	return o, o.version == versionOf(set)
+}
+
+// outcomes says what became of each record set.
+func (j *job) outcomes(z zoneState, refused notAccepted, failure error) map[outcomeKey]outcome {
+	warnings, undeleted := j.plan.Warnings(z.sources), j.undeleted()
+	outcomes := make(map[outcomeKey]outcome, len(z.sets))
+	for i := range z.sets {
+		set := &z.sets[i]
+		o := outcome{version: versionOf(set), notAccepted: refused, specSize: z.usages[i].Size}
+		switch {
+		case failure != nil:
+			o.failure = errtext.Stable(failure)
+		case o.version.leaving && undeleted != nil:
+			o.failure = errtext.Stable(undeleted)
+		}
+		if z.usages[i].Exceeds && refused.reason == "" {
+			o.notAccepted = z.pastLimit
+		}
+		o.names, o.warning = j.plan.Results[set.Name], summarizeWarnings(warnings[set.Name])
+		for n, name := range o.names {
+			if !isRefused(name) {
+				o.names[n], o.inParts = j.resultOf(name), o.inParts || j.unsent[name.Key]
+			}
+		}
+		outcomes[keyOf(set)] = o
+	}
+	return outcomes
+}
+
+// resultOf adds to the plan's result for a name what PowerDNS made of it.
+func (j *job) resultOf(name records.NameResult) records.NameResult {
+	if j.diff == nil {
+		return name
+	}
+	if message, refused := j.refused[name.Key]; refused {
+		if name.Reason, name.Message = v1alpha1.ReasonPDNSError, ""; message != "" {
+			name.Message = name.Name + ": " + message
+		}
+	} else if other, blocked := j.diff.Blocked[name.Key]; blocked {
+		name.Reason = v1alpha1.ReasonConflict
+		name.Message = fmt.Sprintf("%s: a CNAME cannot share its name, and PowerDNS has %s, which Settle did not write; "+
+			"delete it there, or set spec.prune on the DNSZone", name.Name, other)
+	}
+	return name
+}
+
+func summarizeWarnings(warnings []records.Warning) string {
+	var messages []string
+	for _, w := range warnings[:min(len(warnings), maxWarnings)] {
+		messages = append(messages, errtext.Cut(w.Message, maxNameMessage))
+	}
+	if more := len(warnings) - maxWarnings; more > 0 {
+		messages = append(messages, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(messages, "; ")
 }

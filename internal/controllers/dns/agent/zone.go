@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -15,48 +14,46 @@ import (
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/dns"
 	"github.com/settle/settle/internal/controllers/dns/pdns"
+	"github.com/settle/settle/internal/controllers/dns/quota"
 	"github.com/settle/settle/internal/controllers/dns/records"
 )
+
+// A zoneState is what the cluster holds for one zone.
+type zoneState struct {
+	// others are the other zones of the same domain.
+	others []*v1alpha1.DNSZone
+	// sets are shared with the cache. usages and sources have one item for each.
+	sets    []v1alpha1.DNSRecordSet
+	usages  []quota.Usage
+	sources []records.Source
+	// pastLimit is what a record set is told if it exceeds the tenant's limit.
+	pastLimit notAccepted
+}
 
 func (a *agent) reconcileZone(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) error {
 	if original, err := isOriginal(ctx, p, zone); err != nil || original {
 		return cmp.Or(err, converge.ErrSkip)
 	}
-	sets, err := setsOf(ctx, p, zone)
+	z, err := a.gather(ctx, p, zone)
 	if err != nil {
 		return err
 	}
-	p.MinInterval(dns.MinInterval(len(sets)))
-	admitted, err := admit(ctx, p, zone)
+	p.MinInterval(dns.MinInterval(len(z.sets)))
+	class, err := dns.Get[v1alpha1.DNSZoneClass](ctx, p, "", zone.Spec.DNSZoneClassName)
 	if err != nil {
 		return err
 	}
+	admitted := admit(zone, class, z.others)
 	refused := admitted.notAccepted
-	if refused.reason == "" {
+
+	job := a.newJob(p, zone, admitted.nameservers, z.sources)
+	switch {
+	case refused.reason == "":
 		if err := p.AddFinalizer(ctx); err != nil {
 			return err
 		}
-	}
-
-	arrived := converge.State[arrivals](p)
-	arrived.see(len(sets), p.Now())
-	policy, untilPruning := policyFor(zone, arrived.latest.Add(a.PruneDelay), p.Now())
-	job := &job{
-		server: a.PowerDNS, cluster: a.cluster, domain: zone.Spec.DomainName, nameservers: admitted.nameservers, policy: policy,
-		plan:     records.NewPlan(zone.Spec.DomainName, admitted.nameservers, sourcesOf(sets, isLeaving)),
-		rejected: converge.State[rejections](p), now: p.Now(),
-	}
-	switch {
-	case refused.reason == "":
-		if err = job.program(ctx); err == nil {
-			zone.Status.Undeclared, zone.Status.UndeclaredApex = summarize(job.diff.Undeclared), records.ApexStatus(job.diff.Apex)
-			announcePruned(p, job.pruned)
-		}
-		p.After(wait.Jitter(a.Interval, 0.1))
-		if untilPruning > 0 {
-			p.After(untilPruning)
-		}
-	case refused.reason != v1alpha1.ReasonZoneInUse && hasFinalizer(zone) && slices.ContainsFunc(sets, isLeaving):
+		err = a.serve(ctx, p, zone, job, len(z.sets))
+	case refused.reason != v1alpha1.ReasonZoneInUse && hasFinalizer(zone) && slices.ContainsFunc(z.sets, isLeaving):
 		err = job.deleteRecords(ctx) // a lost class freezes the zone, but must not block a deletion
 	}
 	if foreign, ok := errors.AsType[*pdns.ForeignError](err); ok {
@@ -65,49 +62,105 @@ func (a *agent) reconcileZone(ctx context.Context, p *converge.Pass, zone *v1alp
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	a.outcomes.Publish(p, job.outcomes(sets, refused, err))
+	if job.resumeIn > 0 {
+		p.After(job.resumeIn)
+	}
+	// Before any record set says that it is served.
+	job.serials.store(zone)
+	unrecorded := p.Patch(ctx, zone)
+	a.outcomes.Publish(p, job.outcomes(z, refused, err))
 	if admitted.elsewhere && !hasFinalizer(zone) {
 		return converge.ErrSkip
 	}
-	return reportZone(zone, admitted.nameservers, refused, err)
+	err = reportZone(zone, admitted.nameservers, refused, cmp.Or(err, job.undeleted()))
+	dns.ShowWarning(p, zone)
+	return errors.Join(err, unrecorded)
 }
 
-// reportZone sets a zone's status, and returns the result of its pass.
-func reportZone(zone *v1alpha1.DNSZone, nameservers []string, refused notAccepted, failure error) error {
-	if refused.reason != "" {
-		if refused.reason != v1alpha1.ReasonPending {
-			zone.Status.Nameservers, zone.Status.Undeclared, zone.Status.UndeclaredApex = nil, nil, nil
-		}
-		return errors.Join(dns.Refuse(zone, refused.reason, refused.message), failure)
+// serve programs a zone that is admitted.
+func (a *agent) serve(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone, job *job, sets int) error {
+	p.After(wait.Jitter(a.Interval, 0.1))
+	arrived := converge.State[arrivals](p)
+	arrived.see(sets, p.Now())
+	policy, untilPruning := policyFor(zone, arrived.latest.Add(a.PruneDelay), p.Now())
+	if job.policy = policy; untilPruning > 0 {
+		p.After(untilPruning)
 	}
-	dns.MarkTrue(zone, v1alpha1.ConditionAccepted, "")
-	if failure != nil {
-		return converge.WithCondition(v1alpha1.ConditionProgrammed, converge.WithReason(v1alpha1.ReasonPDNSError, failure))
+	if err := job.program(ctx); err != nil {
+		return err
 	}
-	zone.Status.Nameservers = nameservers
-	dns.MarkTrue(zone, v1alpha1.ConditionProgrammed, "")
+	reportContent(zone, job.nameservers, job.diff)
+	announcePruned(p, job.pruned())
 	return nil
 }
 
 // finalizeZone needs no class, which may well have been deleted first.
 func (a *agent) finalizeZone(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) error {
-	others, err := zonesWithDomain(ctx, p, zone)
-	if err != nil {
+	z, err := a.gather(ctx, p, zone)
+	if err != nil || slices.ContainsFunc(z.others, func(other *v1alpha1.DNSZone) bool { return inherits(other, zone) }) {
 		return err
 	}
-	sets, err := setsOf(ctx, p, zone)
+	for i := range z.sources {
+		z.sources[i].Leaving = true
+	}
+	return converge.WithReason(v1alpha1.ReasonPDNSError, a.newJob(p, zone, nil, z.sources).remove(ctx))
+}
+
+func (a *agent) newJob(p *converge.Pass, zone *v1alpha1.DNSZone, nameservers []string, sources []records.Source) *job {
+	serials := converge.State[serialMemory](p)
+	serials.load(zone)
+	return &job{
+		server: a.PowerDNS, turns: a.turns, cluster: a.cluster, domain: zone.Spec.DomainName, nameservers: nameservers,
+		plan: records.NewPlan(zone.Spec.DomainName, nameservers, sources), policy: records.Policy{Zone: zone.UID},
+		rejected: converge.State[rejections](p), serials: serials, now: p.Now(),
+	}
+}
+
+func (a *agent) gather(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) (z zoneState, err error) {
+	var sets v1alpha1.DNSRecordSetList
+	err = p.List(ctx, &sets,
+		client.InNamespace(zone.Namespace), client.MatchingFields{byZone: zone.Name}, client.UnsafeDisableDeepCopy)
 	if err != nil {
-		return err
+		return z, err
 	}
-	if slices.ContainsFunc(others, func(other *v1alpha1.DNSZone) bool { return inherits(other, zone) }) {
-		return nil
+	if z.others, err = zonesWithDomain(ctx, p, zone); err != nil {
+		return z, err
 	}
-	job := &job{
-		server: a.PowerDNS, cluster: a.cluster, domain: zone.Spec.DomainName, policy: records.Policy{Zone: zone.UID},
-		plan:     records.NewPlan(zone.Spec.DomainName, nil, sourcesOf(sets, func(v1alpha1.DNSRecordSet) bool { return true })),
-		rejected: &rejections{}, now: p.Now(),
+	if z.usages, err = a.meter.Measure(ctx, p, p.Now(), sets.Items...); err != nil {
+		return z, err
 	}
-	return converge.WithReason(v1alpha1.ReasonPDNSError, job.remove(ctx))
+	z.sets, z.pastLimit = sets.Items, notAccepted{v1alpha1.ReasonTooManyEntries, a.meter.Refusal()}
+	z.sources = make([]records.Source, len(z.sets))
+	for i := range z.sets {
+		set := &z.sets[i]
+		z.sources[i] = records.Source{
+			Name: set.Name, Created: set.CreationTimestamp.Time, Spec: &set.Spec,
+			Leaving: isLeaving(*set), Frozen: z.usages[i].Exceeds,
+		}
+	}
+	return z, nil
+}
+
+// zonesWithDomain returns the other zones of the same domain. Claims keep replicators
+// from making any, but a zone can also be created in this cluster by hand.
+func zonesWithDomain(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) ([]*v1alpha1.DNSZone, error) {
+	var zones v1alpha1.DNSZoneList
+	if err := p.List(ctx, &zones, client.MatchingFields{byDomain: zone.Spec.DomainName}); err != nil {
+		return nil, err
+	}
+	var others []*v1alpha1.DNSZone
+	for i := range zones.Items {
+		other := &zones.Items[i]
+		if other.UID == zone.UID {
+			continue
+		}
+		if original, err := isOriginal(ctx, p, other); err != nil {
+			return nil, err
+		} else if !original {
+			others = append(others, other)
+		}
+	}
+	return others, nil
 }
 
 // hasFinalizer reports whether the zone has our finalizer, and so may have content in PowerDNS.
@@ -116,23 +169,3 @@ func hasFinalizer(zone *v1alpha1.DNSZone) bool {
 }
 
 func isLeaving(set v1alpha1.DNSRecordSet) bool { return set.DeletionTimestamp != nil }
-
-// setsOf returns a zone's record sets, which are shared with the cache.
-func setsOf(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) ([]v1alpha1.DNSRecordSet, error) {
-	var sets v1alpha1.DNSRecordSetList
-	err := p.List(ctx, &sets, client.InNamespace(zone.Namespace), client.MatchingFields{byZone: zone.Name}, client.UnsafeDisableDeepCopy)
-	return sets.Items, err
-}
-
-func sourcesOf(sets []v1alpha1.DNSRecordSet, leaving func(v1alpha1.DNSRecordSet) bool) []records.Source {
-	sources := make([]records.Source, len(sets))
-	for i := range sets {
-		set := &sets[i]
-		sources[i] = records.Source{Name: set.Name, Created: set.CreationTimestamp.Time, Leaving: leaving(*set), Spec: &set.Spec}
-	}
-	return sources
-}
-
-func pending(format string, args ...any) notAccepted {
-	return notAccepted{v1alpha1.ReasonPending, fmt.Sprintf(format, args...)}
-}

@@ -105,7 +105,7 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 		{"CAA", "ftp", `{flag: 0, tag: issue, value: 'ca.test\; a=b'}`, `0 issue "ca.test; a=b"`},
 		{"TXT", "pop", `{content: ""}`, `""`},
 		{"TXT", "imap", `{content: "a\nb\\"}`, `"a\010b\\"`},
-		{"HTTPS", "@", `{priority: 1, params: {ipv6hint: "2001:DB8::1", esnikeys: YWJj, ipv4hint: "192.0.2.2, 192.0.2.1", port: "443", no-default-alpn: "", alpn: "h3,h2", mandatory: "port,alpn", key9: ""}}`,
+		{"HTTPS", "@", `{priority: 1, params: {ipv6hint: "2001:DB8::1", esnikeys: YWJj, ipv4hint: "192.0.2.2, 192.0.2.1", port: "443", no-default-alpn: "", alpn: "h3,h2", mandatory: "port,alpn", dohpath: ""}}`,
 			`1 . mandatory="alpn,port" alpn="h3,h2" no-default-alpn="" port="443" ipv4hint="192.0.2.2,192.0.2.1" ech="YWJj" ipv6hint="2001:db8::1"`},
 		{"HTTPS", "www", `{priority: 0, target: cdn.example.org, params: {alpn: h2}}`, "0 cdn.example.org."},
 		{"SVCB", "www", `{priority: 1, target: _a.example.org, params: {dohpath: "/q{?dns}", key65000: a b}}`, `1 _a.example.org. dohpath="/q{?dns}" key65000="a\ b"`},
@@ -121,9 +121,8 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 		sources = append(sources, records.Source{Name: fmt.Sprint(i), Spec: spec})
 	}
 	changes := changesFor(t, client, sources)
-	refused, err := client.Change(t.Context(), domain, changes)
-	if err != nil || len(refused) > 0 || len(changes) != len(cases) || writes() != 1 {
-		t.Fatalf("%d changes in %d requests: %v, refused: %v", len(changes), writes(), err, refused)
+	if applyAll(t, client, changes); len(changes) != len(cases) || writes() != 1 {
+		t.Fatalf("%d changes in %d requests", len(changes), writes())
 	}
 
 	for _, c := range cases[:len(cases)-2] {
@@ -164,12 +163,11 @@ func change(name string, recordType v1alpha1.RecordType, values ...string) recor
 
 func TestRefusedChangeDoesNotHoldUpTheBatch(t *testing.T) {
 	server, client, _ := startWithZone(t)
-	_, err := client.Change(t.Context(), domain, []records.RRset{change("b", "A", "192.0.2.1")})
-	must(t, err)
-	refused, err := client.Change(t.Context(), domain, []records.RRset{
+	applyAll(t, client, []records.RRset{change("b", "A", "192.0.2.1")})
+	result, err := client.Change(t.Context(), domain, []records.RRset{
 		change("a", "A", "192.0.2.1"), change("b", "A"), change("b", "CNAME", "x.test."), change("c", "A", "no address"), change("d", "A", "192.0.2.4"),
-	})
-	if err != nil || len(refused) != 1 || !strings.Contains(refused[0].Message, "no address") {
+	}, &pdns.Budget{Requests: 10})
+	if refused := result.Rejected; err != nil || len(refused) != 1 || !strings.Contains(refused[0].Message, "no address") {
 		t.Fatalf("refused %v, %v", refused, err)
 	}
 	must(t, errors.Join(server.Serves("a.e.test", dns.TypeA, "192.0.2.1"), server.Serves("b.e.test", dns.TypeCNAME, "x.test."), server.Serves("d.e.test", dns.TypeA, "192.0.2.4")))
@@ -186,12 +184,11 @@ func TestBatchLargerThanPowerDNSAccepts(t *testing.T) {
 	for i := range 40 {
 		changes = append(changes, change(fmt.Sprintf("t%02d", i), "TXT", strings.TrimSpace(strings.Repeat(`"`+strings.Repeat("<", 255)+`" `, 40))))
 	}
-	refused, err := client.Change(t.Context(), domain, changes)
-	must(t, err)
+	applyAll(t, client, changes)
 	zone, err := client.Open(t.Context(), cluster, domain)
 	must(t, err)
-	if len(refused) > 0 || len(zone.RRsets) != 42 || writes() != 2 {
-		t.Errorf("%d RRsets after %d requests, refused %d", len(zone.RRsets), writes(), len(refused))
+	if len(zone.RRsets) != 42 || writes() != 2 {
+		t.Errorf("%d RRsets after %d requests", len(zone.RRsets), writes())
 	}
 }
 
@@ -289,7 +286,7 @@ func TestAWriteWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 		forward(httptest.NewRecorder())
 		panic(http.ErrAbortHandler)
 	})
-	_, err := client.Change(t.Context(), domain, []records.RRset{change("a", "A", "192.0.2.1")})
+	_, err := client.Change(t.Context(), domain, []records.RRset{change("a", "A", "192.0.2.1")}, &pdns.Budget{Requests: 10})
 	const want = "changing the zone in PowerDNS: the connection was cut before the answer was complete"
 	if fmt.Sprint(err) != want || writes() != 1 {
 		t.Errorf("got %v after %d writes", err, writes())

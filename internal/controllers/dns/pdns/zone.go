@@ -35,6 +35,8 @@ type Zone struct {
 	ledger ledgerPages
 	// customized is set if somebody has given the zone a comment or a setting.
 	customized bool
+	// raisesSerial is set if every change through the API raises the serial.
+	raisesSerial bool
 }
 
 // Open reads a zone, or returns [ErrNoZone] or a [*ForeignError]. A zone of our
@@ -51,12 +53,8 @@ func (c *Client) get(ctx context.Context, domain string) (*powerdns.Zone, error)
 	found, err := c.api.Zones.Get(ctx, zoneID(domain))
 	if statusOf(err) == http.StatusNotFound {
 		// A wrong URL, a proxy or a disabled API answers 404 too, and a finalizer must not go for that.
-		server, err := c.api.Servers.Get(ctx, c.api.VHost)
-		if err == nil && server.ID == nil {
-			err = errNotPowerDNS
-		}
-		if err != nil {
-			return nil, failure("looking for the PowerDNS API", err)
+		if _, err := c.Dialect(ctx); err != nil {
+			return nil, err
 		}
 		return nil, ErrNoZone
 	}
@@ -69,10 +67,24 @@ func (c *Client) get(ctx context.Context, domain string) (*powerdns.Zone, error)
 	return found, nil
 }
 
+// RRsets reads again what a zone holds.
+func (c *Client) RRsets(ctx context.Context, domain string) ([]records.RRset, error) {
+	found, err := c.get(ctx, domain)
+	if err != nil {
+		return nil, err
+	}
+	return decode(found.RRsets), nil
+}
+
 // Create makes a zone for the cluster.
 func (c *Client) Create(ctx context.Context, cluster types.UID, domain string, apex []records.RRset) (*Zone, error) {
+	dialect, err := c.dialectFor(ctx, apex)
+	if err != nil {
+		return nil, err
+	}
 	created, err := c.api.Zones.Add(ctx, &powerdns.Zone{
-		Name: &domain, Kind: new(powerdns.NativeZoneKind), Account: new(c.provisionalAccount(cluster)), RRsets: encode(apex),
+		Name: &domain, Kind: new(powerdns.NativeZoneKind), Account: new(c.provisionalAccount(cluster)),
+		RRsets: encode(dialect, apex),
 	})
 	if err != nil {
 		return nil, failure("creating the zone in PowerDNS", err)
@@ -108,6 +120,7 @@ func (c *Client) claim(ctx context.Context, cluster types.UID, domain string, fo
 		}
 	}
 	zone.RRsets = decode(found.RRsets)
+	zone.raisesSerial = slices.Contains(risingSerialRules, strings.ToUpper(ptr.Deref(found.SOAEditAPI, "")))
 	zone.customized = zone.customized || slices.ContainsFunc(found.RRsets, func(r powerdns.RRset) bool { return len(r.Comments) > 0 })
 	return zone, nil
 }
@@ -141,6 +154,9 @@ func decode(found []powerdns.RRset) []records.RRset {
 		}}
 		for _, record := range in.Records {
 			value := ptr.Deref(record.Content, "")
+			if hasParams(out.Type) {
+				value = editParams(value, numberParam)
+			}
 			out.Values = append(out.Values, value)
 			if ptr.Deref(record.Disabled, false) {
 				out.Disabled = append(out.Disabled, value)
@@ -153,9 +169,10 @@ func decode(found []powerdns.RRset) []records.RRset {
 	return rrsets
 }
 
-func encode(rrsets []records.RRset) []powerdns.RRset {
+func encode(dialect Dialect, rrsets []records.RRset) []powerdns.RRset {
 	encoded := make([]powerdns.RRset, len(rrsets))
 	for i, r := range rrsets {
+		r = dialect.Spell(r)
 		out := powerdns.RRset{
 			Name: &r.Name, Type: new(powerdns.RRType(r.Type)), ChangeType: new(powerdns.ChangeTypeDelete), Records: []powerdns.Record{},
 		}

@@ -45,16 +45,10 @@ func Apex(domain string, nameservers []string) []RRset {
 	return rrsets
 }
 
-const soaFields, serialField = 7, 2
-
 // ApexStatus describes served SOA and NS RRsets. It leaves out the serial, which every change raises.
 func ApexStatus(rrsets []RRset) (all []v1alpha1.ApexRecords) {
 	for _, r := range rrsets {
-		values := slices.Sorted(slices.Values(r.Values))
-		if fields := strings.Fields(values[0]); r.Type == v1alpha1.TypeSOA && len(fields) == soaFields {
-			fields[serialField] = "0"
-			values = []string{strings.Join(fields, " ")}
-		}
+		values := slices.Sorted(slices.Values(r.WithoutSerial().Values))
 		all = append(all, v1alpha1.ApexRecords{Type: string(r.Type), TTL: int64(r.TTL), Values: values})
 	}
 	slices.SortFunc(all, func(a, b v1alpha1.ApexRecords) int { return strings.Compare(a.Type, b.Type) })

@@ -55,7 +55,7 @@ func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 	var unwanted []RRset
 	for _, have := range live {
 		d.served[have.Key] = have
-		if wanted, ok := want[have.Key]; ok && same(wanted, have) {
+		if wanted, ok := want[have.Key]; ok && wanted.Equal(have) {
 			continue
 		}
 		for _, f := range have.fingerprints() {
@@ -98,11 +98,11 @@ func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 func (p *Plan) presumedLedger(live []RRset, policy Policy) Ledger {
 	ledger := Ledger{}
 	for key, values := range p.leaving {
-		ledger.add(policy.Zone, RRset{Key: key, Values: values})
+		ledger.Add(policy.Zone, RRset{Key: key, Values: values})
 	}
 	for _, have := range live {
 		if policy.Served && p.broken[have.Key] {
-			ledger.add(policy.Zone, have)
+			ledger.Add(policy.Zone, have)
 		}
 	}
 	return ledger
@@ -153,13 +153,13 @@ func (d *Diff) staying(have RRset) RRset {
 
 // serve enters a wanted RRset into the ledger, and sends it if it differs.
 func (d *Diff) serve(want RRset) {
-	d.Ledger.add(d.policy.Zone, want)
+	d.Ledger.Add(d.policy.Zone, want)
 	have, served := d.served[want.Key]
 	raised := false
 	if served && want.Type == v1alpha1.TypeSOA {
 		want, raised = withSerial(want, have)
 	}
-	if served && !raised && same(want, have) {
+	if served && !raised && want.Equal(have) {
 		return
 	}
 	d.Changes = append(d.Changes, want)
@@ -176,16 +176,39 @@ func (d *Diff) foreign(have RRset) RRset {
 	})
 }
 
-// Withdrawal returns the change that takes our values out of an RRset, if it has any.
+// Withdrawal returns the change that takes out of an RRset our values that nothing declares, if it has any.
 func (d *Diff) Withdrawal(key Key) (RRset, bool) {
-	have := d.served[key]
-	rest := d.foreign(have)
+	have, wanted := d.served[key], d.plan.want[key].fingerprints()
+	rest := have.where(func(value string) bool {
+		f := fingerprint(key, value)
+		_, ours := d.Ledger[f]
+		return !ours || slices.Contains(wanted, f)
+	})
 	return rest, len(rest.Values) < len(have.Values)
+}
+
+// Served returns an RRset as it was before the changes. It has no values if there was none.
+func (d *Diff) Served(key Key) RRset {
+	served := d.served[key]
+	served.Key = key
+	return served
+}
+
+// ApexNS returns the nameservers that the apex has once the changes are made.
+func (d *Diff) ApexNS() []string {
+	key := Key{d.plan.apex, v1alpha1.TypeNS}
+	if i := slices.IndexFunc(d.Changes, func(c RRset) bool { return c.Key == key }); i >= 0 {
+		return d.Changes[i].Values
+	}
+	return d.served[key].Values
 }
 
 // LedgerAfter returns the ledger without the records that the applied changes have
 // removed. Somebody else may write the very same ones next.
 func (d *Diff) LedgerAfter(applied []RRset) Ledger {
+	if len(applied) == 0 {
+		return d.Ledger
+	}
 	after := maps.Clone(d.Ledger)
 	for _, change := range applied {
 		for _, f := range d.served[change.Key].fingerprints() {

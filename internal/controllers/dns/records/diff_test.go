@@ -16,7 +16,7 @@ const thisZone, formerZone types.UID = "this", "former"
 
 func (l Ledger) with(zone types.UID, rrsets ...RRset) Ledger {
 	for _, r := range rrsets {
-		l.add(zone, r)
+		l.Add(zone, r)
 	}
 	return l
 }

@@ -24,7 +24,9 @@ type Source struct {
 	Created time.Time
 	// Leaving is set while the record set is being deleted.
 	Leaving bool
-	Spec    *v1alpha1.DNSRecordSetSpec
+	// Frozen is set if the record set is refused as a whole. What is served under its names stays.
+	Frozen bool
+	Spec   *v1alpha1.DNSRecordSetSpec
 }
 
 // A NameResult says what became of one name in a record set.
@@ -38,7 +40,7 @@ type NameResult struct {
 
 // A Plan is what a zone should hold.
 type Plan struct {
-	// Results has the names of each record set that is not leaving, sorted.
+	// Results has the names of each record set that is neither leaving nor frozen, sorted.
 	Results map[string][]NameResult
 
 	apex   string
@@ -46,31 +48,37 @@ type Plan struct {
 	winner map[Key]string
 	// first is the first RRset that was won under each name, which decides about a CNAME.
 	first map[string]Key
-	// broken keys are named by malformed entries.
+	// shared has the keys whose winner lets other record sets add values.
+	shared map[Key]union
+	// broken keys are named by malformed entries, or by frozen record sets.
 	broken map[Key]bool
 	// leaving has the values of the record sets that are being deleted.
 	leaving map[Key][]string
 }
 
 // NewPlan decides the content of a zone. Where record sets collide the older one
-// wins, and of two of one age that with the smaller name. The nameservers give
-// the zone its SOA and NS while no record set does.
+// wins, and of two of one age that with the smaller name. Shared ones merge
+// their values. The nameservers give the zone its SOA and NS while no record set does.
 func NewPlan(domain string, nameservers []string, sources []Source) *Plan {
 	p := &Plan{
 		Results: make(map[string][]NameResult, len(sources)),
 		apex:    dns.CanonicalName(domain),
 		want:    make(map[Key]RRset, len(sources)), winner: make(map[Key]string, len(sources)), first: make(map[string]Key, len(sources)),
-		broken: map[Key]bool{}, leaving: map[Key][]string{},
+		shared: map[Key]union{}, broken: map[Key]bool{}, leaving: map[Key][]string{},
 	}
 	byAge := func(a, b Source) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) }
 	for _, source := range slices.SortedFunc(slices.Values(sources), byAge) {
+		if source.Frozen && !source.Leaving {
+			p.freeze(domain, source.Spec)
+			continue
+		}
 		var results []NameResult
 		for _, c := range claimsOf(domain, source.Spec) {
 			if source.Leaving {
 				p.leaving[c.Key] = append(p.leaving[c.Key], c.Values...)
 				continue
 			}
-			reason, message := p.judge(source.Name, c)
+			reason, message := p.judge(source, c)
 			for _, name := range c.spellings {
 				results = append(results, NameResult{Name: name, Key: c.Key, Reason: reason, Message: message})
 			}
@@ -86,14 +94,24 @@ func NewPlan(domain string, nameservers []string, sources []Source) *Plan {
 	return p
 }
 
+func (p *Plan) freeze(domain string, spec *v1alpha1.DNSRecordSetSpec) {
+	for i := range spec.Records {
+		if owner, err := Owner(domain, spec.Records[i].Name); err == nil {
+			p.broken[Key{owner, spec.RecordType}] = true
+		}
+	}
+}
+
 // judge admits a claim, or says why not.
-func (p *Plan) judge(source string, c *claim) (reason, message string) {
+func (p *Plan) judge(source Source, c *claim) (reason, message string) {
 	name := strings.TrimSuffix(c.Name, ".")
 	first, taken := p.first[c.Name]
 	switch {
 	case c.err != nil:
 		p.broken[c.Key] = true
 		return v1alpha1.ReasonInvalidRecord, c.err.Error()
+	case source.Spec.Shared && p.shared[c.Key].seen != nil:
+		return p.merge(c)
 	case p.winner[c.Key] != "":
 		return v1alpha1.ReasonNotOwner, fmt.Sprintf("%s: %s %s belongs to the older DNSRecordSet %s", c.entry, name, c.Type, p.winner[c.Key])
 	case c.Type == v1alpha1.TypeCNAME && c.Name == p.apex:
@@ -102,7 +120,10 @@ func (p *Plan) judge(source string, c *claim) (reason, message string) {
 		return v1alpha1.ReasonConflict, fmt.Sprintf("%s: a CNAME cannot share its name, and %s %s belongs to the older DNSRecordSet %s",
 			c.entry, name, first.Type, p.winner[first])
 	}
-	p.want[c.Key], p.winner[c.Key] = c.RRset, source
+	p.want[c.Key], p.winner[c.Key] = c.RRset, source.Name
+	if source.Spec.Shared {
+		p.share(c)
+	}
 	if !taken {
 		p.first[c.Name] = c.Key
 	}
@@ -198,8 +219,8 @@ func (c *claim) dropExtraValues() {
 		seen[wire], size = true, size+len(wire)+1 // an answer's name takes one byte more than the root
 		return false
 	})
-	switch single := c.Type == v1alpha1.TypeCNAME || c.Type == v1alpha1.TypeALIAS || c.Type == v1alpha1.TypeSOA; {
-	case single && len(c.Values) > 1:
+	switch {
+	case hasOneValue(c.Type) && len(c.Values) > 1:
 		c.Values, c.remark = c.Values[:1], fmt.Sprintf("A name has one %s, so only %s is served", c.Type, c.Values[0])
 	case size > maxRRsetSize:
 		c.err = fmt.Errorf("%s: the values of this name take more than the %d bytes that fit into a DNS answer", c.entry, maxRRsetSize)

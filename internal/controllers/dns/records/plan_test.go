@@ -29,6 +29,8 @@ func TestPlan(t *testing.T) {
 		return s
 	}
 	leaving := func(s Source) Source { s.Leaving = true; return s }
+	shared := func(s Source) Source { s.Spec.Shared = true; return s }
+	frozen := func(s Source) Source { s.Frozen = true; return s }
 	const one, two, alias = "a: {content: 192.0.2.1}", "a: {content: 192.0.2.2}", "cname: {content: x.test}"
 
 	for rule, c := range map[string]struct {
@@ -55,6 +57,24 @@ func TestPlan(t *testing.T) {
 		"no CNAME at the apex, and no SOA elsewhere": {
 			sources: []Source{source("a", 1, "CNAME", "name: '@', "+alias), source("b", 1, "SOA", "name: x, soa: {mname: a, rname: b}")},
 			fates:   []string{"a @ Conflict", "b x InvalidRecord"},
+		},
+		"shared record sets merge, and a name still has one CNAME": {
+			sources: []Source{
+				shared(source("a", 3, "A", "name: x, "+one)), shared(source("b", 2, "A", "name: X, "+two, "name: x, "+one)),
+				shared(source("c", 3, "CNAME", "name: z, "+alias)), shared(source("d", 2, "CNAME", "name: z, "+alias)),
+				shared(source("e", 1, "CNAME", "name: z, cname: {content: z.test}")),
+			},
+			changes: []string{"x A 192.0.2.1|192.0.2.2", "z CNAME x.test."}, fates: []string{"e z NotOwner"},
+		},
+		"the merged values must fit into a message": {
+			sources: []Source{
+				shared(source("a", 2, "TXT", "name: x, txt: {content: "+strings.Repeat("x", 255)+"}")),
+				shared(source("b", 1, "TXT", "name: x, txt: {content: "+strings.Repeat("y", 64600)+"}")),
+			},
+			live: []string{`x TXT "` + strings.Repeat("x", 255) + `"`}, fates: []string{"b x Conflict"},
+		},
+		"a frozen record set changes nothing": {
+			sources: []Source{frozen(source("a", 1, "A", "name: www, "+two, "name: new, "+two))}, live: []string{"www A 192.0.2.1"},
 		},
 		"a deletion precedes what replaces it": {
 			sources: []Source{source("a", 1, "A", "name: www, "+one)},

@@ -75,6 +75,11 @@ func TestRenderRefuses(t *testing.T) {
 		{"HTTPS", `https: {priority: 1, params: {port: "70000"}}`, `params.port`},
 		{"HTTPS", `https: {priority: 1, params: {ech: "!"}}`, `base64`},
 		{"HTTPS", `https: {priority: 1, params: {ech: YQ==, esnikeys: YQ==}}`, `twice`},
+		{"HTTPS", `https: {priority: 1, params: {ipv4hint: auto}}`, `auto is not supported`},
+		{"HTTPS", `https: {priority: 1, params: {ipv6hint: auto}}`, `auto is not supported`},
+		{"HTTPS", `https: {priority: 1, params: {ohttp: "1"}}`, `takes no value`},
+		{"HTTPS", `https: {priority: 1, params: {tls-supported-groups: x25519}}`, `must list numbers`},
+		{"HTTPS", `https: {priority: 1, params: {dohpath: "/q{;dns}"}}`, `no semicolon`},
 		{"SVCB", `svcb: {priority: 1, params: {mandatory: port}}`, `not one of the other params`},
 		{"SVCB", `svcb: {priority: 1, params: {ipv6hint: "::ffff:192.0.2.1"}}`, `ipv4hint`},
 	} {

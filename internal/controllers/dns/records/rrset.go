@@ -36,7 +36,9 @@ func (r RRset) Lines() []string {
 
 // where returns the RRset with only some of its values.
 func (r RRset) where(keep func(value string) bool) RRset {
-	r.Values = slices.DeleteFunc(slices.Clone(r.Values), func(value string) bool { return !keep(value) })
+	drop := func(value string) bool { return !keep(value) }
+	r.Values = slices.DeleteFunc(slices.Clone(r.Values), drop)
+	r.Disabled = slices.DeleteFunc(slices.Clone(r.Disabled), drop)
 	return r
 }
 
@@ -46,11 +48,15 @@ func declarable(apex string, key Key) bool {
 	return err == nil && slices.ContainsFunc(valueFields(&v1alpha1.RecordEntry{}), func(f valueField) bool { return f.recordType == key.Type })
 }
 
-func same(want, have RRset) bool {
-	if want.TTL != have.TTL || len(have.Disabled) > 0 || len(want.Values) != len(have.Values) {
+// Equal reports whether two RRsets of one name and type hold the same, but for spelling, order and an SOA's serial.
+func (r RRset) Equal(other RRset) bool {
+	if len(r.Values) != len(other.Values) || len(r.Values) > 0 && r.TTL != other.TTL {
 		return false
 	}
-	return slices.Equal(want.Values, have.Values) || slices.Equal(want.canonicalValues(), have.canonicalValues())
+	if len(r.Disabled) != len(other.Disabled) {
+		return false
+	}
+	return slices.Equal(r.Values, other.Values) || slices.Equal(r.canonicalValues(), other.canonicalValues())
 }
 
 func (r RRset) canonicalValues() []string {
@@ -60,21 +66,4 @@ func (r RRset) canonicalValues() []string {
 	}
 	slices.Sort(values)
 	return values
-}
-
-// withSerial gives the wanted SOA the served serial, which PowerDNS raises with
-// every change, unless it asks for a later one. A serial must never go back.
-func withSerial(want, have RRset) (_ RRset, raised bool) {
-	wanted, served := strings.Fields(want.Values[0]), strings.Fields(have.Values[0])
-	if len(served) <= serialField {
-		return want, false
-	}
-	asked, _ := strconv.ParseUint(wanted[serialField], 10, 32)
-	current, _ := strconv.ParseUint(served[serialField], 10, 32)
-	if asked != 0 && int32(uint32(asked-current)) > 0 { // serials wrap around (RFC 1982)
-		return want, true
-	}
-	wanted[serialField] = served[serialField]
-	want.Values = []string{strings.Join(wanted, " ")}
-	return want, false
 }

@@ -3,6 +3,7 @@ package records
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,8 +21,11 @@ import (
 var paramKeys = map[string]dns.SVCBKey{
 	"mandatory": dns.SVCB_MANDATORY, "alpn": dns.SVCB_ALPN, "no-default-alpn": dns.SVCB_NO_DEFAULT_ALPN,
 	"port": dns.SVCB_PORT, "ipv4hint": dns.SVCB_IPV4HINT, "ech": dns.SVCB_ECHCONFIG, "esnikeys": dns.SVCB_ECHCONFIG,
-	"ipv6hint": dns.SVCB_IPV6HINT, "dohpath": dns.SVCB_DOHPATH,
+	"ipv6hint": dns.SVCB_IPV6HINT, "dohpath": dns.SVCB_DOHPATH, "ohttp": dns.SVCB_OHTTP, tlsGroupsName: tlsGroupsKey,
 }
+
+// miekg/dns has no name for this key.
+const tlsGroupsName, tlsGroupsKey = "tls-supported-groups", dns.SVCBKey(9)
 
 // service adds the fields of an SVCB or HTTPS record, with parameters in the order of their numbers.
 func (v *value) service(r *v1alpha1.SVCBRecord) {
@@ -36,22 +40,56 @@ func (v *value) service(r *v1alpha1.SVCBRecord) {
 		if _, twice := params[key]; twice && err == nil {
 			err = errors.New("it is given twice")
 		}
-		if err != nil {
+		text, textErr := paramText(name, r.Params[name])
+		if err = cmp.Or(err, textErr); err != nil {
 			v.fail(fmt.Errorf("params %.80q: %w", name, err))
 		}
-		if text := strings.Join(textOf(r.Params[name]), ""); text != "" || key == dns.SVCB_NO_DEFAULT_ALPN {
+		// A key that means nothing without a value is left out, as Datum's operator does.
+		if text != "" || key == dns.SVCB_NO_DEFAULT_ALPN || key > dns.SVCB_DOHPATH {
 			params[key] = text
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(params)) {
-		v.text("params."+paramName(key), params[key], func(text string) (string, error) {
+		v.text("params."+paramName(key), params[key], func(string) (string, error) {
 			if key == dns.SVCB_NO_DEFAULT_ALPN {
 				return paramName(key), nil
 			}
-			spelled, err := paramValue(key, text, params)
+			spelled, err := paramValue(key, params[key], params)
 			return paramName(key) + "=" + spelled, err
 		})
 	}
+}
+
+// paramText returns the text of a parameter. For a key that PowerDNS 4.7 knows only by number, that is its bytes.
+func paramText(name, written string) (string, error) {
+	text := strings.Join(textOf(written), "")
+	switch strings.ToLower(strings.TrimSpace(name)) {
+	case dns.SVCB_OHTTP.String():
+		if text != "" {
+			return "", errors.New("it takes no value")
+		}
+	case tlsGroupsName:
+		return packGroups(text)
+	}
+	return text, nil
+}
+
+// TLSGroups returns the value of key9 for a list of tls-supported-groups.
+func TLSGroups(list string) (string, error) {
+	data, err := packGroups(list)
+	return quote(data), err
+}
+
+func packGroups(list string) (string, error) {
+	var data []byte
+	for item := range strings.SplitSeq(list, ",") {
+		group, err := strconv.ParseUint(strings.TrimSpace(item), 10, 16)
+		if err != nil {
+			return "", errors.New("it must list numbers from 0 to 65535, as 29,23 does")
+		}
+		data = binary.BigEndian.AppendUint16(data, uint16(group))
+	}
+	return string(data), nil
 }
 
 func paramKey(name string) (dns.SVCBKey, error) {
@@ -62,7 +100,8 @@ func paramKey(name string) (dns.SVCBKey, error) {
 	digits, numbered := strings.CutPrefix(name, "key")
 	n, err := strconv.ParseUint(digits, 10, 16)
 	if !numbered || err != nil || n <= uint64(dns.SVCB_IPV6HINT) || n == math.MaxUint16 {
-		return 0, errors.New("use mandatory, alpn, no-default-alpn, port, ipv4hint, ech, ipv6hint, dohpath, or key7 to key65534")
+		return 0, errors.New("use mandatory, alpn, no-default-alpn, port, ipv4hint, ech, ipv6hint, dohpath, ohttp, " +
+			"tls-supported-groups, or key7 to key65534")
 	}
 	return dns.SVCBKey(n), nil
 }
@@ -82,7 +121,7 @@ func paramValue(key dns.SVCBKey, text string, all map[dns.SVCBKey]string) (strin
 	case dns.SVCB_ALPN:
 		return spellEach(text, protocolID)
 	case dns.SVCB_PORT:
-		port, err := strconv.ParseUint(text, 10, 16)
+		port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
 		if err != nil {
 			return "", errors.New("it must be a number from 0 to 65535")
 		}
@@ -92,12 +131,17 @@ func paramValue(key dns.SVCBKey, text string, all map[dns.SVCBKey]string) (strin
 	case dns.SVCB_IPV6HINT:
 		return hints(text, ipv6Hint)
 	case dns.SVCB_ECHCONFIG:
-		config, err := base64.StdEncoding.DecodeString(text)
+		config, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
 		if err != nil {
 			return "", errors.New("it is not base64")
 		}
 		return quote(base64.StdEncoding.EncodeToString(config)), nil
+	case tlsGroupsKey:
+		return quote(text), nil
 	default:
+		if strings.ContainsAny(text, ";()") {
+			return "", errors.New("PowerDNS can store no semicolon and no parenthesis in a parameter")
+		}
 		return quote(text), nil
 	}
 }
@@ -127,10 +171,10 @@ func protocolID(id string) (string, error) {
 	return id, nil
 }
 
-// hints also allows "auto", for which PowerDNS serves the target's own addresses.
+// hints refuses PowerDNS's own "auto". Before 5.0, on LMDB, it stores that and can then no longer read the zone.
 func hints(list string, spell speller) (string, error) {
 	if list == "auto" {
-		return list, nil
+		return "", errors.New("it must list addresses; auto is not supported")
 	}
 	return spellEach(list, spell)
 }

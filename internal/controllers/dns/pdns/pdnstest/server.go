@@ -5,6 +5,7 @@ package pdnstest
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -31,7 +32,10 @@ const Key = "test-api-key"
 // Patience is a time-out that only a failing test reaches.
 const Patience = 2 * time.Minute
 
-const schemaFile = "/usr/share/pdns-backend-sqlite3/schema/schema.sqlite3.sql"
+const (
+	schemaFile   = "/usr/share/pdns-backend-sqlite3/schema/schema.sqlite3.sql"
+	databaseFile = "pdns.db"
+)
 
 // A Backend is where PowerDNS keeps its zones.
 type Backend string
@@ -56,11 +60,13 @@ type Server struct {
 	process      *exec.Cmd
 	exited       chan struct{}
 
-	mu        sync.Mutex
-	api       *url.URL
-	writes    []Request
-	reads     int
-	intercept Interceptor
+	mu         sync.Mutex
+	api        *url.URL
+	writes     []Request
+	reads      int
+	intercept  Interceptor
+	rewrite    func(body string) string
+	imitates51 bool
 }
 
 // A Request is a request to the API.
@@ -89,10 +95,10 @@ func StartOn(t testing.TB, backend Backend) *Server {
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 
-	s := &Server{program: program, dir: dir, backendFlags: backend.prepare(t, filepath.Join(dir, "pdns.db"))}
+	s := &Server{program: program, dir: dir, backendFlags: backend.prepare(t, filepath.Join(dir, databaseFile))}
 	t.Cleanup(s.Stop)
 	s.Resume(t)
-	proxy := httptest.NewServer(http.HandlerFunc(s.serve))
+	proxy := httptest.NewServer(s)
 	t.Cleanup(proxy.Close)
 	s.URL = proxy.URL
 	return s
@@ -190,9 +196,9 @@ func (s *Server) Stop() {
 	}
 }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+// ServeHTTP is the proxy.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
 	req := Request{Method: r.Method, Path: r.URL.Path, Body: string(body)}
 	s.mu.Lock()
 	if r.Method == http.MethodGet {
@@ -200,14 +206,27 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	} else {
 		s.writes = append(s.writes, req)
 	}
-	api, intercept := s.api, s.intercept
+	api, intercept, rewrite, imitates51 := s.api, s.intercept, s.rewrite, s.imitates51
 	s.mu.Unlock()
 
 	if api == nil {
 		panic(http.ErrAbortHandler)
 	}
+	if rewrite != nil {
+		body = []byte(rewrite(req.Body))
+	}
 	forward := func(w http.ResponseWriter) {
 		proxy := httputil.NewSingleHostReverseProxy(api)
+		sent := body
+		if imitates51 {
+			var err error
+			if sent, err = editContents(body, takeAs51); err != nil {
+				WriteRefusal(w, err.Error())
+				return
+			}
+			proxy.ModifyResponse = responseOf51
+		}
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(sent)), int64(len(sent))
 		proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 		proxy.ServeHTTP(w, r)
 	}
@@ -232,10 +251,22 @@ func (s *Server) Refuse(text string) {
 			forward(w)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(http.StatusUnprocessableEntity)
-		_, _ = io.WriteString(w, `{"error": "not to my taste"}`)
+		WriteRefusal(w, "not to my taste")
 	})
+}
+
+// WriteRefusal answers as PowerDNS does to a change that it will not make.
+func WriteRefusal(w http.ResponseWriter, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusUnprocessableEntity)
+	_ = json.NewEncoder(w).Encode(map[string]string{"error": message})
+}
+
+// Rewrite has PowerDNS get another body than was sent, and so store something else.
+func (s *Server) Rewrite(fn func(body string) string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rewrite = fn
 }
 
 // Writes returns every request so far that tried to change something.

@@ -1,0 +1,152 @@
+package dns_test
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	wire "github.com/miekg/dns"
+
+	"github.com/settle/settle/api/dns/v1alpha1"
+	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
+)
+
+// The certificate is for an apex and its wildcard, whose two challenges have one name.
+func TestACMEWorksBesideTheAgent(t *testing.T) {
+	b := newBed(t)
+	b.agentOptions.Interval = often
+	zone, _ := b.start().served()
+	ca := startPebble(b)
+	const challenge = "_acme-challenge.example.com"
+
+	t.Log("lego writes to PowerDNS itself, and the agent polls while each of its changes stands.")
+	direct := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		b.pdns.ServeHTTP(w, r)
+		if r.Method == http.MethodPatch {
+			await(b, all(b.polled(), b.serves("www.example.com", wire.TypeA, "192.0.2.1")))
+		}
+	}))
+	defer direct.Close()
+	ca.obtain("pdns", "PDNS_API_URL="+direct.URL, "PDNS_API_KEY="+pdnstest.Key)
+	b.eventually(b.serves(challenge, wire.TypeTXT), b.undeclared(b.up, zone, 0))
+
+	t.Log("lego has a shared record set made for each challenge, as a tenant without the API key must.")
+	hook := httptest.NewServer(challengeHook(b, zone))
+	defer hook.Close()
+	ca.obtain("httpreq", "HTTPREQ_ENDPOINT="+hook.URL)
+	b.eventually(b.serves(challenge, wire.TypeTXT), b.counts(zone, 4))
+}
+
+// await is eventually for a goroutine that is not the test's.
+func await(b *bed, check func() error) {
+	for deadline := time.Now().Add(pdnstest.Patience); check() != nil; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.Error(check())
+			return
+		}
+	}
+}
+
+// challengeHook answers lego's httpreq provider.
+func challengeHook(b *bed, zone *v1alpha1.DNSZone) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var challenge struct{ FQDN, Value string }
+		err := json.NewDecoder(r.Body).Decode(&challenge)
+		name := fmt.Sprintf("acme-%.4x", sha256.Sum256([]byte(challenge.Value)))
+		set := shared(newSet(zone, name, "TXT", txt(challenge.FQDN, challenge.Value)))
+		switch {
+		case err != nil:
+		case r.URL.Path == "/cleanup":
+			err = b.up.Client.Delete(r.Context(), set)
+		default:
+			if err = b.up.Client.Create(r.Context(), set); err == nil {
+				await(b, b.ready(set))
+			}
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	}
+}
+
+// A pebble is a certificate authority on loopback, which asks the bed's PowerDNS.
+type pebble struct {
+	*bed
+	url, certificate string
+}
+
+func startPebble(b *bed) pebble {
+	for _, program := range []string{"pebble", "lego"} {
+		if _, err := exec.LookPath(program); err != nil {
+			b.Skipf("%v; on Debian: apt-get install pebble lego", err)
+		}
+	}
+	dir := b.TempDir()
+	write := func(name string, data []byte) string {
+		b.must(os.WriteFile(filepath.Join(dir, name), data, 0o600))
+		return filepath.Join(dir, name)
+	}
+	lender := httptest.NewTLSServer(nil) // for its certificate, which names 127.0.0.1
+	lender.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	b.must(err)
+	keyFile := write("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
+	certificate := write("cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))
+
+	// Below the ports that the kernel hands out, so that none of those is taken meanwhile.
+	var listener net.Listener
+	for port := 14000 + os.Getpid()%1000; listener == nil && port < 16000; port++ {
+		listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+	}
+	b.must(err)
+	address := listener.Addr().String()
+	b.must(listener.Close())
+
+	config := fmt.Appendf(nil, `{"pebble": {"listenAddress": %q, "certificate": %q, "privateKey": %q}}`, address, certificate, keyFile)
+	process := exec.CommandContext(b.Context(), "pebble", "-config", write("config.json", config), "-dnsserver", b.pdns.DNSAddress())
+	process.Env = []string{"PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0", "PEBBLE_AUTHZREUSE=0"}
+	b.must(process.Start())
+	b.Cleanup(func() { _ = process.Wait() })
+	ca := pebble{bed: b, url: "https://" + address + "/dir", certificate: certificate}
+	b.eventually(func() error {
+		resp, err := lender.Client().Get(ca.url)
+		if err == nil {
+			err = resp.Body.Close()
+		}
+		return err
+	})
+	return ca
+}
+
+// obtain runs lego with one of its DNS providers. It asks no nameserver but the bed's.
+func (ca pebble) obtain(provider string, env ...string) {
+	ca.Helper()
+	dir, prefix := ca.TempDir(), strings.ToUpper(provider)
+	lego := exec.CommandContext(ca.Context(), "lego", "--server", ca.url, "--path", dir, "--accept-tos", "--email", "a@example.com",
+		"--http-timeout", "120", "--dns", provider, "--dns.resolvers", ca.pdns.DNSAddress(), "--dns.disable-cp",
+		"--domains", "example.com", "--domains", "*.example.com", "run")
+	lego.Env = append(env, "LEGO_CA_CERTIFICATES="+ca.certificate, prefix+"_POLLING_INTERVAL=0", prefix+"_HTTP_TIMEOUT=300")
+	if out, err := lego.CombinedOutput(); err != nil {
+		ca.Fatalf("lego: %v\n%s", err, out)
+	}
+	data, err := os.ReadFile(filepath.Join(dir, "certificates", "example.com.crt"))
+	ca.must(err)
+	block, _ := pem.Decode(data)
+	issued, err := x509.ParseCertificate(block.Bytes)
+	ca.must(err)
+	if slices.Sort(issued.DNSNames); !slices.Equal(issued.DNSNames, []string{"*.example.com", "example.com"}) {
+		ca.Errorf("the certificate is for %v", issued.DNSNames)
+	}
+}

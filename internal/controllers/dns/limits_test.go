@@ -1,0 +1,153 @@
+package dns_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	wire "github.com/miekg/dns"
+
+	"github.com/settle/settle/api/dns/v1alpha1"
+	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
+)
+
+// manyTXT returns a record set of n names, which the format makes of their numbers.
+func manyTXT(zone *v1alpha1.DNSZone, name string, n int, format, content string) *v1alpha1.DNSRecordSet {
+	set := newSet(zone, name, "TXT")
+	for i := range n {
+		entry := v1alpha1.RecordEntry{Name: fmt.Sprintf(format, i), TXT: &v1alpha1.TXTRecord{Content: content}}
+		set.Spec.Records = append(set.Spec.Records, entry)
+	}
+	return set
+}
+
+func TestRefusedRecordsDoNotHoldUpAHealthyZone(t *testing.T) {
+	b := newBed(t)
+	healthy := b.direct()
+	b.agent.Stop(t)
+	var bad []*v1alpha1.DNSRecordSet
+	for i := range 4 {
+		zone := newZone(healthy.Namespace, fmt.Sprint("bad-", i), fmt.Sprintf("bad-%d.test", i))
+		bad = append(bad, manyTXT(zone, zone.Name, 1500, "n%d", "refused"))
+		b.create(b.down, zone, bad[i])
+	}
+
+	// The edit comes at the worst moment: each worker has begun on one of the four.
+	var waiting atomic.Int32
+	edited := make(chan struct{})
+	b.pdns.Intercept(func(w http.ResponseWriter, req pdnstest.Request, forward func(http.ResponseWriter)) {
+		if !strings.Contains(req.Body, "refused") {
+			forward(w)
+			return
+		}
+		waiting.Add(1)
+		select {
+		case <-edited:
+		case <-t.Context().Done():
+		}
+		pdnstest.WriteRefusal(w, "not to my taste")
+	})
+	b.agent.Start(t)
+	b.eventually(holds("all workers are busy", func() bool { return waiting.Load() >= 4 }))
+	www := newSet(healthy, "www", "A", a("www", "192.0.2.1"))
+	b.create(b.down, www)
+	b.eventually(b.has(b.down, www), holds("the agent has seen the edit", func() bool { return len(www.Finalizers) > 0 }))
+	before := len(b.pdns.Writes())
+	close(edited)
+	b.eventually(b.readyIn(b.down, www))
+	ahead := slices.IndexFunc(b.pdns.Writes()[before:], func(r pdnstest.Request) bool { return strings.Contains(r.Body, "www.") })
+	if t.Logf("the edit waited behind %d writes", ahead); ahead > 100 {
+		t.Error("that is more than 100")
+	}
+
+	t.Log("An edit in one of the four waits for no search either.")
+	beside := newSet(newZone(healthy.Namespace, "bad-0", ""), "beside", "A", a("www", "192.0.2.2"))
+	b.eventually(b.says(b.down, bad[0], ready, "PDNSError", "in parts"))
+	b.create(b.down, beside)
+	b.eventually(b.readyIn(b.down, beside))
+	if sent := b.patchesWith("refused"); sent >= 4*1500 {
+		t.Errorf("it was served only after %d refusals", sent)
+	}
+}
+
+func TestEachRefusalIsFoundOnceAndOutlastsARestart(t *testing.T) {
+	b := newBed(t)
+	b.agentOptions.Interval = often
+	b.pdns.Refuse("refused")
+	zone := b.direct()
+	const refused = 40
+	mixed := manyTXT(zone, "mixed", refused, "n%d", "refused")
+	mixed.Spec.Records = append(mixed.Spec.Records, entries(txt("n20-good", "fine"), txt("z", "fine"))...)
+	b.agent.Reset()
+	b.create(b.down, mixed)
+	b.eventually(b.says(b.down, mixed, ready, "PDNSError",
+		"40 of 42 names are not programmed; the first: n0: PowerDNS refused the record: not to my taste"))
+	b.now(b.serves("n20-good.example.com", wire.TypeTXT, `"fine"`), b.serves("z.example.com", wire.TypeTXT, `"fine"`))
+	if sent, writes := b.patchesWith("refused"), b.agent.Writes().To("dnsrecordsets"); sent > refused+10 || len(writes) > 3 {
+		t.Errorf("%d refused requests, and these writes:%s", sent, writes)
+	}
+	b.restsAfterARestart()
+}
+
+func TestStatusAlwaysFitsAndHasTheVerdict(t *testing.T) {
+	b := newBed(t)
+	zone, _ := b.start().served()
+	const most = v1alpha1.MaxRecords
+	long := manyTXT(zone, "long", most, "n%d", strings.Repeat("x", 500))
+	invalid := manyTXT(zone, "invalid", most, "n%d.."+strings.Repeat("x", 240), "x")
+	plain := manyTXT(zone, "plain", most, "p%d", "x")
+	b.create(b.up, long, invalid, plain)
+	b.eventually(b.ready(long, plain), b.says(b.up, invalid, ready, "InvalidRecord", "2500 of 2500 names are not programmed"))
+	for set, wanted := range map[*v1alpha1.DNSRecordSet]func(listed int) bool{
+		long:    func(listed int) bool { return listed == 0 },
+		invalid: func(listed int) bool { return listed > 100 },
+		plain:   func(listed int) bool { return listed == most },
+	} {
+		if listed := len(set.Status.RecordSets); !wanted(listed) || listed+int(set.Status.OmittedNames) != most {
+			t.Errorf("%s lists %d names, and omits %d", set.Name, listed, set.Status.OmittedNames)
+		}
+	}
+
+	t.Log("With no room for any name, Ready still has the cause.")
+	b.edit(b.up, long, func() { long.Spec.Records[7].Name = "a..b" })
+	b.eventually(b.says(b.up, long, ready, "InvalidRecord", "records[7] (a..b)"))
+}
+
+func TestATenantHasALimitOfEntries(t *testing.T) {
+	const tooMany = "TooManyEntries"
+	b := newBed(t)
+	b.replicator.options.MaxEntries, b.replicator.options.SweepInterval = 24, often
+	b.agentOptions.Interval = often
+	zone, _ := b.start().served()
+	second := newZone(b.ns, "second", "example.org")
+	b.create(b.up, second)
+	b.eventually(b.ready(second))
+	elsewhere, _ := b.namespace(b.up)
+	neighbour := newZone(elsewhere, "zone", "example.net")
+	// In the order of their age, to the second, and then of their names.
+	fits, past := manyTXT(zone, "zz-1", 10, "n%d", "x"), manyTXT(second, "zz-2", 10, "n%d", "x")
+	long := manyTXT(neighbour, "zz-long", 1, "n%d", strings.Repeat("x", 24*256))
+	theirs := manyTXT(neighbour, "theirs", 20, "m%d", "x")
+	b.create(b.up, fits, past, neighbour, theirs)
+	b.eventually(b.ready(fits, neighbour, theirs), b.says(b.up, past, ready, tooMany, "limit of 24 entries"))
+	b.create(b.up, long)
+	b.eventually(b.says(b.up, long, ready, tooMany, ""))
+	b.now(b.lacks(b.down, copyOf(b, past)))
+
+	b.remove(b.up, fits)
+	b.eventually(b.ready(past))
+
+	t.Log("The agent has a limit of its own. What is served stays, as after an upgrade, and can be deleted.")
+	b.agent.Stop(t)
+	b.agentOptions.MaxEntries = 12
+	b.edit(b.up, past, func() { past.Spec.Records[0].TXT.Content = "edited" })
+	b.agent.Start(t)
+	b.eventually(b.says(b.up, past, ready, tooMany, "limit of 12 entries"), b.says(b.up, theirs, ready, tooMany, ""))
+	b.now(b.serves("n0.example.org", wire.TypeTXT, `"x"`), b.undeclared(b.up, second, 0))
+	b.remove(b.up, past)
+	b.eventually(b.lacks(b.up, past))
+	b.now(b.serves("n0.example.org", wire.TypeTXT))
+}
