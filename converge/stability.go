@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/settle/settle/converge/internal/track"
 	"github.com/settle/settle/internal/kube/errtext"
 	"github.com/settle/settle/internal/kube/fields"
 )
@@ -32,6 +33,10 @@ func (p *Pass) judgeStability(m *objectState, statusChanges []fields.Change, o o
 	case writes && p.run.Last():
 		return p.markUnstable(m, "OutputChanges", !marked && !m.unstable,
 			"The output keeps changing although no input does: "+p.describeChanges(statusChanges))
+	case !writes && marked && !m.unstable && p.run.Pace.Streak:
+		// The mark is that of a second process, which has found the loop first and now waits.
+		p.After(2 * track.LoopInterval)
+		return false
 	case !writes && (m.inLoop || o.state != pending && o.state != failed):
 		p.controller.setUnstable(m, false)
 		m.inLoop = false

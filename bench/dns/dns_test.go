@@ -34,13 +34,23 @@ type bed struct {
 	replicator, agent *process.Process
 }
 
-func start(b *testing.B, settle string) bed {
-	options := settletest.Options{Scheme: settletest.NewScheme(v1alpha1.AddToScheme), CRDs: []string{"../../config/crd/dns-replicator"}}
-	server, up, down := pdnstest.Start(b), settletest.Start(b, options), settletest.Start(b, options)
-	up.ApplyFiles(b, "../../examples/dns/class.yaml")
-	down.ApplyFiles(b, "../../examples/dns/class.yaml")
+func startCluster(b *testing.B) *settletest.Cluster {
+	c := settletest.Start(b, settletest.Options{
+		Scheme: settletest.NewScheme(v1alpha1.AddToScheme), CRDs: []string{"../../config/crd/dns-replicator"},
+	})
+	c.ApplyFiles(b, "../../examples/dns/class.yaml")
+	return c
+}
+
+func startPowerDNS(b *testing.B) *pdnstest.Server {
+	server := pdnstest.Start(b)
 	b.Setenv("PDNS_API_URL", server.URL)
 	b.Setenv("PDNS_API_KEY", pdnstest.Key)
+	return server
+}
+
+func start(b *testing.B, settle string) bed {
+	server, up, down := startPowerDNS(b), startCluster(b), startCluster(b)
 	return bed{
 		B: b, up: up, pdns: server,
 		replicator: process.Controllers(b, settle, up.Kubeconfig, "dns-replicator", "--downstream-kubeconfig", down.Kubeconfig),
@@ -56,6 +66,25 @@ func (b bed) must(err error) {
 }
 
 func domain(zone int) string { return fmt.Sprintf("zone-%d.test", zone) }
+
+func newZone(zone int) *v1alpha1.DNSZone {
+	return &v1alpha1.DNSZone{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: domain(zone)},
+		Spec:       v1alpha1.DNSZoneSpec{DomainName: domain(zone), DNSZoneClassName: "public"},
+	}
+}
+
+// newSet returns a record set of addresses. The first has its name.
+func newSet(name string, zone, entries int) *v1alpha1.DNSRecordSet {
+	set := &v1alpha1.DNSRecordSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name},
+		Spec:       v1alpha1.DNSRecordSetSpec{DNSZoneRef: v1alpha1.ZoneReference{Name: domain(zone)}, RecordType: v1alpha1.TypeA},
+	}
+	for i, owner := 1, name; i <= entries; i, owner = i+1, fmt.Sprint(name, "-", i) {
+		set.Spec.Records = append(set.Spec.Records, v1alpha1.RecordEntry{Name: owner, A: &v1alpha1.ARecord{Content: "192.0.2.1"}})
+	}
+	return set
+}
 
 // fill creates the zones and then the record sets, and returns when every
 // record set, default ones included, is Ready in the tenant's cluster.
@@ -76,24 +105,10 @@ func (b bed) fill(zones, recordSets int) {
 		var group errgroup.Group
 		group.SetLimit(4)
 		for i := range zones {
-			group.Go(func() error {
-				return b.up.Client.Create(ctx, &v1alpha1.DNSZone{
-					ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: domain(i)},
-					Spec:       v1alpha1.DNSZoneSpec{DomainName: domain(i), DNSZoneClassName: "public"},
-				})
-			})
+			group.Go(func() error { return b.up.Client.Create(ctx, newZone(i)) })
 		}
 		for i := range recordSets {
-			name := fmt.Sprint("host-", i)
-			group.Go(func() error {
-				return b.up.Client.Create(ctx, &v1alpha1.DNSRecordSet{
-					ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name},
-					Spec: v1alpha1.DNSRecordSetSpec{
-						DNSZoneRef: v1alpha1.ZoneReference{Name: domain(i % zones)}, RecordType: v1alpha1.TypeA,
-						Records: []v1alpha1.RecordEntry{{Name: name, A: &v1alpha1.ARecord{Content: "192.0.2.1"}}},
-					},
-				})
-			})
+			group.Go(func() error { return b.up.Client.Create(ctx, newSet(fmt.Sprint("host-", i), i%zones, 1)) })
 		}
 		created <- group.Wait()
 	}()
@@ -178,4 +193,40 @@ spec: {dnsZoneRef: {name: %s}, recordType: A, records: [{name: new-%[1]d, a: {co
 	b.ReportMetric(whole[len(whole)/2], "median-ms")
 	b.ReportMetric(whole[len(whole)-1], "worst-ms")
 	b.ReportMetric(afterApply[len(afterApply)/2], "median-after-kubectl-ms")
+}
+
+// BenchmarkLargeTenant gives the agent alone 90 record sets of 2,500 entries in one namespace, and waits until
+// each has its verdict and the agent has polled twice more. The target is half of the chart's 512 MiB.
+func BenchmarkLargeTenant(b *testing.B) {
+	const recordSets = 90
+	settle := process.Build(b, "../../cmd/settle")
+	for _, zones := range []int{1, recordSets} {
+		b.Run(fmt.Sprint("zones=", zones), func(b *testing.B) {
+			server, shared := startPowerDNS(b), startCluster(b)
+			bed := bed{B: b, up: shared, pdns: server}
+			bed.agent = process.Controllers(b, settle, shared.Kubeconfig, "dns-agent", "--poll-interval=10s")
+			for i := range zones {
+				bed.must(shared.Client.Create(b.Context(), newZone(i)))
+			}
+			served := 0
+			for i := range recordSets {
+				set := newSet(fmt.Sprintf("set-%02d", i), i%zones, v1alpha1.MaxRecords)
+				bed.must(shared.Client.Create(b.Context(), set))
+			}
+			for i := range recordSets {
+				set, key := &v1alpha1.DNSRecordSet{}, client.ObjectKey{Namespace: "default", Name: fmt.Sprintf("set-%02d", i)}
+				for ; dns.Current(set, converge.ConditionReady) == nil; time.Sleep(500 * time.Millisecond) {
+					bed.must(shared.Client.Get(b.Context(), key, set))
+				}
+				if dns.Holds(set, converge.ConditionReady) {
+					served++
+				}
+			}
+			time.Sleep(25 * time.Second)
+			_, peak := bed.agent.Memory()
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(peak, "agent-peak-MiB")
+			b.ReportMetric(float64(served), "sets-served")
+		})
+	}
 }

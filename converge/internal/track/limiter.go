@@ -27,6 +27,8 @@ const (
 type Pace struct {
 	// Repeating is set if an earlier pass wrote a moment ago. [Write.Undone] matters only then.
 	Repeating bool
+	// Streak is set if two or more did.
+	Streak bool
 	// Loop holds the inputs that answer our writes, while passes are slowed for that.
 	Loop []Cause
 	// released is set for the pass that ends a wait.
@@ -95,7 +97,7 @@ func (l *limiter) admit(last view, due, confirm bool, now time.Time) (pace Pace,
 		// A write now would be taken for the cause of an answer that is still to come.
 		wait = l.lastWrite.Add(l.longestLatency()).Sub(now)
 	}
-	return Pace{Repeating: true, Loop: l.held()}, max(wait, 0)
+	return Pace{Repeating: true, Streak: true, Loop: l.held()}, max(wait, 0)
 }
 
 // observe notes the inputs that differ from what the last pass saw, and holds those of a loop.
@@ -181,7 +183,7 @@ func (l *limiter) endWait(now time.Time) Pace {
 		return Pace{released: true}
 	}
 	l.hold(now)
-	return Pace{Repeating: true, Loop: l.held(), released: true}
+	return Pace{Repeating: true, Streak: true, Loop: l.held(), released: true}
 }
 
 func (s *streak) held() (held []Cause) {

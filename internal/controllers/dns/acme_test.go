@@ -2,9 +2,11 @@ package dns_test
 
 import (
 	"crypto/sha256"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,12 +14,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	wire "github.com/miekg/dns"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
@@ -26,27 +28,34 @@ import (
 // The certificate is for an apex and its wildcard, whose two challenges have one name.
 func TestACMEWorksBesideTheAgent(t *testing.T) {
 	b := newBed(t)
-	b.agentOptions.Interval = often
-	zone, _ := b.start().served()
+	b.agentOptions.Interval = veryOften
+	direct, _ := b.start().served()
+	declared := newZone(b.ns, "declared", "example.org")
+	b.create(b.up, declared)
+	b.eventually(b.ready(declared))
 	ca := startPebble(b)
-	const challenge = "_acme-challenge.example.com"
 
-	t.Log("lego writes to PowerDNS itself, and the agent polls while each of its changes stands.")
-	direct := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	// One lego writes to PowerDNS itself, and the agent polls while each of its changes stands.
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		b.pdns.ServeHTTP(w, r)
 		if r.Method == http.MethodPatch {
-			await(b, all(b.polled(), b.serves("www.example.com", wire.TypeA, "192.0.2.1")))
+			await(b, b.polled())
 		}
 	}))
-	defer direct.Close()
-	ca.obtain("pdns", "PDNS_API_URL="+direct.URL, "PDNS_API_KEY="+pdnstest.Key)
-	b.eventually(b.serves(challenge, wire.TypeTXT), b.undeclared(b.up, zone, 0))
-
-	t.Log("lego has a shared record set made for each challenge, as a tenant without the API key must.")
-	hook := httptest.NewServer(challengeHook(b, zone))
+	defer api.Close()
+	// The other has a shared record set made for each challenge, as a tenant without the API key must.
+	hook := httptest.NewServer(challengeHook(b, declared))
 	defer hook.Close()
-	ca.obtain("httpreq", "HTTPREQ_ENDPOINT="+hook.URL)
-	b.eventually(b.serves(challenge, wire.TypeTXT), b.counts(zone, 4))
+
+	var group errgroup.Group
+	group.Go(func() error {
+		return ca.obtain("example.com", "pdns", "PDNS_API_URL="+api.URL, "PDNS_API_KEY="+pdnstest.Key)
+	})
+	group.Go(func() error { return ca.obtain("example.org", "httpreq", "HTTPREQ_ENDPOINT="+hook.URL) })
+	b.must(group.Wait())
+	b.eventually(b.serves("_acme-challenge.example.com", wire.TypeTXT), b.undeclared(b.up, direct, 0),
+		b.serves("_acme-challenge.example.org", wire.TypeTXT), b.counts(declared, 3),
+		b.serves("www.example.com", wire.TypeA, "192.0.2.1"))
 }
 
 // await is eventually for a goroutine that is not the test's.
@@ -131,22 +140,19 @@ func startPebble(b *bed) pebble {
 }
 
 // obtain runs lego with one of its DNS providers. It asks no nameserver but the bed's.
-func (ca pebble) obtain(provider string, env ...string) {
-	ca.Helper()
+func (ca pebble) obtain(domain, provider string, env ...string) error {
 	dir, prefix := ca.TempDir(), strings.ToUpper(provider)
-	lego := exec.CommandContext(ca.Context(), "lego", "--server", ca.url, "--path", dir, "--accept-tos", "--email", "a@example.com",
-		"--http-timeout", "120", "--dns", provider, "--dns.resolvers", ca.pdns.DNSAddress(), "--dns.disable-cp",
-		"--domains", "example.com", "--domains", "*.example.com", "run")
-	lego.Env = append(env, "LEGO_CA_CERTIFICATES="+ca.certificate, prefix+"_POLLING_INTERVAL=0", prefix+"_HTTP_TIMEOUT=300")
+	lego := exec.CommandContext(ca.Context(), "lego", "--server", ca.url, "--path", dir, "--http-timeout", "120",
+		"--accept-tos", "--email", "a@"+domain, "--domains", domain, "--domains", "*."+domain,
+		"--dns", provider, "--dns.resolvers", ca.pdns.DNSAddress(), "--dns.disable-cp", "run")
+	lego.Env = append(env, "LEGO_CA_CERTIFICATES="+ca.certificate, prefix+"_POLLING_INTERVAL=1", prefix+"_HTTP_TIMEOUT=300")
 	if out, err := lego.CombinedOutput(); err != nil {
-		ca.Fatalf("lego: %v\n%s", err, out)
+		return fmt.Errorf("lego with %s: %w\n%s", provider, err, out)
 	}
-	data, err := os.ReadFile(filepath.Join(dir, "certificates", "example.com.crt"))
-	ca.must(err)
-	block, _ := pem.Decode(data)
-	issued, err := x509.ParseCertificate(block.Bytes)
-	ca.must(err)
-	if slices.Sort(issued.DNSNames); !slices.Equal(issued.DNSNames, []string{"*.example.com", "example.com"}) {
-		ca.Errorf("the certificate is for %v", issued.DNSNames)
+	stem := filepath.Join(dir, "certificates", domain)
+	issued, err := tls.LoadX509KeyPair(stem+".crt", stem+".key")
+	if err != nil {
+		return err
 	}
+	return errors.Join(issued.Leaf.VerifyHostname(domain), issued.Leaf.VerifyHostname("any."+domain))
 }

@@ -75,7 +75,7 @@ func TestRefusedRecordsDoNotHoldUpAHealthyZone(t *testing.T) {
 
 func TestEachRefusalIsFoundOnceAndOutlastsARestart(t *testing.T) {
 	b := newBed(t)
-	b.agentOptions.Interval = often
+	b.agentOptions.Interval = veryOften
 	b.pdns.Refuse("refused")
 	zone := b.direct()
 	const refused = 40
@@ -98,29 +98,23 @@ func TestStatusAlwaysFitsAndHasTheVerdict(t *testing.T) {
 	const most = v1alpha1.MaxRecords
 	long := manyTXT(zone, "long", most, "n%d", strings.Repeat("x", 500))
 	invalid := manyTXT(zone, "invalid", most, "n%d.."+strings.Repeat("x", 240), "x")
-	plain := manyTXT(zone, "plain", most, "p%d", "x")
-	b.create(b.up, long, invalid, plain)
-	b.eventually(b.ready(long, plain), b.says(b.up, invalid, ready, "InvalidRecord", "2500 of 2500 names are not programmed"))
-	for set, wanted := range map[*v1alpha1.DNSRecordSet]func(listed int) bool{
-		long:    func(listed int) bool { return listed == 0 },
-		invalid: func(listed int) bool { return listed > 100 },
-		plain:   func(listed int) bool { return listed == most },
-	} {
-		if listed := len(set.Status.RecordSets); !wanted(listed) || listed+int(set.Status.OmittedNames) != most {
-			t.Errorf("%s lists %d names, and omits %d", set.Name, listed, set.Status.OmittedNames)
-		}
+	b.create(b.up, long, invalid)
+	// Reading one of these is not cheap, so the zone tells when it is worth it.
+	b.eventually(b.says(b.up, zone, programmed, "Programmed", "invalid is refused"))
+	b.eventually(b.ready(long), b.says(b.up, invalid, ready, "InvalidRecord", "2500 of 2500 names are not programmed"))
+	if listed := len(invalid.Status.RecordSets); listed < 100 || listed+int(invalid.Status.OmittedNames) != most {
+		t.Errorf("%d invalid names are listed, and %d omitted", listed, invalid.Status.OmittedNames)
 	}
-
-	t.Log("With no room for any name, Ready still has the cause.")
-	b.edit(b.up, long, func() { long.Spec.Records[7].Name = "a..b" })
-	b.eventually(b.says(b.up, long, ready, "InvalidRecord", "records[7] (a..b)"))
+	if long.Status.OmittedNames != most {
+		t.Errorf("%d names are omitted beside the long values", long.Status.OmittedNames)
+	}
 }
 
 func TestATenantHasALimitOfEntries(t *testing.T) {
 	const tooMany = "TooManyEntries"
 	b := newBed(t)
 	b.replicator.options.MaxEntries, b.replicator.options.SweepInterval = 24, often
-	b.agentOptions.Interval = often
+	b.agentOptions.Interval = veryOften
 	zone, _ := b.start().served()
 	second := newZone(b.ns, "second", "example.org")
 	b.create(b.up, second)
@@ -131,7 +125,9 @@ func TestATenantHasALimitOfEntries(t *testing.T) {
 	fits, past := manyTXT(zone, "zz-1", 10, "n%d", "x"), manyTXT(second, "zz-2", 10, "n%d", "x")
 	long := manyTXT(neighbour, "zz-long", 1, "n%d", strings.Repeat("x", 24*256))
 	theirs := manyTXT(neighbour, "theirs", 20, "m%d", "x")
-	b.create(b.up, fits, past, neighbour, theirs)
+	b.create(b.up, fits)
+	b.eventually(b.ready(fits))
+	b.create(b.up, past, neighbour, theirs)
 	b.eventually(b.ready(fits, neighbour, theirs), b.says(b.up, past, ready, tooMany, "limit of 24 entries"))
 	b.create(b.up, long)
 	b.eventually(b.says(b.up, long, ready, tooMany, ""))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	wire "github.com/miekg/dns"
@@ -51,7 +52,7 @@ func (b *bed) patchesWith(text string) (n int) {
 
 func TestPowerDNSIsUpgradedTo51UnderTheAgent(t *testing.T) {
 	b := newBedOn(t, pdnstest.LMDB)
-	b.agentOptions.Interval = often
+	b.agentOptions.Interval = veryOften
 	zone := b.direct()
 	declare := func(name string) []dns.Object {
 		text := newSet(zone, name+"-txt", "TXT", txt(name, `a\b`), txt(name, `say "hi"`), txt(name, "é"))
@@ -89,7 +90,7 @@ func TestPowerDNSIsUpgradedTo51UnderTheAgent(t *testing.T) {
 
 func TestALastingDifferenceIsReportedAndNotSentAgain(t *testing.T) {
 	b := newBed(t)
-	b.agentOptions.Interval = often
+	b.agentOptions.Interval = veryOften
 	b.pdns.Rewrite(strings.NewReplacer("colour", "color", `"ttl":7,`, `"ttl":60,`).Replace)
 	zone := b.direct()
 	text := newSet(zone, "text", "TXT", txt("odd", "colour"), txt("fine", "shape"))
@@ -109,10 +110,9 @@ func TestALastingDifferenceIsReportedAndNotSentAgain(t *testing.T) {
 	b.eventually(b.readyIn(b.down, text, brief), b.serves("odd.example.com", wire.TypeTXT), b.undeclared(b.down, zone, 0))
 
 	t.Log("One difference may be somebody else's write.")
-	interfered := false
+	var interfered atomic.Bool
 	b.pdns.Intercept(func(w http.ResponseWriter, req pdnstest.Request, forward func(http.ResponseWriter)) {
-		if req.Method == http.MethodGet && strings.HasSuffix(req.Path, "example.com") && !interfered && b.patchesWith("raced") > 0 {
-			interfered = true
+		if req.Method == http.MethodGet && !strings.Contains(req.Path, "metadata") && b.patchesWith("raced") > 0 && !interfered.Swap(true) {
 			b.write("raced.example.com", "TXT", `"theirs"`)
 		}
 		forward(w)
@@ -165,11 +165,13 @@ func TestTwoAgentsThatDisagreeAreSlowedAndSaySo(t *testing.T) {
 	second := b.as(b.down, "settle-dns-agent").Run(t, func(mgr manager.Manager) error {
 		return agent.Setup(t.Context(), mgr, agent.Options{PowerDNS: other})
 	})
-	b.eventually(b.says(b.down, zone, "Unstable", "WriteLoop", "a second dns-agent-zone"),
+	reported := all(b.says(b.down, zone, "Unstable", "WriteLoop", "a second dns-agent-zone"),
 		b.says(b.down, www, "Unstable", "WriteLoop", "a second dns-agent-recordset"))
-	// Neither would ever come to rest if it were not slowed.
+	b.eventually(reported)
+	// Neither would ever come to rest if it were not slowed, and neither may take the other's condition away.
 	b.agent.Settle(t)
 	second.Settle(t)
+	b.now(reported)
 	t.Logf("%d and %d writes", len(b.agent.Writes()), len(second.Writes()))
 	b.now(b.serves("www.example.com", wire.TypeA, "192.0.2.1"))
 }

@@ -5,8 +5,6 @@ import (
 
 	"github.com/joeig/go-powerdns/v3"
 	wire "github.com/miekg/dns"
-
-	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
 )
 
 func (b *bed) soa() *wire.SOA {
@@ -58,8 +56,8 @@ func TestTheSerialRisesInAZoneThatWasHandedOver(t *testing.T) {
 }
 
 func TestTheSerialNeverFalls(t *testing.T) {
-	b := newBedOn(t, pdnstest.SQLite)
-	b.agentOptions.Interval = often
+	b := newBed(t)
+	b.agentOptions.Interval = veryOften
 	zone := b.direct()
 	www := newSet(zone, "www", "A", a("www", "192.0.2.1"))
 	b.create(b.down, www)
@@ -113,6 +111,7 @@ func TestTheSerialNeverFalls(t *testing.T) {
 	t.Log("The same under a running agent.")
 	b.polls()
 	restore()
-	b.eventually(rose, b.readyIn(b.down, zone))
+	b.eventually(rose)
+	b.eventually(b.readyIn(b.down, zone))
 	b.restsAfterARestart()
 }

@@ -69,32 +69,33 @@ func (j *job) outcomes(z zoneState, refused notAccepted, failure error) map[outc
 		if z.usages[i].Exceeds && refused.reason == "" {
 			o.notAccepted = z.pastLimit
 		}
-		o.names, o.warning = j.plan.Results[set.Name], summarizeWarnings(warnings[set.Name])
-		for n, name := range o.names {
-			if !isRefused(name) {
-				o.names[n], o.inParts = j.resultOf(name), o.inParts || j.unsent[name.Key]
-			}
-		}
+		o.warning = summarizeWarnings(warnings[set.Name])
+		o.names, o.inParts = j.results(set.Name)
 		outcomes[keyOf(set)] = o
 	}
 	return outcomes
 }
 
-// resultOf adds to the plan's result for a name what PowerDNS made of it.
-func (j *job) resultOf(name records.NameResult) records.NameResult {
+// results adds to the plan's result for each name of a record set what PowerDNS made of it.
+func (j *job) results(set string) (names []records.NameResult, inParts bool) {
 	if j.diff == nil {
-		return name
+		return j.plan.Results[set], false
 	}
-	if message, refused := j.refused[name.Key]; refused {
-		if name.Reason, name.Message = v1alpha1.ReasonPDNSError, ""; message != "" {
-			name.Message = name.Name + ": " + message
+	names = j.diff.Results(set)
+	for i := range names {
+		name := &names[i]
+		if isRefused(*name) {
+			continue
 		}
-	} else if other, blocked := j.diff.Blocked[name.Key]; blocked {
-		name.Reason = v1alpha1.ReasonConflict
-		name.Message = fmt.Sprintf("%s: a CNAME cannot share its name, and PowerDNS has %s, which Settle did not write; "+
-			"delete it there, or set spec.prune on the DNSZone", name.Name, other)
+		inParts = inParts || j.unsent[name.Key]
+		if message, refused := j.refused[name.Key]; refused {
+			name.Reason, name.Message = v1alpha1.ReasonPDNSError, ""
+			if message != "" {
+				name.Message = name.Name + ": " + message
+			}
+		}
 	}
-	return name
+	return names, inParts
 }
 
 func summarizeWarnings(warnings []records.Warning) string {

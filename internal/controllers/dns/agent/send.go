@@ -115,7 +115,7 @@ func (j *job) change(ctx context.Context, zone *pdns.Zone, t triage) error {
 	} else {
 		j.markUnsent(t.suspects)
 	}
-	if left+waiting > 0 {
+	if err == nil && left+waiting > 0 {
 		j.resumeIn = j.rejected.askForTurn(j.turns, j.now)
 	}
 	return err

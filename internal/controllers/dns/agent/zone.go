@@ -132,11 +132,8 @@ func (a *agent) gather(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNS
 	z.sets, z.pastLimit = sets.Items, notAccepted{v1alpha1.ReasonTooManyEntries, a.meter.Refusal()}
 	z.sources = make([]records.Source, len(z.sets))
 	for i := range z.sets {
-		set := &z.sets[i]
-		z.sources[i] = records.Source{
-			Name: set.Name, Created: set.CreationTimestamp.Time, Spec: &set.Spec,
-			Leaving: isLeaving(*set), Frozen: z.usages[i].Exceeds,
-		}
+		z.sources[i] = records.SourceOf(&z.sets[i])
+		z.sources[i].Frozen = z.usages[i].Exceeds
 	}
 	return z, nil
 }
