@@ -15,8 +15,9 @@ import (
 )
 
 func addDNS(a *app) {
-	a.addController(dnsReplicator())
-	a.addController(dnsAgent())
+	maxEntries := new(int)
+	a.addController(dnsReplicator(maxEntries))
+	a.addController(dnsAgent(maxEntries))
 }
 
 func TestDNSSettingsAreCheckedBeforeAnyClusterIsContacted(t *testing.T) {
