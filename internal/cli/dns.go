@@ -27,6 +27,11 @@ const (
 
 var errMaxEntries = errors.New("--dns-max-entries must be at least 1")
 
+func addMaxEntriesFlag(fs *pflag.FlagSet, limit *int, prefix string) {
+	fs.IntVar(limit, "dns-max-entries", quota.DefaultLimit,
+		prefix+"the most entries in all record sets of one namespace")
+}
+
 func init() {
 	register(func(a *app) {
 		maxEntries := new(int) // one flag, since the two may run in one process
@@ -46,8 +51,7 @@ func dnsReplicator(maxEntries *int) controller {
 		flags: func(fs *pflag.FlagSet) {
 			fs.StringVar(&opts.ClusterName, "cluster-name", replicator.DefaultClusterName, "dns-replicator: this cluster's name, unique among those that share a downstream")
 			fs.StringVar(&opts.AccountingNamespace, "dns-accounting-namespace", replicator.DefaultAccountingNamespace, "dns-replicator: downstream namespace of the domain claims")
-			fs.IntVar(maxEntries, "dns-max-entries", quota.DefaultLimit,
-				"dns-replicator, dns-agent: the most entries in all record sets of one namespace")
+			addMaxEntriesFlag(fs, maxEntries, "dns-replicator, dns-agent: ")
 			fs.StringSliceVar(&opts.Resolver.Servers, "dns-resolver", nil, "dns-replicator: host[:port] that discoveries ask (default: those of /etc/resolv.conf)")
 		},
 		configure: func(_ *manager.Options, shared *runOptions) (err error) {

@@ -14,14 +14,16 @@ import (
 
 	dnsv1alpha1 "github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/checker/report"
+	"github.com/settle/settle/internal/controllers/dns/quota"
 	"github.com/settle/settle/internal/controllers/dns/zonefile"
 	"github.com/settle/settle/internal/term"
 )
 
 func (a *app) dnsImportCommand() *cobra.Command {
 	var (
-		opts   zonefile.Options
-		origin string
+		opts       zonefile.Options
+		origin     string
+		maxEntries int
 	)
 	cmd := &cobra.Command{
 		Use:   "import FILE --class NAME",
@@ -37,10 +39,10 @@ Standard error names each record that it cannot carry. It then prints the rest, 
 			if len(files) != 1 {
 				return errors.New("name one zone file, or - for standard input")
 			}
-			if err := checkImportOptions(opts); err != nil {
+			if err := checkImportOptions(opts, maxEntries); err != nil {
 				return err
 			}
-			return a.importZone(cmd.Context(), files[0], strings.TrimSpace(origin), opts)
+			return a.importZone(cmd.Context(), files[0], strings.TrimSpace(origin), opts, maxEntries)
 		},
 	}
 	fs := cmd.Flags()
@@ -51,11 +53,14 @@ Standard error names each record that it cannot carry. It then prints the rest, 
 	fs.StringVarP(&opts.Namespace, "namespace", "n", "", "namespace of the objects (default: none is written)")
 	fs.BoolVar(&opts.ClassNameservers, "class-nameservers", false,
 		"leave out the SOA and NS of the apex, so that the zone gets those of its class")
+	addMaxEntriesFlag(fs, &maxEntries, "")
 	return cmd
 }
 
-func checkImportOptions(opts zonefile.Options) error {
+func checkImportOptions(opts zonefile.Options, maxEntries int) error {
 	switch {
+	case maxEntries < 1:
+		return errMaxEntries
 	case opts.Class == "":
 		return errors.New("name the zone's DNSZoneClass with --class; kubectl get dnszoneclasses lists them")
 	case len(validation.IsDNS1123Subdomain(opts.Class)) > 0:
@@ -69,7 +74,7 @@ func checkImportOptions(opts zonefile.Options) error {
 	return nil
 }
 
-func (a *app) importZone(ctx context.Context, path, origin string, opts zonefile.Options) error {
+func (a *app) importZone(ctx context.Context, path, origin string, opts zonefile.Options, maxEntries int) error {
 	file, err := interruptible(ctx, func() (*zonefile.Zone, error) { return a.readZoneFile(path, origin) })
 	if path == "-" {
 		path = "<stdin>"
@@ -94,9 +99,10 @@ func (a *app) importZone(ctx context.Context, path, origin string, opts zonefile
 
 	// The zone comes last, so that it is never served without its records, nor given the default SOA and NS.
 	var objects []client.Object
+	var tenant []dnsv1alpha1.DNSRecordSet
 	entries := 0
 	for _, set := range sets {
-		objects, entries = append(objects, set), entries+len(set.Spec.Records)
+		objects, tenant, entries = append(objects, set), append(tenant, *set), entries+len(set.Spec.Records)
 	}
 	if err := a.printObjects(scheme, append(objects, zone)); err != nil {
 		return err
@@ -107,7 +113,12 @@ func (a *app) importZone(ctx context.Context, path, origin string, opts zonefile
 	}
 	fmt.Fprintf(a.stderr, "%s: %s in %s, and %d left out.\n",
 		file.Domain, report.Count(entries, "record"), report.Count(len(sets), "record set"), len(file.LeftOut))
-	if len(file.LeftOut) > 0 {
+	tooLarge := len(quota.Exceeding(maxEntries, tenant)) > 0
+	if tooLarge {
+		fmt.Fprintf(a.stderr, "The zone exceeds a namespace's limit of %d entries, so some record sets would be "+
+			"refused. Raise --dns-max-entries, for the controllers and here.\n", maxEntries)
+	}
+	if tooLarge || len(file.LeftOut) > 0 {
 		return errFindings
 	}
 	return nil

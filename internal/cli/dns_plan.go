@@ -22,6 +22,7 @@ import (
 
 func dnsPlanner() planner {
 	var account string
+	var maxEntries int
 	var kinds []schema.GroupKind
 	for _, kind := range []string{"DNSZoneClass", "DNSZone", "DNSRecordSet", "DNSZoneDiscovery"} {
 		kinds = append(kinds, dnsv1alpha1.GroupVersion.WithKind(kind).GroupKind())
@@ -33,13 +34,19 @@ func dnsPlanner() planner {
 		flags: func(fs *pflag.FlagSet) {
 			fs.StringVar(&account, "pdns-account", pdns.DefaultAccount,
 				"dns: the account that marks our zones in PowerDNS")
+			addMaxEntriesFlag(fs, &maxEntries, "dns: ")
 		},
-		plan: func(ctx context.Context, in planInput) ([]planned, error) { return planZones(ctx, in, account) },
+		plan: func(ctx context.Context, in planInput) ([]planned, error) {
+			return planZones(ctx, in, account, maxEntries)
+		},
 	}
 }
 
-func planZones(ctx context.Context, in planInput, account string) ([]planned, error) {
-	zones, err := gatherZones(ctx, in)
+func planZones(ctx context.Context, in planInput, account string, maxEntries int) ([]planned, error) {
+	if maxEntries < 1 {
+		return nil, errMaxEntries
+	}
+	zones, err := gatherZones(ctx, in, maxEntries)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +76,7 @@ func planZones(ctx context.Context, in planInput, account string) ([]planned, er
 // planZone compares with nothing if server is nil.
 func planZone(ctx context.Context, in planInput, server *pdns.Client, z gatheredZone) (planned, error) {
 	domain, remarks := z.zone.Spec.DomainName, z.remarks
-	input := preview.Input{Zone: z.zone, Nameservers: z.nameservers, Sources: z.sources}
+	input := preview.Input{Zone: z.zone, Nameservers: z.nameservers, Sources: z.sources, PastLimit: z.pastLimit}
 	if server != nil {
 		switch served, inAccount, err := server.Inspect(ctx, domain); {
 		case errors.Is(err, pdns.ErrNoZone):

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	dnsv1alpha1 "github.com/settle/settle/api/dns/v1alpha1"
+	"github.com/settle/settle/internal/controllers/dns/quota"
 	"github.com/settle/settle/internal/controllers/dns/records"
 )
 
@@ -22,6 +23,8 @@ type gatheredZone struct {
 	sources     []records.Source
 	nameservers []string
 	remarks     []string
+	// pastLimit is what a record set is told that exceeds the limit of entries.
+	pastLimit string
 }
 
 // dnsObjects are those of the cluster, if there is one, with those of the files in their place.
@@ -32,7 +35,7 @@ type dnsObjects struct {
 }
 
 // gatherZones returns the zones that the files have or change, sorted by domain.
-func gatherZones(ctx context.Context, in planInput) ([]gatheredZone, error) {
+func gatherZones(ctx context.Context, in planInput, maxEntries int) ([]gatheredZone, error) {
 	all := dnsObjects{
 		classes: map[string]*dnsv1alpha1.DNSZoneClass{},
 		zones:   map[client.ObjectKey]*dnsv1alpha1.DNSZone{},
@@ -47,15 +50,12 @@ func gatherZones(ctx context.Context, in planInput) ([]gatheredZone, error) {
 	if err != nil {
 		return nil, err
 	}
-	sources := map[client.ObjectKey][]records.Source{}
-	for _, set := range all.sets {
-		sources[zoneOf(set)] = append(sources[zoneOf(set)], records.SourceOf(set))
-	}
+	sources := all.sourcesByZone(maxEntries)
 	byDomain := map[string]gatheredZone{}
 	for _, key := range slices.SortedFunc(maps.Keys(touched), func(a, b client.ObjectKey) int {
 		return cmp.Compare(a.String(), b.String())
 	}) {
-		z := gatheredZone{zone: all.zones[key], sources: sources[key]}
+		z := gatheredZone{zone: all.zones[key], sources: sources[key], pastLimit: quota.NewMeter(maxEntries).Refusal()}
 		spec := z.zone.Spec
 		if rival, twice := byDomain[spec.DomainName]; twice {
 			return nil, fmt.Errorf("the DNSZones %s and %s both have the domain %s, and only one would get it",
@@ -67,6 +67,23 @@ func gatherZones(ctx context.Context, in planInput) ([]gatheredZone, error) {
 	return slices.SortedFunc(maps.Values(byDomain), func(a, b gatheredZone) int {
 		return cmp.Compare(a.zone.Spec.DomainName, b.zone.Spec.DomainName)
 	}), nil
+}
+
+func (all dnsObjects) sourcesByZone(maxEntries int) map[client.ObjectKey][]records.Source {
+	byNamespace := map[string][]dnsv1alpha1.DNSRecordSet{}
+	for _, set := range all.sets {
+		byNamespace[set.Namespace] = append(byNamespace[set.Namespace], *set)
+	}
+	sources := map[client.ObjectKey][]records.Source{}
+	for _, tenant := range byNamespace {
+		exceeding := quota.Exceeding(maxEntries, tenant)
+		for i := range tenant {
+			source, zone := records.SourceOf(&tenant[i]), zoneOf(&tenant[i])
+			source.Frozen = exceeding[source.Name]
+			sources[zone] = append(sources[zone], source)
+		}
+	}
+	return sources
 }
 
 func zoneOf(set *dnsv1alpha1.DNSRecordSet) client.ObjectKey {

@@ -44,8 +44,8 @@ www.example.com. 60 A 192.0.2.11
 `, zone.Records); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	if len(zone.NotServed) != 2 || !strings.Contains(zone.NotServed[0], "older DNSRecordSet shop-web") ||
-		!strings.Contains(zone.NotServed[1], "InvalidRecord") {
+	if len(zone.NotServed) != 2 || !strings.Contains(zone.NotServed[1], "older DNSRecordSet shop-web") ||
+		!strings.Contains(zone.NotServed[0], "InvalidRecord") {
 		t.Errorf("not served: %q", zone.NotServed)
 	}
 	if len(zone.Warnings) != 2 || !strings.Contains(zone.Warnings[0], "no final dot") ||
@@ -70,5 +70,18 @@ func TestPlanRefusesDNSObjectsThatMakeNoZone(t *testing.T) {
 		twin: "both have the domain example.com",
 	} {
 		invokeDNS(t, file, "plan -f - -f "+dnsExample).expectFailure(t, message)
+	}
+}
+
+func TestImportAndPlanHeedTheLimitOfEntries(t *testing.T) {
+	const file = "$ORIGIN e.test.\n$TTL 60\n$GENERATE 1-3 a$ A 192.0.2.$\n@ TXT last\n"
+	invokeDNS(t, file, "dns import - --class a --dns-max-entries 4").expect(t, exitOK)
+	imported := invokeDNS(t, file, "dns import - --class a --dns-max-entries 3")
+	imported.expect(t, exitFindings, "limit of 3 entries")
+
+	got := invokeDNS(t, imported.stdout, "plan -f - --dns-max-entries 3")
+	got.expect(t, exitOK, "not served: e.test-txt: TooManyEntries", "a3.e.test. 60 A")
+	if strings.Contains(got.stdout, `"last"`) {
+		t.Errorf("the refused record set is in the zone:\n%s", got.stdout)
 	}
 }

@@ -20,6 +20,8 @@ type Input struct {
 	// Nameservers give the zone its SOA and NS while no record set does. Without them, those that are served stay.
 	Nameservers []string
 	Sources     []records.Source
+	// PastLimit is what a source is told that is frozen, for exceeding the limit of entries.
+	PastLimit string
 	// Served and Ledger are empty if PowerDNS does not have the zone, or was not asked.
 	Served []records.RRset
 	Ledger records.Ledger
@@ -64,6 +66,13 @@ func Zone(in Input) Result {
 			result.Warnings = append(result.Warnings, set+": "+warning.Message)
 		}
 	}
+	for _, source := range in.Sources {
+		if source.Frozen {
+			line := fmt.Sprintf("%s: %s: %s", source.Name, v1alpha1.ReasonTooManyEntries, in.PastLimit)
+			result.NotServed = append(result.NotServed, line)
+		}
+	}
+	slices.Sort(result.NotServed)
 	result.NotServed = slices.Compact(result.NotServed) // two spellings of a name share a message
 	return result
 }

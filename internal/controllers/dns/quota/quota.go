@@ -97,13 +97,17 @@ func (m *Meter) Measure(
 		}
 		t.recount(all.Items, now)
 	}
-	if t.total > m.limit {
-		first := t.firstPast(m.limit)
+	t.markExceeding(m.limit, sets, usages)
+	return usages, nil
+}
+
+func (t *tenant) markExceeding(limit int, sets []v1alpha1.DNSRecordSet, usages []Usage) {
+	if t.total > limit {
+		first := t.firstPast(limit)
 		for i := range usages {
 			usages[i].Exceeds = sets[i].DeletionTimestamp == nil && byAge(usages[i], first) >= 0
 		}
 	}
-	return usages, nil
 }
 
 func (m *Meter) tenant(namespace string, now time.Time) *tenant {
