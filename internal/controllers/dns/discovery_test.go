@@ -12,7 +12,8 @@ import (
 	"github.com/settle/settle/api/dns/v1alpha1"
 )
 
-func TestTwoHundredDiscoveriesOfASilentResolverKeepFewSocketsOpen(t *testing.T) {
+// Package lookup tests the limit itself, with 200.
+func TestDiscoveriesOfASilentResolverKeepFewSocketsOpen(t *testing.T) {
 	silent, err := net.ListenPacket("udp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -34,7 +35,7 @@ func TestTwoHundredDiscoveriesOfASilentResolverKeepFewSocketsOpen(t *testing.T) 
 	b.replicator.Start(t)
 
 	var waiting []func() error
-	for i := range 200 {
+	for i := range 20 {
 		d := &v1alpha1.DNSZoneDiscovery{ObjectMeta: metav1.ObjectMeta{Namespace: b.ns, Name: fmt.Sprint("d", i)}}
 		d.Spec.DNSZoneRef.Name = "zone"
 		b.create(b.up, d)
