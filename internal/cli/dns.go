@@ -16,7 +16,6 @@ import (
 	"github.com/settle/settle/internal/controllers/dns/agent"
 	"github.com/settle/settle/internal/controllers/dns/lookup"
 	"github.com/settle/settle/internal/controllers/dns/pdns"
-	"github.com/settle/settle/internal/controllers/dns/quota"
 	"github.com/settle/settle/internal/controllers/dns/replicator"
 )
 
@@ -25,23 +24,15 @@ const (
 	defaultPowerDNSURL = "http://127.0.0.1:8081"
 )
 
-var errMaxEntries = errors.New("--dns-max-entries must be at least 1")
-
-func addMaxEntriesFlag(fs *pflag.FlagSet, limit *int, prefix string) {
-	fs.IntVar(limit, "dns-max-entries", quota.DefaultLimit,
-		prefix+"the most entries in all record sets of one namespace")
-}
-
 func init() {
 	register(func(a *app) {
-		maxEntries := new(int) // one flag, since the two may run in one process
-		a.addController(dnsReplicator(maxEntries))
-		a.addController(dnsAgent(maxEntries))
+		a.addController(dnsReplicator())
+		a.addController(dnsAgent())
 		a.addPlanner(dnsPlanner())
 	})
 }
 
-func dnsReplicator(maxEntries *int) controller {
+func dnsReplicator() controller {
 	var opts replicator.Options
 	return controller{
 		name:        "dns-replicator",
@@ -51,14 +42,11 @@ func dnsReplicator(maxEntries *int) controller {
 		flags: func(fs *pflag.FlagSet) {
 			fs.StringVar(&opts.ClusterName, "cluster-name", replicator.DefaultClusterName, "dns-replicator: this cluster's name, unique among those that share a downstream")
 			fs.StringVar(&opts.AccountingNamespace, "dns-accounting-namespace", replicator.DefaultAccountingNamespace, "dns-replicator: downstream namespace of the domain claims")
-			addMaxEntriesFlag(fs, maxEntries, "dns-replicator, dns-agent: ")
 			fs.StringSliceVar(&opts.Resolver.Servers, "dns-resolver", nil, "dns-replicator: host[:port] that discoveries ask (default: those of /etc/resolv.conf)")
 		},
 		configure: func(_ *manager.Options, shared *runOptions) (err error) {
 			opts.Selector, opts.SweepInterval = shared.selector, shared.pollInterval
-			if opts.MaxEntries = *maxEntries; opts.MaxEntries < 1 {
-				return errMaxEntries
-			}
+			opts.MaxEntries = shared.dnsMaxEntries
 			if opts.ClusterName == "" || strings.ContainsFunc(opts.ClusterName, func(c rune) bool { return c <= ' ' }) {
 				return errors.New("--cluster-name must not be empty or contain white space")
 			}
@@ -84,7 +72,7 @@ func dnsReplicator(maxEntries *int) controller {
 	}
 }
 
-func dnsAgent(maxEntries *int) controller {
+func dnsAgent() controller {
 	var opts agent.Options
 	var account string
 	return controller{
@@ -101,9 +89,7 @@ func dnsAgent(maxEntries *int) controller {
 				return errors.New("it takes no --downstream-kubeconfig: run it in a process of its own, with the shared cluster as --kubeconfig")
 			}
 			opts.Selector, opts.Interval = shared.selector, shared.pollInterval
-			if opts.MaxEntries = *maxEntries; opts.MaxEntries < 1 {
-				return errMaxEntries
-			}
+			opts.MaxEntries = shared.dnsMaxEntries
 			opts.PowerDNS, err = connectPowerDNS(account)
 			return err
 		},

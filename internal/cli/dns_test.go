@@ -15,9 +15,8 @@ import (
 )
 
 func addDNS(a *app) {
-	maxEntries := new(int)
-	a.addController(dnsReplicator(maxEntries))
-	a.addController(dnsAgent(maxEntries))
+	a.addController(dnsReplicator())
+	a.addController(dnsAgent())
 }
 
 func TestDNSSettingsAreCheckedBeforeAnyClusterIsContacted(t *testing.T) {
@@ -29,6 +28,7 @@ func TestDNSSettingsAreCheckedBeforeAnyClusterIsContacted(t *testing.T) {
 		{line: "dns-agent --pdns-account=", key: "k", message: "1 to 40 characters"},
 		{line: "dns-agent --downstream-kubeconfig x", key: "k", message: "a process of its own"},
 		{line: "dns-replicator --downstream-kubeconfig nope", message: "--downstream-kubeconfig: reading the kubeconfig"},
+		{line: "dns-agent --dns-max-entries 0", key: "k", message: "must be at least 1"},
 		{line: "dns-replicator --cluster-name=", message: "--cluster-name must not be empty"},
 		{line: "dns-replicator --dns-resolver 127.0.0.1:x", message: `--dns-resolver: "127.0.0.1:x" is not`},
 		{line: "dns-replicator --dns-accounting-namespace A.b", message: "--dns-accounting-namespace: "},

@@ -98,7 +98,8 @@ func TestTheAlertsKnowATenantsMistakesByTheirNames(t *testing.T) {
 	t.Parallel()
 	want := strings.Join([]string{
 		dnsv1.ReasonZonePending, dnsv1.ReasonClassPending, dnsv1.ReasonApexPending, dnsv1.ReasonZoneInUse,
-		dnsv1.ReasonPublicSuffix, dnsv1.ReasonNotOwner, dnsv1.ReasonConflict, dnsv1.ReasonInvalidRecord, dnsv1.ReasonLookupFailed,
+		dnsv1.ReasonPublicSuffix, dnsv1.ReasonNotOwner, dnsv1.ReasonConflict, dnsv1.ReasonInvalidRecord,
+		dnsv1.ReasonTooManyEntries, dnsv1.ReasonLookupFailed,
 	}, "|")
 	must(t, equal("the rules that list "+want, strings.Count(string(readFile(t, alertsFile)), `reason=~"`+want+`"`), 1))
 }

@@ -7,7 +7,7 @@ groups:
           sum by (job, controller, kind, reason) (
             settle_not_ready_objects{
               kind=~"DNS.*",
-              reason=~"DNSZonePending|DNSZoneClassPending|ApexPending|DNSZoneInUse|PublicSuffix|NotOwner|Conflict|InvalidRecord|LookupFailed"
+              reason=~"DNSZonePending|DNSZoneClassPending|ApexPending|DNSZoneInUse|PublicSuffix|NotOwner|Conflict|InvalidRecord|TooManyEntries|LookupFailed"
             }
             or settle_not_ready_objects{kind="DNSRecordSet", reason="PDNSError"}
           )
