@@ -23,7 +23,8 @@ type runOptions struct {
 	cacheDir string
 	// downstreamKubeconfig is a path for [loadKubeconfig], or empty.
 	downstreamKubeconfig string
-	dnsMaxEntries        int
+	// dnsMaxEntries is for both DNS controllers, which may run in one process.
+	dnsMaxEntries int
 	// secretNamespaces are the only ones whose Secrets a manifest may name.
 	secretNamespaces secretNamespaces
 	// local is true on a private local control plane.

@@ -112,7 +112,10 @@ func startPebble(b *bed) pebble {
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	b.must(err)
 	keyFile := write("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))
-	certificate := write("cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))
+	certificate := write(
+		"cert.pem",
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
+	)
 
 	// Below the ports that the kernel hands out, so that none of those is taken meanwhile.
 	var listener net.Listener
@@ -123,8 +126,21 @@ func startPebble(b *bed) pebble {
 	address := listener.Addr().String()
 	b.must(listener.Close())
 
-	config := fmt.Appendf(nil, `{"pebble": {"listenAddress": %q, "certificate": %q, "privateKey": %q}}`, address, certificate, keyFile)
-	process := exec.CommandContext(b.Context(), "pebble", "-config", write("config.json", config), "-dnsserver", b.pdns.DNSAddress())
+	config := fmt.Appendf(
+		nil,
+		`{"pebble": {"listenAddress": %q, "certificate": %q, "privateKey": %q}}`,
+		address,
+		certificate,
+		keyFile,
+	)
+	process := exec.CommandContext(
+		b.Context(),
+		"pebble",
+		"-config",
+		write("config.json", config),
+		"-dnsserver",
+		b.pdns.DNSAddress(),
+	)
 	process.Env = []string{"PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0", "PEBBLE_AUTHZREUSE=0"}
 	b.must(process.Start())
 	b.Cleanup(func() { _ = process.Wait() })
@@ -145,7 +161,12 @@ func (ca pebble) obtain(domain, provider string, env ...string) error {
 	lego := exec.CommandContext(ca.Context(), "lego", "--server", ca.url, "--path", dir, "--http-timeout", "120",
 		"--accept-tos", "--email", "a@"+domain, "--domains", domain, "--domains", "*."+domain,
 		"--dns", provider, "--dns.resolvers", ca.pdns.DNSAddress(), "--dns.disable-cp", "run")
-	lego.Env = append(env, "LEGO_CA_CERTIFICATES="+ca.certificate, prefix+"_POLLING_INTERVAL=1", prefix+"_HTTP_TIMEOUT=300")
+	lego.Env = append(
+		env,
+		"LEGO_CA_CERTIFICATES="+ca.certificate,
+		prefix+"_POLLING_INTERVAL=1",
+		prefix+"_HTTP_TIMEOUT=300",
+	)
 	if out, err := lego.CombinedOutput(); err != nil {
 		return fmt.Errorf("lego with %s: %w\n%s", provider, err, out)
 	}

@@ -54,11 +54,17 @@ func TestRefusedRecordsDoNotHoldUpAHealthyZone(t *testing.T) {
 	b.eventually(holds("all workers are busy", func() bool { return waiting.Load() >= 4 }))
 	www := newSet(healthy, "www", "A", a("www", "192.0.2.1"))
 	b.create(b.down, www)
-	b.eventually(b.has(b.down, www), holds("the agent has seen the edit", func() bool { return len(www.Finalizers) > 0 }))
+	b.eventually(
+		b.has(b.down, www),
+		holds("the agent has seen the edit", func() bool { return len(www.Finalizers) > 0 }),
+	)
 	before := len(b.pdns.Writes())
 	close(edited)
 	b.eventually(b.readyIn(b.down, www))
-	ahead := slices.IndexFunc(b.pdns.Writes()[before:], func(r pdnstest.Request) bool { return strings.Contains(r.Body, "www.") })
+	ahead := slices.IndexFunc(
+		b.pdns.Writes()[before:],
+		func(r pdnstest.Request) bool { return strings.Contains(r.Body, "www.") },
+	)
 	if t.Logf("the edit waited behind %d writes", ahead); ahead > 100 {
 		t.Error("that is more than 100")
 	}
@@ -86,7 +92,12 @@ func TestEachRefusalIsFoundOnceAndOutlastsARestart(t *testing.T) {
 	b.eventually(b.says(b.down, mixed, ready, "PDNSError",
 		"40 of 42 names are not programmed; the first: n0: PowerDNS refused the record: not to my taste"))
 	b.now(b.serves("n20-good.example.com", wire.TypeTXT, `"fine"`), b.serves("z.example.com", wire.TypeTXT, `"fine"`))
-	if sent, writes := b.patchesWith("refused"), b.agent.Writes().To("dnsrecordsets"); sent > refused+10 || len(writes) > 3 {
+	if sent, writes := b.patchesWith(
+		"refused",
+	), b.agent.Writes().To(
+		"dnsrecordsets",
+	); sent > refused+10 ||
+		len(writes) > 3 {
 		t.Errorf("%d refused requests, and these writes:%s", sent, writes)
 	}
 	b.restsAfterARestart()

@@ -25,7 +25,10 @@ func TestSharedRecordSetsMergeTheirValues(t *testing.T) {
 	b.create(b.up, first, second, alone, late)
 	b.eventually(b.ready(first, second), b.says(b.up, alone, ready, "NotOwner", "DNSRecordSet a"),
 		b.says(b.up, late, ready, "NotOwner", "DNSRecordSet www"))
-	b.now(b.serves(name, wire.TypeTXT, `"one"`, `"two"`, `"both"`), b.serves("www.example.com", wire.TypeA, "192.0.2.1"))
+	b.now(
+		b.serves(name, wire.TypeTXT, `"one"`, `"two"`, `"both"`),
+		b.serves("www.example.com", wire.TypeA, "192.0.2.1"),
+	)
 
 	t.Log("A value that PowerDNS refuses does not keep a deleted one served, nor take a neighbour's down.")
 	b.pdns.Refuse("refused")
@@ -70,8 +73,20 @@ func TestADelegationToOurNameserversIsConsent(t *testing.T) {
 	b.create(b.up, www)
 	b.eventually(inUse(child))
 
-	others := newSet(parent, "a", "NS", `{name: elsewhere, ns: {content: ns.example.org}}`, `{name: outranked, ns: {content: ns.example.org}}`)
-	ours := newSet(parent, "b", "NS", `{name: Team, ns: {content: NS1.example.net.}}`, `{name: outranked, ns: {content: ns1.example.net}}`)
+	others := newSet(
+		parent,
+		"a",
+		"NS",
+		`{name: elsewhere, ns: {content: ns.example.org}}`,
+		`{name: outranked, ns: {content: ns.example.org}}`,
+	)
+	ours := newSet(
+		parent,
+		"b",
+		"NS",
+		`{name: Team, ns: {content: NS1.example.net.}}`,
+		`{name: outranked, ns: {content: ns1.example.net}}`,
+	)
 	others.Labels, ours.Labels = east, east
 	b.create(b.up, others)
 	b.eventually(b.ready(others))

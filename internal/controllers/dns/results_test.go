@@ -56,7 +56,12 @@ func TestPowerDNSIsUpgradedTo51UnderTheAgent(t *testing.T) {
 	zone := b.direct()
 	declare := func(name string) []dns.Object {
 		text := newSet(zone, name+"-txt", "TXT", txt(name, `a\b`), txt(name, `say "hi"`), txt(name, "é"))
-		service := newSet(zone, name+"-svcb", "SVCB", `{name: `+name+`, svcb: {priority: 1, params: {dohpath: "/q{?dns}", key8: ""}}}`)
+		service := newSet(
+			zone,
+			name+"-svcb",
+			"SVCB",
+			`{name: `+name+`, svcb: {priority: 1, params: {dohpath: "/q{?dns}", key8: ""}}}`,
+		)
 		b.create(b.down, text, service)
 		b.eventually(b.readyIn(b.down, text, service))
 		b.now(b.serves(name+".example.com", wire.TypeTXT, `"a\\b"`, `"say \"hi\""`, `"\195\169"`),
@@ -97,8 +102,16 @@ func TestALastingDifferenceIsReportedAndNotSentAgain(t *testing.T) {
 	brief := newSet(zone, "brief", "A", `{name: brief, ttl: 7, a: {content: 192.0.2.1}}`)
 	b.create(b.down, text, brief)
 	b.eventually(
-		b.says(b.down, text, ready, "PDNSError", `odd: PowerDNS accepted the change, but holds something else: TTL 300, "color"`),
-		b.says(b.down, brief, ready, "PDNSError", "TTL 60"), b.readyIn(b.down, zone))
+		b.says(
+			b.down,
+			text,
+			ready,
+			"PDNSError",
+			`odd: PowerDNS accepted the change, but holds something else: TTL 300, "color"`,
+		),
+		b.says(b.down, brief, ready, "PDNSError", "TTL 60"),
+		b.readyIn(b.down, zone),
+	)
 	b.restsAfterARestart()
 	if n := b.patchesWith("colour"); n != 2 || text.Status.RecordSets[0].Conditions[0].Status != metav1.ConditionTrue {
 		t.Errorf("the value was sent %d times, want twice; the names are %+v", n, text.Status.RecordSets)
@@ -107,12 +120,17 @@ func TestALastingDifferenceIsReportedAndNotSentAgain(t *testing.T) {
 	t.Log("An edit is sent, and what was stored in place of our value goes with its name.")
 	b.edit(b.down, brief, func() { brief.Spec.Records[0].TTL = new(int64(90)) })
 	b.edit(b.down, text, func() { text.Spec.Records = text.Spec.Records[1:] })
-	b.eventually(b.readyIn(b.down, text, brief), b.serves("odd.example.com", wire.TypeTXT), b.undeclared(b.down, zone, 0))
+	b.eventually(
+		b.readyIn(b.down, text, brief),
+		b.serves("odd.example.com", wire.TypeTXT),
+		b.undeclared(b.down, zone, 0),
+	)
 
 	t.Log("One difference may be somebody else's write.")
 	var interfered atomic.Bool
 	b.pdns.Intercept(func(w http.ResponseWriter, req pdnstest.Request, forward func(http.ResponseWriter)) {
-		if req.Method == http.MethodGet && !strings.Contains(req.Path, "metadata") && b.patchesWith("raced") > 0 && !interfered.Swap(true) {
+		if req.Method == http.MethodGet && !strings.Contains(req.Path, "metadata") && b.patchesWith("raced") > 0 &&
+			!interfered.Swap(true) {
 			b.write("raced.example.com", "TXT", `"theirs"`)
 		}
 		forward(w)
@@ -120,7 +138,10 @@ func TestALastingDifferenceIsReportedAndNotSentAgain(t *testing.T) {
 	raced := newSet(zone, "raced", "TXT", txt("raced", "ours"))
 	b.create(b.down, raced)
 	b.eventually(b.readyIn(b.down, raced))
-	b.now(b.serves("raced.example.com", wire.TypeTXT, `"ours"`), holds("it was sent twice", func() bool { return b.patchesWith("raced") == 2 }))
+	b.now(
+		b.serves("raced.example.com", wire.TypeTXT, `"ours"`),
+		holds("it was sent twice", func() bool { return b.patchesWith("raced") == 2 }),
+	)
 
 	t.Log("A deletion that has no effect holds the finalizer.")
 	b.pdns.Intercept(func(w http.ResponseWriter, req pdnstest.Request, forward func(http.ResponseWriter)) {
@@ -186,16 +207,31 @@ func TestLikelyMistakesAreServedWithAWarning(t *testing.T) {
 	alias := newSet(zone, "alias", "CNAME", `{name: shop.example.com, cname: {content: www}}`)
 	hidden := newSet(zone, "hidden", "A", a("host.sub", "192.0.2.2"))
 	b.create(b.up, alias, hidden)
-	b.eventually(b.ready(alias), unwarned(hidden), unwarned(zone), b.says(b.up, alias, warning, "LikelyMistake", "no final dot"),
-		b.says(b.up, alias, ready, "Programmed", "has one label"))
+	b.eventually(
+		b.ready(alias),
+		unwarned(hidden),
+		unwarned(zone),
+		b.says(b.up, alias, warning, "LikelyMistake", "no final dot"),
+		b.says(b.up, alias, ready, "Programmed", "has one label"),
+	)
 	b.now(b.serves("shop.example.com.example.com", wire.TypeCNAME, "www."))
 
 	b.create(b.up, newSet(zone, "sub", "NS", `{name: sub, ns: {content: ns.example.org}}`))
 	b.edit(b.up, alias, func() { alias.Spec.Records = entries(`{name: shop, cname: {content: www.example.com}}`) })
 	class := &v1alpha1.DNSZoneClass{ObjectMeta: metav1.ObjectMeta{Name: "public"}}
 	b.edit(b.down, class, func() { class.Spec.NameServerPolicy.Static.Servers = []string{"NS3.example.net."} })
-	b.eventually(unwarned(alias), b.says(b.up, hidden, warning, "LikelyMistake", "sub.example.com is delegated"), b.ready(zone),
-		b.says(b.up, zone, warning, "NameserversDiffer", "ns1.example.net, ns2.example.net, but DNSZoneClass public has ns3.example.net"))
+	b.eventually(
+		unwarned(alias),
+		b.says(b.up, hidden, warning, "LikelyMistake", "sub.example.com is delegated"),
+		b.ready(zone),
+		b.says(
+			b.up,
+			zone,
+			warning,
+			"NameserversDiffer",
+			"ns1.example.net, ns2.example.net, but DNSZoneClass public has ns3.example.net",
+		),
+	)
 
 	b.remove(b.up, newSet(zone, "zone-ns", ""))
 	b.eventually(unwarned(zone), b.serves("example.com", wire.TypeNS, "NS3.example.net."))

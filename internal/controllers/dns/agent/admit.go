@@ -22,7 +22,8 @@ type admission struct {
 func admit(zone *v1alpha1.DNSZone, class *v1alpha1.DNSZoneClass, others []*v1alpha1.DNSZone) admission {
 	admitted := admitClass(zone.Spec.DNSZoneClassName, class)
 	if slices.ContainsFunc(others, func(other *v1alpha1.DNSZone) bool { return outranks(other, zone) }) {
-		admitted.notAccepted = notAccepted{v1alpha1.ReasonZoneInUse, zone.Spec.DomainName + " is served for another DNSZone"}
+		message := zone.Spec.DomainName + " is served for another DNSZone"
+		admitted.notAccepted = notAccepted{v1alpha1.ReasonZoneInUse, message}
 	}
 	return admitted
 }
@@ -34,7 +35,8 @@ func admitClass(name string, class *v1alpha1.DNSZoneClass) admission {
 	case class == nil:
 		return admission{notAccepted: pending("DNSZoneClass %.253s does not exist in the agent's cluster", name)}
 	case class.Spec.ControllerName != v1alpha1.ControllerPowerDNS:
-		return admission{elsewhere: true, notAccepted: pending("DNSZoneClass %s is for the controller %.80q, not for %q",
+		return admission{elsewhere: true, notAccepted: pending(
+			"DNSZoneClass %s is for the controller %.80q, not for %q",
 			name, class.Spec.ControllerName, v1alpha1.ControllerPowerDNS)}
 	}
 	nameservers, err := records.Nameservers(class)

@@ -117,7 +117,8 @@ func (a *agent) selects(zone *v1alpha1.DNSZone) bool {
 // specOfSet keeps what a plan needs, so that a record set's status does not wake its zone.
 func specOfSet(set *v1alpha1.DNSRecordSet) *v1alpha1.DNSRecordSet {
 	return &v1alpha1.DNSRecordSet{Spec: set.Spec, ObjectMeta: metav1.ObjectMeta{
-		Generation: set.Generation, CreationTimestamp: metav1.NewTime(protocol.Created(set)), DeletionTimestamp: set.DeletionTimestamp,
+		Generation: set.Generation, CreationTimestamp: metav1.NewTime(protocol.Created(set)),
+		DeletionTimestamp: set.DeletionTimestamp,
 	}}
 }
 

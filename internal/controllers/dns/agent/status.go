@@ -44,7 +44,8 @@ func reportZone(zone *v1alpha1.DNSZone, nameservers []string, refused notAccepte
 	}
 	dns.MarkTrue(zone, v1alpha1.ConditionAccepted, "")
 	if failure != nil {
-		return converge.WithCondition(v1alpha1.ConditionProgrammed, converge.WithReason(v1alpha1.ReasonPDNSError, failure))
+		failure = converge.WithReason(v1alpha1.ReasonPDNSError, failure)
+		return converge.WithCondition(v1alpha1.ConditionProgrammed, failure)
 	}
 	zone.Status.Nameservers = nameservers
 	dns.MarkTrue(zone, v1alpha1.ConditionProgrammed, "")
@@ -95,9 +96,9 @@ func reportSet(set *v1alpha1.DNSRecordSet, o outcome) error {
 	listed := fit(results, refused, min(maxNames, maxObject-o.specSize))
 	set.Status.RecordSets, set.Status.OmittedNames = nil, int64(len(results)-len(listed))
 	for _, result := range listed {
-		conditions := before[result.Name]
-		meta.SetStatusCondition(&conditions, nameCondition(result, set.Generation))
-		set.Status.RecordSets = append(set.Status.RecordSets, v1alpha1.NameStatus{Name: result.Name, Conditions: conditions})
+		name := v1alpha1.NameStatus{Name: result.Name, Conditions: before[result.Name]}
+		meta.SetStatusCondition(&name.Conditions, nameCondition(result, set.Generation))
+		set.Status.RecordSets = append(set.Status.RecordSets, name)
 	}
 
 	if len(refused) == 0 {

@@ -25,7 +25,10 @@ func TestAStatusListsAsManyNamesAsFit(t *testing.T) {
 	} {
 		o := outcome{specSize: c.specSize}
 		for i := range all {
-			o.names = append(o.names, records.NameResult{Name: fmt.Sprintf("%060d", i), Reason: c.reason, Message: c.message})
+			o.names = append(
+				o.names,
+				records.NameResult{Name: fmt.Sprintf("%060d", i), Reason: c.reason, Message: c.message},
+			)
 		}
 		set := &v1alpha1.DNSRecordSet{}
 		set.Generation = 1_000_000
@@ -35,7 +38,8 @@ func TestAStatusListsAsManyNamesAsFit(t *testing.T) {
 		if listed < c.least || listed > c.most || listed+int(set.Status.OmittedNames) != all {
 			t.Errorf("%s: %d names are listed, and %d omitted", rule, listed, set.Status.OmittedNames)
 		}
-		if len(status) > maxNames+(4<<10) || c.specSize+len(status)+annotations > etcdLimit || (result == nil) != (c.reason == "") {
+		if len(status) > maxNames+(4<<10) || c.specSize+len(status)+annotations > etcdLimit ||
+			(result == nil) != (c.reason == "") {
 			t.Errorf("%s: the status takes %d bytes, and the result is %v", rule, len(status), result)
 		}
 	}

@@ -97,7 +97,8 @@ func (a *agent) serve(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZ
 // finalizeZone needs no class, which may well have been deleted first.
 func (a *agent) finalizeZone(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone) error {
 	z, err := a.gather(ctx, p, zone)
-	if err != nil || slices.ContainsFunc(z.others, func(other *v1alpha1.DNSZone) bool { return inherits(other, zone) }) {
+	isHeir := func(other *v1alpha1.DNSZone) bool { return inherits(other, zone) }
+	if err != nil || slices.ContainsFunc(z.others, isHeir) {
 		return err
 	}
 	for i := range z.sources {

@@ -103,7 +103,8 @@ func onlyClaims(all []*corev1.ConfigMap) []*corev1.ConfigMap {
 func rivalsAbove(own *corev1.ConfigMap, above []*corev1.ConfigMap) (rivals []*corev1.ConfigMap) {
 	child := own
 	for _, parent := range above {
-		if !sameTenant(parent, child) && !delegates(parent, protocol.ClaimedDomain(child)) && !isDelegatedBy(child, parent) {
+		consented := delegates(parent, protocol.ClaimedDomain(child)) || isDelegatedBy(child, parent)
+		if !consented && !sameTenant(parent, child) {
 			rivals = append(rivals, parent)
 		}
 		child = parent

@@ -118,7 +118,8 @@ func (c *Client) RaiseSerials(ctx context.Context, zone *Zone) error {
 	if zone.raisesSerial {
 		return nil
 	}
-	if err := c.api.Zones.Change(ctx, zoneID(zone.Domain), &powerdns.Zone{SOAEditAPI: new(defaultSerialRule)}); err != nil {
+	rule := &powerdns.Zone{SOAEditAPI: new(defaultSerialRule)}
+	if err := c.api.Zones.Change(ctx, zoneID(zone.Domain), rule); err != nil {
 		return failure(fmt.Sprintf("setting the zone's %s in PowerDNS", powerdns.MetadataSOAEditAPI), err)
 	}
 	zone.raisesSerial = true

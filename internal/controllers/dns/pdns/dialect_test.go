@@ -31,7 +31,11 @@ func TestEscapesMeanTheSameOnEveryVersion(t *testing.T) {
 		{"NAPTR", `{order: 1, preference: 2, flags: U, service: s, regexp: '!(.*)!\1!', replacement: .}`,
 			"\x00\x01\x00\x02\x01U\x01s\x09!(.*)!\\1!\x00"},
 		{"SVCB", `{priority: 1, params: {dohpath: "/é{?dns}"}}`, svcb + "\x00\x07\x00\x09/é{?dns}"},
-		{"SVCB", `{priority: 1, params: {key7: "/q", mandatory: key7}}`, svcb + "\x00\x00\x00\x02\x00\x07\x00\x07\x00\x02/q"},
+		{
+			"SVCB",
+			`{priority: 1, params: {key7: "/q", mandatory: key7}}`,
+			svcb + "\x00\x00\x00\x02\x00\x07\x00\x07\x00\x02/q",
+		},
 		{"SVCB", `{priority: 1, params: {key8: ""}}`, svcb + "\x00\x08\x00\x00"},
 		{"HTTPS", `{priority: 1, params: {ohttp: "", tls-supported-groups: "29, 34, 92", key99: 'a\"b c="d"e'}}`,
 			svcb + "\x00\x08\x00\x00\x00\x09\x00\x06\x00\x1d\x00\x22\x00\x5c\x00\x63\x00\x0ba\\\"b c=\"d\"e"},
@@ -86,7 +90,10 @@ func TestWhatAVersionCannotHoldIsRefusedInPlainWords(t *testing.T) {
 		}
 		result, err := client.Change(t.Context(), domain, changesFor(t, client, tried), &pdns.Budget{Requests: 10})
 		must(t, err)
-		if got := fmt.Sprint(result.Rejected); len(result.Rejected) != min(len(want), 1) || !strings.Contains(got, want) {
+		if got := fmt.Sprint(
+			result.Rejected,
+		); len(result.Rejected) != min(len(want), 1) ||
+			!strings.Contains(got, want) {
 			t.Errorf("%s refused %s, want %q", dialect.Version, got, want)
 		}
 	})
@@ -122,6 +129,12 @@ func applyAll(t *testing.T, client *pdns.Client, changes []records.RRset) {
 	t.Helper()
 	result, err := client.Change(t.Context(), domain, changes, &pdns.Budget{Requests: 100})
 	if err != nil || len(result.Applied) != len(changes) {
-		t.Fatalf("%d of %d changes were applied: %v, refused: %v", len(result.Applied), len(changes), err, result.Rejected)
+		t.Fatalf(
+			"%d of %d changes were applied: %v, refused: %v",
+			len(result.Applied),
+			len(changes),
+			err,
+			result.Rejected,
+		)
 	}
 }

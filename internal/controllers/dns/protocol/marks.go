@@ -78,7 +78,8 @@ func CopyNamespace(uid types.UID) string { return namespacePrefix + string(uid) 
 // since a tenant can set them.
 func IsCopy(obj metav1.Object) bool {
 	namespace := obj.GetNamespace()
-	return strings.HasPrefix(namespace, namespacePrefix) && (Mark(obj, UpstreamCluster) != "" || copyNamespace.MatchString(namespace))
+	return strings.HasPrefix(namespace, namespacePrefix) &&
+		(Mark(obj, UpstreamCluster) != "" || copyNamespace.MatchString(namespace))
 }
 
 // Mark returns an annotation of a copy, or the label that stood in its place.

@@ -20,7 +20,7 @@ import (
 )
 
 // DefaultLimit is the most entries of one tenant, unless another limit is chosen.
-const DefaultLimit = 50_000
+const DefaultLimit = 25_000
 
 const (
 	// entrySize is how many bytes count as one entry, in a record set of long values.

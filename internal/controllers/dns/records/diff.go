@@ -101,7 +101,7 @@ func (p *Plan) presumedLedger(live []RRset, policy Policy) Ledger {
 		ledger.Add(policy.Zone, RRset{Key: key, Values: values})
 	}
 	for _, have := range live {
-		if policy.Served && p.broken[have.Key] {
+		if policy.Served && p.isRefused(have.Key) {
 			ledger.Add(policy.Zone, have)
 		}
 	}

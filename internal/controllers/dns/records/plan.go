@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -50,8 +51,10 @@ type Plan struct {
 	first map[string]Key
 	// shared has the keys whose winner lets other record sets add values.
 	shared map[Key]union
-	// broken keys are named by malformed entries, or by frozen record sets.
+	// broken keys are named by malformed entries.
 	broken map[Key]bool
+	// frozen has the keys of frozen record sets. No limit bounds their number, so it has only their hashes.
+	frozen map[uint64]struct{}
 	// leaving has the values of the record sets that are being deleted.
 	leaving map[Key][]string
 }
@@ -63,8 +66,10 @@ func NewPlan(domain string, nameservers []string, sources []Source) *Plan {
 	p := &Plan{
 		Results: make(map[string][]NameResult, len(sources)),
 		apex:    dns.CanonicalName(domain),
-		want:    make(map[Key]RRset, len(sources)), winner: make(map[Key]string, len(sources)), first: make(map[string]Key, len(sources)),
-		shared: map[Key]union{}, broken: map[Key]bool{}, leaving: map[Key][]string{},
+		want:    make(map[Key]RRset, len(sources)), winner: make(map[Key]string, len(sources)),
+		first:  make(map[string]Key, len(sources)),
+		shared: map[Key]union{}, broken: map[Key]bool{}, frozen: map[uint64]struct{}{},
+		leaving: map[Key][]string{},
 	}
 	byAge := func(a, b Source) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) }
 	for _, source := range slices.SortedFunc(slices.Values(sources), byAge) {
@@ -97,9 +102,19 @@ func NewPlan(domain string, nameservers []string, sources []Source) *Plan {
 func (p *Plan) freeze(domain string, spec *v1alpha1.DNSRecordSetSpec) {
 	for i := range spec.Records {
 		if owner, err := Owner(domain, spec.Records[i].Name); err == nil {
-			p.broken[Key{owner, spec.RecordType}] = true
+			p.frozen[hashOf(Key{owner, spec.RecordType})] = struct{}{}
 		}
 	}
+}
+
+var keySeed = maphash.MakeSeed()
+
+func hashOf(key Key) uint64 { return maphash.Comparable(keySeed, key) }
+
+// isRefused reports whether a malformed entry or a frozen record set names a key.
+func (p *Plan) isRefused(key Key) bool {
+	_, frozen := p.frozen[hashOf(key)]
+	return frozen || p.broken[key]
 }
 
 // judge admits a claim, or says why not.
@@ -136,7 +151,7 @@ func clash(a, b Key) bool { return a.Type == v1alpha1.TypeCNAME || b.Type == v1a
 // a mistake in an edit does not take down a working name.
 func (p *Plan) keeps(key Key) bool {
 	first, taken := p.first[key.Name]
-	return p.broken[key] && p.leaving[key] == nil && (!taken || !clash(first, key))
+	return p.isRefused(key) && p.leaving[key] == nil && (!taken || !clash(first, key))
 }
 
 // Wants reports whether a record set or the class gives key its values.

@@ -26,7 +26,7 @@ func copyOfZone(origin protocol.Origin, z zoneState) *v1alpha1.DNSZone {
 func copyOfSet(origin protocol.Origin, s setState) *v1alpha1.DNSRecordSet {
 	replica := s.replica.DeepCopy()
 	if replica == nil {
-		replica = &v1alpha1.DNSRecordSet{ObjectMeta: metav1.ObjectMeta{Namespace: s.zoneCopy.Namespace, Name: s.set.Name}}
+		replica = &v1alpha1.DNSRecordSet{ObjectMeta: metav1.ObjectMeta{Namespace: s.copies, Name: s.set.Name}}
 		if controllerutil.ContainsFinalizer(s.zoneCopy, v1alpha1.ZoneDownstreamFinalizer) {
 			// The agent serves the zone, and may serve this record set before it gets to add the finalizer.
 			replica.Finalizers = []string{v1alpha1.RecordSetDownstreamFinalizer}
@@ -60,7 +60,7 @@ func (s setState) copyMustGo() bool {
 	case s.replica == nil:
 		return false
 	case s.zone == nil:
-		// A restore may bring a record set before its zone. If the zone has gone for good, the sweep deletes the copies.
+		// A restore may bring a record set before its zone. If that has gone for good, the sweep deletes the copies.
 		return !dns.IsLive(s.zoneCopy) || s.replica.Spec.DNSZoneRef != s.set.Spec.DNSZoneRef
 	default:
 		// A zone goes before its record sets, or the agent would replace its NS and SOA with the class's.
@@ -72,5 +72,6 @@ func (s setState) copyMustGo() bool {
 // and so was deleted by the garbage collector and not by the tenant.
 func (s setState) wasCollected() bool {
 	isFormer := func(o metav1.OwnerReference) bool { return dns.IsZone(o) && (s.zone == nil || o.UID != s.zone.UID) }
-	return s.replica != nil && protocol.Outlived(s.replica, s.set) && slices.ContainsFunc(s.set.OwnerReferences, isFormer)
+	return s.replica != nil && protocol.Outlived(s.replica, s.set) &&
+		slices.ContainsFunc(s.set.OwnerReferences, isFormer)
 }

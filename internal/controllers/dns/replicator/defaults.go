@@ -95,7 +95,8 @@ func (r *replicator) addDefault(
 		zone.Status.RecordCount += int64(len(spec.Records))
 		return nil
 	}
-	return converge.Stalled(v1alpha1.ReasonConflict, "other record sets have the names %s", strings.Join(names, " and "))
+	return converge.Stalled(v1alpha1.ReasonConflict, "other record sets have the names %s",
+		strings.Join(names, " and "))
 }
 
 // defaultNames returns the usual name, if it is short enough, and one for when a tenant has taken that.

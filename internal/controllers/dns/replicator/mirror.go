@@ -36,7 +36,8 @@ func reportServed(zone, replica *v1alpha1.DNSZone, found zoneSummary) error {
 	}
 	if !found.apex[v1alpha1.TypeSOA] || !found.apex[v1alpha1.TypeNS] {
 		const message = "Waiting for an SOA and an NS record set to be programmed at the apex"
-		converge.SetCondition(zone, v1alpha1.ConditionProgrammed, metav1.ConditionFalse, v1alpha1.ReasonPending, message)
+		converge.SetCondition(zone, v1alpha1.ConditionProgrammed, metav1.ConditionFalse,
+			v1alpha1.ReasonPending, message)
 		return converge.Waiting(v1alpha1.ReasonApexPending, message)
 	}
 	dns.MarkTrue(zone, v1alpha1.ConditionProgrammed, found.remark())
@@ -57,7 +58,8 @@ func mirrorSet(set, replica *v1alpha1.DNSRecordSet) error {
 	dns.ClearNames(set)
 	for _, c := range replica.Status.Conditions {
 		switch c.Type {
-		case converge.ConditionReady, converge.ConditionReconciling, converge.ConditionStalled, converge.ConditionUnstable:
+		case converge.ConditionReady, converge.ConditionReconciling, converge.ConditionStalled,
+			converge.ConditionUnstable:
 		default:
 			c.ObservedGeneration = set.Generation
 			meta.SetStatusCondition(&set.Status.Conditions, c)

@@ -95,7 +95,7 @@ type replicator struct {
 // Setup adds the replicator's controllers to a manager of the tenant cluster.
 // The shared cluster need not be reachable yet.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
-	r := &replicator{Options: opts, meter: quota.NewMeter(opts.MaxEntries), downstream: converge.Cluster{Name: "downstream", Cluster: mgr}}
+	r := &replicator{Options: opts, downstream: converge.Cluster{Name: "downstream", Cluster: mgr}}
 	r.ClusterName = cmp.Or(r.ClusterName, DefaultClusterName)
 	r.AccountingNamespace = cmp.Or(r.AccountingNamespace, DefaultAccountingNamespace)
 	r.SweepInterval = cmp.Or(r.SweepInterval, DefaultSweepInterval)
@@ -103,7 +103,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if r.Selector == nil {
 		r.Selector = labels.Everything()
 	}
-	r.discoveries = newDiscoveries(r.Resolver)
+	r.discoveries, r.meter = newDiscoveries(r.Resolver), quota.NewMeter(r.MaxEntries)
 
 	uid, err := protocol.ClusterUID(ctx, mgr.GetAPIReader())
 	if err != nil {
@@ -151,7 +151,7 @@ func (r *replicator) addZones(mgr manager.Manager) error {
 			converge.Index(byDomain, func(z *v1alpha1.DNSZone) []string { return []string{z.Spec.DomainName} })).
 		Reads(&corev1.Namespace{}, downstream, converge.Project(dns.StripLastApplied[*corev1.Namespace])).
 		Reads(&corev1.ConfigMap{}, downstream, converge.Namespaces(r.AccountingNamespace), converge.Project(dns.StripLastApplied[*corev1.ConfigMap]),
-			converge.Index(byAncestor, func(c *corev1.ConfigMap) []string { return claim.Ancestors(protocol.ClaimedDomain(c)) })).
+			converge.Index(byAncestor, ancestorsOf)).
 		Only(func(zone *v1alpha1.DNSZone) bool { return r.handles(zone) }).
 		MaxBackoff(dns.MaxBackoff).
 		FinalizeIfAdded(v1alpha1.ZoneFinalizer, r.finalizeZone). // in one write with its identity
@@ -178,6 +178,8 @@ func (r *replicator) addDiscoveries(mgr manager.Manager) error {
 		MaxBackoff(dns.MaxBackoff).
 		Complete(r.reconcileDiscovery)
 }
+
+func ancestorsOf(c *corev1.ConfigMap) []string { return claim.Ancestors(protocol.ClaimedDomain(c)) }
 
 // handles leaves out copies, which are in the same cluster if it plays both parts.
 func (r *replicator) handles(obj client.Object) bool {

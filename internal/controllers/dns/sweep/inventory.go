@@ -86,7 +86,8 @@ func (inv *inventory) judge(us protocol.Origin, now time.Time) (orphans, awaited
 	for _, obj := range inv.copies {
 		sort(obj, obj.GetNamespace(), inv.originals.Has(place{kindOf(obj), obj.GetNamespace(), obj.GetName()}))
 		if zone, ok := obj.(*v1alpha1.DNSZone); ok {
-			served.Insert(claimKey{zone.Spec.DomainName, protocol.Mark(zone, protocol.UpstreamNamespace) + "/" + zone.Name})
+			original := protocol.Mark(zone, protocol.UpstreamNamespace) + "/" + zone.Name
+			served.Insert(claimKey{zone.Spec.DomainName, original})
 		}
 	}
 	for _, obj := range inv.anchors {

@@ -15,8 +15,10 @@ func (inv *inventory) restoring(now time.Time) bool {
 	return slices.ContainsFunc(inv.copies, func(replica client.Object) bool {
 		original := originalOf(replica)
 		created, exists := inv.created[original]
-		cameBack := exists && (created.After(protocol.Created(replica)) || replica.GetAnnotations()[protocol.UpstreamRestored] != "")
-		if current := inv.copyNamespaces[original.namespace]; !cameBack && current != "" && current != replica.GetNamespace() {
+		marked := replica.GetAnnotations()[protocol.UpstreamRestored] != ""
+		cameBack := exists && (marked || created.After(protocol.Created(replica)))
+		current := inv.copyNamespaces[original.namespace]
+		if !cameBack && current != "" && current != replica.GetNamespace() {
 			created, cameBack = inv.created[place{kind: "Namespace", name: original.namespace}], true
 		}
 		return cameBack && now.Sub(created) < protocol.RestoreGrace
@@ -27,7 +29,8 @@ func (inv *inventory) restoring(now time.Time) bool {
 // restored original. The agent hands the zone to that once the old copy is deleted.
 func (inv *inventory) superseded(replica client.Object) bool {
 	return kindOf(replica) == protocol.ZoneKind && slices.ContainsFunc(inv.copies, func(other client.Object) bool {
-		return originalOf(other) == originalOf(replica) && inv.originals.Has(place{protocol.ZoneKind, other.GetNamespace(), other.GetName()})
+		return originalOf(other) == originalOf(replica) &&
+			inv.originals.Has(place{protocol.ZoneKind, other.GetNamespace(), other.GetName()})
 	})
 }
 

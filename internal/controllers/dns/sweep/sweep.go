@@ -107,7 +107,8 @@ func (s *Sweeper) sweep(ctx context.Context) (finished bool, err error) {
 		switch err := s.Client.Delete(ctx, obj, objects.LockedDelete(obj)...); {
 		case err == nil:
 			sweptObjects.WithLabelValues(kind).Inc()
-			s.Log.Info("Swept an object whose original is gone", "kind", kind, "object", client.ObjectKeyFromObject(obj).String())
+			s.Log.Info("Swept an object whose original is gone",
+				"kind", kind, "object", client.ObjectKeyFromObject(obj).String())
 		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
 			errs = append(errs, err)
 		}
@@ -176,7 +177,9 @@ func metadataOf(kind schema.GroupVersionKind) client.ObjectList {
 }
 
 // each visits every object of a kind, page by page. The objects know their kind, and lack managedFields.
-func (s *Sweeper) each(ctx context.Context, reader client.Reader, empty client.ObjectList, namespace string, visit func(client.Object)) error {
+func (s *Sweeper) each(
+	ctx context.Context, reader client.Reader, empty client.ObjectList, namespace string, visit func(client.Object),
+) error {
 	kind, err := s.Client.GroupVersionKindFor(empty)
 	if err != nil {
 		return err
