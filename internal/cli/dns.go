@@ -16,6 +16,7 @@ import (
 	"github.com/settle/settle/internal/controllers/dns/agent"
 	"github.com/settle/settle/internal/controllers/dns/lookup"
 	"github.com/settle/settle/internal/controllers/dns/pdns"
+	"github.com/settle/settle/internal/controllers/dns/quota"
 	"github.com/settle/settle/internal/controllers/dns/replicator"
 )
 
@@ -23,6 +24,13 @@ const (
 	dnsCRDFolder       = "dns-replicator"
 	defaultPowerDNSURL = "http://127.0.0.1:8081"
 )
+
+var errMaxEntries = errors.New("--dns-max-entries must be at least 1")
+
+func addMaxEntriesFlag(fs *pflag.FlagSet, limit *int, prefix string) {
+	fs.IntVar(limit, "dns-max-entries", quota.DefaultLimit,
+		prefix+"the most entries in all record sets of one namespace")
+}
 
 func init() {
 	register(func(a *app) {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/settle/settle/internal/controllers/dns/quota"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
@@ -86,8 +85,7 @@ func (a *app) runCommand() *cobra.Command {
 	fs.DurationVar(&f.pollInterval, "poll-interval", 0, "how often to ask outside sources for news (default: each controller's own)")
 	fs.StringVar(&f.cacheDir, "cache-dir", "", "folder that keeps what sources said across restarts")
 	fs.StringVar(&f.downstreamKubeconfig, "downstream-kubeconfig", "", "kubeconfig file of the cluster to replicate to")
-	fs.IntVar(&f.dnsMaxEntries, "dns-max-entries", quota.DefaultLimit,
-		"dns-replicator, dns-agent: the most entries in all record sets of one namespace")
+	addMaxEntriesFlag(fs, &f.dnsMaxEntries, "dns-replicator, dns-agent: ")
 	f.secretNamespaces.bind(fs)
 	fs.BoolVar(&f.leaderElect, "leader-elect", false, "let one replica at a time act")
 	fs.StringVar(&f.leaseNamespace, "leader-election-namespace", "", `namespace of the leader's Lease (default: the Pod's, or else "default")`)
@@ -112,7 +110,7 @@ func (f *runFlags) complete(cmd *cobra.Command) (err error) {
 	case cmd.Flags().Changed("poll-interval") && f.pollInterval <= 0:
 		return fmt.Errorf("--poll-interval must be more than zero, but is %v", f.pollInterval)
 	case f.dnsMaxEntries < 1:
-		return fmt.Errorf("--dns-max-entries must be at least 1, but is %d", f.dnsMaxEntries)
+		return errMaxEntries
 	case f.leaseDuration < 2*time.Second || f.leaseDuration%time.Second != 0:
 		return fmt.Errorf("--leader-election-lease-duration must be 2 or more whole seconds, but is %v", f.leaseDuration)
 	}
