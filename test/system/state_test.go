@@ -52,7 +52,7 @@ func (w *world) state() map[string]string {
 
 // history lists the fields that tell when or how often something happened.
 var history = []string{
-	"resourceVersion", "generation", "observedGeneration", "managedFields", "recentActions",
+	"resourceVersion", "generation", "observedGeneration", "managedFields", "recentActions", "settle.dev/dns-serial",
 }
 
 // Hashes are salted with UIDs and addresses, and so differ between worlds, as times do.

@@ -22,9 +22,10 @@ type ledger []*corev1.ConfigMap
 func (l ledger) stateOf(c Claimant) (s State) {
 	for _, ancestor := range append([]string{c.Domain}, Ancestors(c.Domain)...) {
 		for _, claim := range l {
-			if claim.Name == c.Domain {
+			switch claim.Name {
+			case c.Domain:
 				s.Claim = claim
-			} else if claim.Name == ancestor {
+			case ancestor:
 				s.Above = append(s.Above, claim)
 			}
 		}
