@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -150,10 +151,13 @@ func zoneText(lines []string) string {
 }
 
 // classNameservers returns the nameservers of a zone's class, which may be nil, or else a remark.
-func classNameservers(name string, class *dnsv1alpha1.DNSZoneClass) (nameservers, remarks []string) {
+func (z gatheredZone) classNameservers(class *dnsv1alpha1.DNSZoneClass) (nameservers, remarks []string) {
+	name := z.zone.Spec.DNSZoneClassName
 	switch {
 	case name == "":
 		return nil, []string{"the zone names no DNSZoneClass, and is not served until it does"}
+	case class == nil && z.declaresAtApex(dnsv1alpha1.TypeSOA) && z.declaresAtApex(dnsv1alpha1.TypeNS):
+		return nil, []string{fmt.Sprintf("DNSZoneClass %s was not found, and the zone is served only with it", name)}
 	case class == nil:
 		return nil, []string{fmt.Sprintf("DNSZoneClass %s was not found, so its SOA and NS are not planned", name)}
 	}
@@ -165,4 +169,15 @@ func classNameservers(name string, class *dnsv1alpha1.DNSZoneClass) (nameservers
 		remarks = []string{fmt.Sprintf("DNSZoneClass %s is another controller's, so the agent leaves it alone", name)}
 	}
 	return nameservers, remarks
+}
+
+func (z gatheredZone) declaresAtApex(recordType dnsv1alpha1.RecordType) bool {
+	domain := z.zone.Spec.DomainName
+	return slices.ContainsFunc(z.sources, func(source records.Source) bool {
+		return source.Spec.RecordType == recordType &&
+			slices.ContainsFunc(source.Spec.Records, func(entry dnsv1alpha1.RecordEntry) bool {
+				owner, _ := records.Owner(domain, entry.Name)
+				return owner == domain+"."
+			})
+	})
 }

@@ -61,7 +61,7 @@ func gatherZones(ctx context.Context, in planInput, maxEntries int) ([]gatheredZ
 			return nil, fmt.Errorf("the DNSZones %s and %s both have the domain %s, and only one would get it",
 				client.ObjectKeyFromObject(rival.zone), key, spec.DomainName)
 		}
-		z.nameservers, z.remarks = classNameservers(spec.DNSZoneClassName, all.classes[spec.DNSZoneClassName])
+		z.nameservers, z.remarks = z.classNameservers(all.classes[spec.DNSZoneClassName])
 		byDomain[spec.DomainName] = z
 	}
 	return slices.SortedFunc(maps.Values(byDomain), func(a, b gatheredZone) int {

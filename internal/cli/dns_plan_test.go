@@ -73,6 +73,16 @@ func TestPlanRefusesDNSObjectsThatMakeNoZone(t *testing.T) {
 	}
 }
 
+func TestPlanSaysWhatAMissingClassMeans(t *testing.T) {
+	const soa = "$ORIGIN e.test.\n@ 60 SOA ns.test. admin.test. 1 2 3 4 5\n"
+	for file, remark := range map[string]string{
+		soa + "@ NS ns.test.":   "c was not found, and the zone is served only with it",
+		soa + "sub NS ns.test.": "c was not found, so its SOA and NS are not planned",
+	} {
+		invokeDNS(t, invokeDNS(t, file, "dns import - --class c").stdout, "plan -f -").expect(t, exitOK, remark)
+	}
+}
+
 func TestImportAndPlanHeedTheLimitOfEntries(t *testing.T) {
 	const file = "$ORIGIN e.test.\n$TTL 60\n$GENERATE 1-3 a$ A 192.0.2.$\n@ TXT last\n"
 	invokeDNS(t, file, "dns import - --class a --dns-max-entries 4").expect(t, exitOK)

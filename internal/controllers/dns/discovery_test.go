@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
@@ -21,13 +22,14 @@ func TestDiscoveriesOfASilentResolverKeepFewSocketsOpen(t *testing.T) {
 	defer silent.Close()
 	// No question times out, so each that arrives has a socket open.
 	var questions atomic.Int64
-	go func() {
-		for buffer := make([]byte, 512); ; questions.Add(1) {
-			if _, _, err := silent.ReadFrom(buffer); err != nil {
-				return
-			}
+	server := &dns.Server{PacketConn: silent, Handler: dns.HandlerFunc(func(w dns.ResponseWriter, req *dns.Msg) {
+		if dns.IsSubDomain("example.com.", req.Question[0].Name) {
+			questions.Add(1)
+		} else {
+			_ = w.WriteMsg(new(dns.Msg).SetReply(req))
 		}
-	}()
+	})}
+	go func() { _ = server.ActivateAndServe() }()
 	b := newBed(t)
 	b.replicator.options.Resolver.Servers = []string{silent.LocalAddr().String()}
 	b.replicator.options.Resolver.Timeout = time.Hour
@@ -44,8 +46,15 @@ func TestDiscoveriesOfASilentResolverKeepFewSocketsOpen(t *testing.T) {
 	for _, check := range waiting {
 		b.eventually(check)
 	}
-	b.eventually(holds("the resolver is asked", func() bool { return questions.Load() >= 10 }))
-	if open := questions.Load(); open > 40 {
-		t.Errorf("%d questions are open, want at most 40", open)
+	b.eventually(holds("40 questions are open", func() bool { return questions.Load() >= 40 }))
+
+	// Another tenant's discovery takes a thousand answers, so whatever could be asked before it has arrived by its end.
+	other, _ := b.namespace(b.up)
+	last := &v1alpha1.DNSZoneDiscovery{ObjectMeta: metav1.ObjectMeta{Namespace: other, Name: "last"}}
+	last.Spec.DNSZoneRef.Name = "zone"
+	b.create(b.up, newZone(other, "zone", "example.net"), last)
+	b.eventually(b.says(b.up, last, v1alpha1.ConditionDiscovered, v1alpha1.ConditionDiscovered, ""))
+	if open := questions.Load(); open != 40 {
+		t.Errorf("%d questions are open, want 40", open)
 	}
 }

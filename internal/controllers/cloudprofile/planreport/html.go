@@ -29,6 +29,7 @@ const mostShootNames = 100
 
 type page struct {
 	Profiles      []pageProfile
+	ObjectHeading string
 	ObjectSummary string
 	Objects       []Object
 }
@@ -77,7 +78,7 @@ type pageEvent struct {
 func (r Report) WriteHTML(w io.Writer) error {
 	p := page{Objects: r.changedObjects()}
 	if len(r.Objects) > 0 || len(r.Profiles) == 0 {
-		p.ObjectSummary = r.objectSummary()
+		p.ObjectHeading, p.ObjectSummary = r.objectHeading(), r.objectSummary()
 	}
 	for _, profile := range r.Profiles {
 		p.Profiles = append(p.Profiles, profile.draw())

@@ -15,8 +15,12 @@ import (
 	"github.com/settle/settle/internal/term"
 )
 
-// mostOtherChanges is the length of a list of fields.
-const mostOtherChanges = 20
+const (
+	// mostOtherChanges is the length of a list of fields.
+	mostOtherChanges = 20
+	// mostNotes is what a table's cell holds of an object's notes.
+	mostNotes = 10
+)
 
 // WriteMarkdown lists what changes, in the dialect of GitHub and GitLab.
 func (r Report) WriteMarkdown(w io.Writer) error {
@@ -30,9 +34,9 @@ func (r Report) WriteMarkdown(w io.Writer) error {
 	if len(r.Objects) > 0 || len(r.Profiles) == 0 {
 		var rows [][]string
 		for _, o := range r.changedObjects() {
-			rows = append(rows, []string{o.Name, o.Action, strings.Join(o.Notes, "; ")})
+			rows = append(rows, []string{o.Name, o.Action, strings.Join(atMost(mostNotes, o.Notes), "; ")})
 		}
-		blocks = append(blocks, "## Objects other than CloudProfiles\n", r.objectSummary()+"\n",
+		blocks = append(blocks, "## "+r.objectHeading()+"\n", r.objectSummary()+"\n",
 			table([]string{"Object", "Action", "Notes"}, rows))
 	}
 	_, err := io.WriteString(w, strings.Join(slices.DeleteFunc(blocks, func(b string) bool { return b == "" }), "\n"))

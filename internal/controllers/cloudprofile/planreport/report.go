@@ -136,6 +136,13 @@ func (r Report) changedObjects() []Object {
 	return slices.DeleteFunc(slices.Clone(r.Objects), func(o Object) bool { return o.Action == "" && len(o.Notes) == 0 })
 }
 
+func (r Report) objectHeading() string {
+	if len(r.Profiles) == 0 {
+		return "Objects"
+	}
+	return "Objects other than CloudProfiles"
+}
+
 func (r Report) objectSummary() string {
 	changed := 0
 	for _, o := range r.Objects {

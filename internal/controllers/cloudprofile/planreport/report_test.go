@@ -115,6 +115,21 @@ Warnings:
 	}
 }
 
+func TestObjectsWithoutAProfileHaveANeutralHeadingAndFewNotes(t *testing.T) {
+	r := Report{Objects: []Object{{Name: "Zone/e.test", Notes: slices.Repeat([]string{"note"}, 25)}}}
+	markdown, page := written(t, r)
+	if !strings.HasPrefix(markdown, "## Objects\n") || !strings.Contains(markdown, "note; and 15 more |") {
+		t.Errorf("got:\n%s", markdown)
+	}
+	if !strings.Contains(page, "<h1>Objects</h1>") || strings.Count(page, "<div>note</div>") != 25 {
+		t.Errorf("got:\n%s", page)
+	}
+	r.Profiles = []Profile{example()}
+	if markdown, _ = written(t, r); !strings.Contains(markdown, "## Objects other than CloudProfiles\n") {
+		t.Errorf("beside a profile, got:\n%s", markdown)
+	}
+}
+
 func TestAHistoryJoinsWritesAndDates(t *testing.T) {
 	t.Parallel()
 	p := example()

@@ -1,6 +1,6 @@
 // Package lookup finds the records that a domain serves, by asking a resolver
-// for the apex and for common names. The answer is complete or it is an error:
-// a question that failed never counts as "no records".
+// for the apex and for common names. A question that failed never counts as
+// "no records": its name is reported as skipped, or the whole is an error.
 package lookup
 
 import (
@@ -33,6 +33,11 @@ var types = []uint16{
 	dns.TypeCNAME, dns.TypeA, dns.TypeAAAA, dns.TypeTXT, dns.TypeMX, dns.TypeSRV, dns.TypeCAA,
 	dns.TypeTLSA, dns.TypeHTTPS, dns.TypeSVCB, dns.TypeNAPTR, dns.TypeSSHFP,
 }
+
+// A declined is a resolver's SERVFAIL or REFUSED. A name with a dead delegation gets one for ever.
+type declined int
+
+func (d declined) Error() string { return "the resolver answered " + dns.RcodeToString[int(d)] }
 
 // A Resolver asks recursive servers.
 type Resolver struct {
@@ -73,12 +78,16 @@ func (r Resolver) Discover(ctx context.Context, domain string) (Result, error) {
 
 	// Names start in order and none is cancelled, so the first error is the same each time.
 	answers, errs := make([][]dns.RR, len(names)), make([]error, len(names))
+	skipped := make([]string, len(names))
 	var failed atomic.Bool
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	for i := 0; i < len(names) && !failed.Load(); i++ {
 		group.Go(func() error {
-			if answers[i], errs[i] = r.askName(ctx, names[i]); errs[i] != nil {
+			answers[i], errs[i] = r.askName(ctx, names[i])
+			if cause, ok := errors.AsType[declined](errs[i]); ok && names[i] != apex {
+				skipped[i], errs[i] = remark(apex, ownerOf(names[i]), cause.Error()), nil
+			} else if errs[i] != nil {
 				failed.Store(true)
 			}
 			return errs[i]
@@ -87,21 +96,26 @@ func (r Resolver) Discover(ctx context.Context, domain string) (Result, error) {
 	if group.Wait() != nil {
 		return Result{}, cmp.Or(errs...)
 	}
-	byName := make(map[string][]dns.RR, len(names))
-	for i, name := range names {
-		byName[name] = answers[i]
+	skipped = slices.DeleteFunc(skipped, func(s string) bool { return s == "" })
+	found, varying := withWildcards(apex, byOwner(names, answers))
+	for _, wildcard := range varying {
+		skipped = append(skipped, "any name with the same types as "+remark(apex, wildcard, "its values vary"))
 	}
-	return collect(domain, withWildcards(apex, byName))
+	return collect(domain, found, skipped)
 }
 
 // askName returns the records of this very name.
 func (r Resolver) askName(ctx context.Context, name string) ([]dns.RR, error) {
+	wanted := types
+	if strings.HasPrefix(name, acmeChallenge+".") {
+		wanted = []uint16{dns.TypeCNAME} // a TXT is left from a challenge, and would keep a solver from the name
+	}
 	var found []dns.RR
 	isAlias := func(rr dns.RR) bool { return rr.Header().Rrtype == dns.TypeCNAME }
 	isOther := func(rr dns.RR) bool {
-		return !strings.EqualFold(rr.Header().Name, name) || !slices.Contains(types, rr.Header().Rrtype)
+		return !strings.EqualFold(rr.Header().Name, name) || !slices.Contains(wanted, rr.Header().Rrtype)
 	}
-	for _, recordType := range types {
+	for _, recordType := range wanted {
 		answers, err := r.ask(ctx, name, recordType)
 		if err != nil {
 			return nil, fmt.Errorf("looking up %s %s: %w", strings.TrimSuffix(name, "."), dns.Type(recordType), err)
@@ -136,6 +150,8 @@ func (r Resolver) exchange(ctx context.Context, server, name string, recordType 
 	switch {
 	case err != nil:
 		return nil, err
+	case reply.Rcode == dns.RcodeServerFailure || reply.Rcode == dns.RcodeRefused:
+		return nil, declined(reply.Rcode)
 	case reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError:
 		return nil, fmt.Errorf("the resolver answered %s", dns.RcodeToString[reply.Rcode])
 	case reply.Truncated:

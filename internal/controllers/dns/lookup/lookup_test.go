@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/controllers/dns/lookup"
+	"github.com/settle/settle/internal/controllers/dns/records"
 )
 
 // serve runs a resolver on loopback. A nil reply is never sent.
@@ -94,8 +96,7 @@ func TestDiscoverSortsAndStaysInTheZone(t *testing.T) {
 
 func TestFailureIsNeverNoRecords(t *testing.T) {
 	for want, fault := range map[string]func(*dns.Msg) *dns.Msg{
-		"SERVFAIL":         func(m *dns.Msg) *dns.Msg { m.Rcode = dns.RcodeServerFailure; return m },
-		"REFUSED":          func(m *dns.Msg) *dns.Msg { m.Rcode = dns.RcodeRefused; return m },
+		"NOTIMP":           func(m *dns.Msg) *dns.Msg { m.Rcode = dns.RcodeNotImplemented; return m },
 		"does not recurse": func(m *dns.Msg) *dns.Msg { m.Ns = rrs("test. NS a.test."); return m },
 		"cut short":        func(m *dns.Msg) *dns.Msg { m.Truncated = true; return m },
 	} {
@@ -113,6 +114,56 @@ func TestFailureIsNeverNoRecords(t *testing.T) {
 	silent.Timeout = 20 * time.Millisecond
 	if _, err := silent.Discover(t.Context(), "e.test"); err == nil || !strings.Contains(err.Error(), "timeout") {
 		t.Errorf("want a time-out, got %v", err)
+	}
+}
+
+func TestADeclinedNameIsSkippedUnlessItIsTheApex(t *testing.T) {
+	for _, rcode := range []int{dns.RcodeServerFailure, dns.RcodeRefused} {
+		resolver := serve(t, func(q dns.Question, reply *dns.Msg) *dns.Msg {
+			if dns.IsSubDomain("www.e.test.", q.Name) || q.Name == "dead.test." {
+				reply.Rcode = rcode
+			} else if q.Name == "mail.e.test." && q.Qtype == dns.TypeA {
+				reply.Answer = rrs("mail.e.test. 60 A 192.0.2.1")
+			}
+			return reply
+		})
+		why := " (the resolver answered " + dns.RcodeToString[rcode] + ")"
+		expect(t, resolver, "e.test", []string{"mail A 192.0.2.1"},
+			"*._tcp.www"+why, "*.www"+why, "_443._tcp.www"+why, "www"+why)
+		_, err := resolver.Discover(t.Context(), "dead.test")
+		if err == nil || !strings.Contains(err.Error(), dns.RcodeToString[rcode]) {
+			t.Errorf("for the apex, got %v", err)
+		}
+	}
+}
+
+func TestOnlyACNAMEIsKeptOfAnACMEChallenge(t *testing.T) {
+	resolver := serve(t, func(q dns.Question, reply *dns.Msg) *dns.Msg {
+		if q.Name == "_acme-challenge.stale.test." && q.Qtype == dns.TypeTXT {
+			reply.Answer = rrs(q.Name + " 60 TXT token")
+		} else if q.Name == "_acme-challenge.e.test." {
+			reply.Answer = rrs(q.Name + " 60 CNAME solver.test.")
+		}
+		return reply
+	})
+	expect(t, resolver, "stale.test", nil)
+	expect(t, resolver, "e.test", []string{"_acme-challenge CNAME solver.test."})
+}
+
+// expect takes the records as sorted lines of name, type and value.
+func expect(t *testing.T, resolver lookup.Resolver, domain string, want []string, skipped ...string) {
+	t.Helper()
+	result, err := resolver.Discover(t.Context(), domain)
+	var found []string
+	for _, set := range result.RecordSets {
+		for _, e := range set.Records {
+			value, _ := records.Render(set.RecordType, &e)
+			found = append(found, e.Name+" "+string(set.RecordType)+" "+value)
+		}
+	}
+	slices.Sort(found)
+	if diff := cmp.Diff(want, found); err != nil || diff != "" || !slices.Equal(result.Skipped, skipped) {
+		t.Errorf("%s: %v, skipped %q (-want +got):\n%s", domain, err, result.Skipped, diff)
 	}
 }
 

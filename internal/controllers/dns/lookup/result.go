@@ -20,7 +20,8 @@ const maxResultSize = 512 << 10
 type Result struct {
 	// RecordSets are sorted by type, name and value, and have each record once.
 	RecordSets []v1alpha1.DiscoveredRecordSet
-	// Skipped names the records that a DNSRecordSet could not hold, sorted.
+	// Skipped names the records that a DNSRecordSet could not hold, and with its reason each name that
+	// could not be read. It is sorted.
 	Skipped []string
 }
 
@@ -29,8 +30,13 @@ type identity struct {
 	name, value string
 }
 
-func collect(domain string, answers []dns.RR) (Result, error) {
-	var result Result
+// remark names a name below the apex with what is wrong with it.
+func remark(apex, name, reason string) string {
+	return fmt.Sprintf("%s (%s)", strings.TrimSuffix(name, "."+apex), reason)
+}
+
+func collect(domain string, answers []dns.RR, skipped []string) (Result, error) {
+	result := Result{Skipped: skipped}
 	entries := map[identity]v1alpha1.RecordEntry{}
 	for _, rr := range answers {
 		if txt, ok := rr.(*dns.TXT); ok {

@@ -1,12 +1,14 @@
 package lookup_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/joeig/go-powerdns/v3"
+	"github.com/miekg/dns"
 
 	"github.com/settle/settle/internal/controllers/dns/lookup"
 	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
@@ -35,17 +37,35 @@ func TestAWildcardIsDiscoveredOnce(t *testing.T) {
 			t.Fatal(err)
 		}
 		resolver := lookup.Resolver{Servers: []string{server.DNSAddress()}, Timeout: pdnstest.Patience}
-		result, err := resolver.Discover(t.Context(), domain)
-		var found []string
-		for _, set := range result.RecordSets {
-			for _, e := range set.Records {
-				value, _ := records.Render(set.RecordType, &e)
-				found = append(found, e.Name+" "+string(set.RecordType)+" "+value)
-			}
+		expect(t, resolver, domain, zone)
+	}
+}
+
+func TestAWildcardWhoseValuesVaryIsDiscoveredOnce(t *testing.T) {
+	var asked atomic.Int64
+	resolver := serve(t, func(q dns.Question, reply *dns.Msg) *dns.Msg {
+		switch {
+		case q.Name == "e.test.":
+		case q.Name == "ftp.e.test." && q.Qtype == dns.TypeMX:
+			reply.Answer = rrs(q.Name + " 60 MX 1 other.test.")
+		case q.Qtype == dns.TypeMX:
+			reply.Answer = rrs(q.Name + " 60 MX 1 mx.test.")
+		case q.Qtype == dns.TypeA && q.Name != "ntp.e.test.":
+			reply.Answer = rrs(fmt.Sprintf("%s 60 A 192.0.2.%d", q.Name, asked.Add(1)))
 		}
-		slices.Sort(found)
-		if diff := cmp.Diff(zone, found); err != nil || diff != "" {
-			t.Errorf("%s: %v (-want +got):\n%s", domain, err, diff)
+		return reply
+	})
+	result, err := resolver.Discover(t.Context(), "e.test")
+	var found []string
+	for _, set := range result.RecordSets {
+		for _, e := range set.Records {
+			found = append(found, e.Name+" "+string(set.RecordType))
 		}
+	}
+	if want := []string{"* A", "ftp A", "* MX", "ftp MX", "ntp MX"}; err != nil || !slices.Equal(found, want) {
+		t.Errorf("got %q, %v; want %q", found, err, want)
+	}
+	if want := []string{"any name with the same types as * (its values vary)"}; !slices.Equal(result.Skipped, want) {
+		t.Errorf("skipped %q, want %q", result.Skipped, want)
 	}
 }

@@ -1,6 +1,7 @@
 package zonefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,9 +41,6 @@ func exporterOf(text string) exporter {
 	return standard
 }
 
-// route53Escapes are octal. As decimals they would be the digits 4 and 9, which nobody escapes.
-var route53Escapes = strings.NewReplacer(`\052`, "*", `\057`, "/")
-
 // standardName also drops the ".@" with which GoDaddy ends the names of SRV records.
 func standardName(name string) string { return route53Escapes.Replace(strings.TrimSuffix(name, ".@")) }
 
@@ -71,10 +69,22 @@ func (p *parser) standardize(r rawRecord, key records.Key) (_ rawRecord, isAlias
 	case r.recordType == "SOA" && p.exporter == azure && len(r.data) > 1 && strings.Contains(r.data[1], "."):
 		r.data[1] = dns.Fqdn(r.data[1])
 	case r.generate != "" && r.recordType != "TXT" && len(r.data) == 1:
-		r.data[0] = strings.Trim(r.data[0], `"`) // BIND wants a value of several fields in quotes
+		if fields := strings.Fields(strings.Trim(r.data[0], `"`)); len(fields) > 0 {
+			r.data = fields // BIND wants a value of several fields in quotes
+		}
 	}
 	if isAlias {
 		r.recordType = "CNAME"
+	}
+	err = checkEscapes(key.Name)
+	for _, i := range r.targets() {
+		r.data[i] = route53Escapes.Replace(r.data[i])
+		err = cmp.Or(err, checkEscapes(absolute(r.data[i], p.origin)))
+	}
+	if err != nil {
+		return r, false, err
+	}
+	if isAlias {
 		p.zone.warn(r.line, key, "it becomes an ALIAS, for which PowerDNS needs expand-alias and a resolver")
 	}
 	if strings.Contains(r.comment, "cf-proxied:true") {

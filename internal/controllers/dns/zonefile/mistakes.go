@@ -2,20 +2,21 @@ package zonefile
 
 import (
 	"errors"
-	"net"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/miekg/dns"
-	"golang.org/x/net/publicsuffix"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/controllers/dns/records"
 )
 
-var quotedStrings = regexp.MustCompile(`^("([^"\\]|\\.)*")+$`)
+var (
+	quotedStrings = regexp.MustCompile(`^("([^"\\]|\\.)*")+$`)
+	ttlLike       = regexp.MustCompile(`^(?i:\d+[smhdw]?)+$`)
+)
 
 func isBare(field string) bool { return !quotedStrings.MatchString(field) }
 
@@ -40,6 +41,9 @@ func (p *parser) warnOfSpelling(r rawRecord, rr dns.RR, key records.Key) {
 	if strings.EqualFold(r.name, "IN") && r.class == "" {
 		p.zone.warn(r.line, key, "IN begins the line, so it is the name; indent the line if it is the class")
 	}
+	if r.ttl == "" && ttlLike.MatchString(r.name) && !dns.IsSubDomain("arpa.", p.apex) {
+		p.zone.warn(r.line, key, "%s begins the line, so it is the name; indent the line if it is the TTL", r.name)
+	}
 	if !utf8.ValidString(strings.Join(r.data, " ")) {
 		p.zone.warn(r.line, key, "its text is not UTF-8, and is served byte for byte")
 	}
@@ -48,26 +52,20 @@ func (p *parser) warnOfSpelling(r rawRecord, rr dns.RR, key records.Key) {
 		if r.data[0] != `\#` && slices.ContainsFunc(r.data, isBare) && (len(r.data) > 1 || r.comment != "") {
 			p.zone.warn(r.line, key, "its text is not in quotes, so its spaces and all after a semicolon are lost")
 		}
-		return
+		if strings.HasPrefix(key.Name, "_acme-challenge.") {
+			p.zone.warn(r.line, key, "it is probably left from an ACME challenge, and keeps a solver's record set "+
+				"from this name; remove it unless it is in use")
+		}
+	case *dns.CAA:
+		if r.data[0] != `\#` && isBare(r.data[len(r.data)-1]) && r.comment != "" {
+			p.zone.warn(r.line, key, "its value is not in quotes, so all after a semicolon is lost")
+		}
 	case *dns.SOA:
 		if min(rr.Refresh, rr.Retry, rr.Expire, rr.Minttl) == 0 {
 			p.zone.warn(r.line, key, "a timer of 0 is served as that timer's default")
 		}
 	}
-	for _, field := range r.data {
-		if looksAbsolute(field) && p.origin != "." && strings.Contains(rr.String(), field+"."+p.origin) {
-			p.zone.warn(r.line, key, "%s has no final dot, so it means %[1]s.%s", field, p.origin)
-		}
-	}
-}
-
-// looksAbsolute reports whether a name without a final dot ends in a top-level domain, or is an address.
-func looksAbsolute(name string) bool {
-	if !strings.Contains(name, ".") || strings.HasSuffix(name, ".") {
-		return false
-	}
-	_, icann := publicsuffix.PublicSuffix(strings.ToLower(name[strings.LastIndex(name, ".")+1:]))
-	return icann || net.ParseIP(name) != nil
+	p.warnOfRelativeTargets(r, rr, key)
 }
 
 // warnOfLikelyMistakes adds the warnings that the record sets' status will have.

@@ -93,7 +93,7 @@ func (p *parser) record(r rawRecord) error {
 	if r.generate != "" {
 		text = "$GENERATE " + r.generate + " " + text
 	}
-	values := dns.NewZoneParser(strings.NewReader(text), p.origin, "")
+	values, before := dns.NewZoneParser(strings.NewReader(text), p.origin, ""), p.count
 	for rr, ok := values.Next(); ok; rr, ok = values.Next() {
 		if p.count, p.size = p.count+1, p.size+dns.Len(rr); p.count > maxRecords || p.size > maxSize {
 			return errTooLarge(r.line)
@@ -108,9 +108,18 @@ func (p *parser) record(r rawRecord) error {
 	}
 	if err := values.Err(); err != nil {
 		cause, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "dns: "), " at line: ")
-		p.zone.leaveOut(r.line, key, fmt.Sprintf("it is malformed: %.200s", cause))
+		p.zone.leaveOut(r.line, key, fmt.Sprintf("it is malformed: %.200s%s", cause, restOf(r.generate, p.count-before)))
 	}
 	return nil
+}
+
+// restOf says what is lost of a $GENERATE's range, if there is one, after so many records were read.
+func restOf(numbers string, read int) string {
+	start, stop, step := 0, 0, 1
+	if given, _ := fmt.Sscanf(numbers, "%d-%d/%d", &start, &stop, &step); given < 2 {
+		return ""
+	}
+	return fmt.Sprintf("; the range is left out from %d on", start+read*step)
 }
 
 func (p *parser) nameOf(r rawRecord) string {

@@ -77,8 +77,8 @@ func Read(file io.Reader, origin string) (*Zone, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(statements) == 0 {
-		return nil, errors.New("the file has no records")
+	if err := checkComplete(text, statements); err != nil {
+		return nil, err
 	}
 	apex, err := findApex(statements, origin)
 	if err != nil {

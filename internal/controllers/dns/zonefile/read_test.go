@@ -63,6 +63,7 @@ func TestAFileMeansTheSameHoweverItIsKept(t *testing.T) {
 		"a secondary's dump":       {text: "$ORIGIN .\ne.test 60 SOA ns.e.test. admin.e.test. 1 2 3 4 60\n" + rest},
 		"Windows DNS":              {text: soa + strings.ReplaceAll(rest, " 60 ", " [AGE:3636304] 60 ")},
 		"generic syntax":           {text: soa + strings.Replace(rest, "A 192.0.2.1", `TYPE1 \# 4 c0000201`, 1)},
+		"a transfer with one SOA":  {text: "; <<>> DiG <<>> e.test AXFR +onesoa\n" + soa + rest + ";; XFR size: 4"},
 		"a signed transfer": {text: "\n; <<>> DiG <<>> e.test AXFR\n" + soa + rest + soa +
 			"key. 0 ANY TSIG hmac-sha256. 1 300 3 YWJj 1 NOERROR 0\n;; XFR size: 4 records\n"},
 	} {
@@ -175,6 +176,42 @@ x.sub A 192.0.2.1`,
 			want:     []string{"@ 60 MX 1 192.0.2.1.e.test."},
 			warnings: []string{"2 e.test MX: no final dot", "3 a.e.test.e.test $ORIGIN: no final dot"},
 		},
+		"octal escapes": {
+			text: `$ORIGIN e.test.
+a\100b 60 A 192.0.2.1
+ TXT "of the same name"
+caf\351 A 192.0.2.1
+c CNAME 1.0\05725
+star CNAME \052.x.test.
+@ MX 1 a\072b.test.
+www AWS ALIAS A a\100b $self false
+t TXT "\100\052"`,
+			want: []string{"c 60 CNAME 1.0/25.e.test.", `t 60 TXT "d4"`},
+			leftOut: []string{`2 a\100b.e.test A: octal`, `3 a\100b.e.test TXT: octal`, `4 caf\351.e.test A: octal`,
+				"6 star.e.test CNAME: '*'", `7 e.test MX: \072 in`, "8 www.e.test ALIAS: octal"},
+		},
+		"challenges of ACME": {
+			text: "$ORIGIN e.test.\n_acme-challenge 60 TXT a\n_ACME-challenge.b TXT b\n_acme-challenge.c CNAME c.test.",
+			want: []string{"_acme-challenge.c 60 CNAME c.test.",
+				`_acme-challenge 60 TXT "a"`, `_acme-challenge.b 60 TXT "b"`},
+			warnings: []string{"2 _acme-challenge.e.test TXT: solver", "3 _acme-challenge.b.e.test TXT: solver"},
+		},
+		"a semicolon in a CAA": {
+			text: "$ORIGIN e.test.\na 60 CAA 0 issue ca.test;a=b\n" +
+				"b CAA 0 issue \"ca.test\" ; c\nc CAA 0 issue ca.test",
+			want:     []string{`a 60 CAA 0 issue "ca.test"`, `b 60 CAA 0 issue "ca.test"`, `c 60 CAA 0 issue "ca.test"`},
+			warnings: []string{"2 a.e.test CAA: semicolon"},
+		},
+		"a TTL that begins its line": {
+			text:     "$ORIGIN e.test.\n$TTL 60\n3600 IN TXT a\n1h TXT b\n404 60 TXT c\n1a TXT d",
+			want:     []string{`1a 60 TXT "d"`, `1h 60 TXT "b"`, `3600 60 TXT "a"`, `404 60 TXT "c"`},
+			warnings: []string{"3 3600.e.test TXT: if it is the TTL", "4 1h.e.test TXT: if it is the TTL"},
+		},
+		"a bad value in $GENERATE": {
+			text:    "$ORIGIN e.test.\n$TTL 60\n$GENERATE 252-260/2 a$ A 192.0.2.$\n$GENERATE 255-260 b$ A 192.0.2.$",
+			want:    []string{"a252 60 A 192.0.2.252", "a254 60 A 192.0.2.254", "b255 60 A 192.0.2.255"},
+			leftOut: []string{"3 a$.e.test A: from 256 on", "4 b$.e.test A: from 256 on"},
+		},
 		"$GENERATE has the TTL of $TTL": {
 			text: "$ORIGIN e.test.\n$TTL 77\n$GENERATE 9-11/2 h${1,3} A 192.0.2.$\n" +
 				"$GENERATE 1-1 @ 5 IN MX \"$ mx$\"\n$GENERATE 1-1 $ CNAME $.0/25\n$GENERATE 2-1 x$ A 192.0.2.$",
@@ -194,6 +231,32 @@ x.sub A 192.0.2.1`,
 	}
 }
 
+func TestAMissingFinalDotIsWarnedOf(t *testing.T) {
+	const v4, v6 = "$ORIGIN 2.0.192.in-addr.arpa.\n", "$ORIGIN 8.b.d.0.1.0.0.2.ip6.arpa.\n"
+	const forward = "$ORIGIN e.test.\n"
+	for text, want := range map[string]int{
+		v4 + "$GENERATE 3-4 $ PTR host$.example.com":       2,
+		v4 + "$GENERATE 3-4 $ PTR host$.example.com.":      0,
+		v4 + "$GENERATE 3-4 $ CNAME $.0/25":                0,
+		v4 + "5 PTR host":                                  1,
+		v6 + "5 PTR host.office":                           1,
+		forward + "_ipp._tcp PTR printer._ipp._tcp":        0,
+		forward + "a CNAME srv.corp.LOCAL":                 1,
+		forward + "a CNAME foo.com.np":                     1,
+		forward + "a CNAME foo.github.io":                  1,
+		forward + "a CNAME foo.com.e.test.":                0,
+		forward + "a HTTPS 1 cdn.example.net":              1,
+		forward + `a NAPTR 1 1 "s" "SIP+D2U" "" sip.lan`:   1,
+		forward + `$GENERATE 1-1 @ MX "$ mx$.example.net"`: 1,
+	} {
+		zone := read(t, "$TTL 60\n"+text, "")
+		other := func(note Note) bool { return !strings.Contains(note.Message, "has no final dot") }
+		if len(zone.Warnings) != want || slices.ContainsFunc(zone.Warnings, other) || len(zone.LeftOut) > 0 {
+			t.Errorf("%q: got %v and %v, want %d warnings of a dot", text, zone.Warnings, zone.LeftOut, want)
+		}
+	}
+}
+
 func expectNotes(t *testing.T, got []Note, want []string) {
 	t.Helper()
 	if !slices.EqualFunc(got, want, func(note Note, want string) bool {
@@ -205,25 +268,33 @@ func expectNotes(t *testing.T, got []Note, want []string) {
 }
 
 func TestAFileWhoseMeaningIsUnknownIsRefused(t *testing.T) {
-	const soa = "e.test. 60 SOA ns admin 1 2 3 4 5\n"
+	const soa, a = "e.test. 60 SOA ns admin 1 2 3 4 5\n", "a A 192.0.2.1\n"
+	const dig = "; <<>> DiG 9.18 <<>> @ns.test axfr e.test"
 	for text, want := range map[string]string{
-		"; Transfer failed.\n":                                          "no records",
-		`{"ResourceRecordSets": []}`:                                    "cli53",
-		"w\x00w\x00w\x00":                                               "byte-order mark",
-		"$include a\n" + soa:                                            "line 1: $INCLUDE is refused",
-		soa + " $INCLUDE a":                                             "line 2: $INCLUDE is refused",
-		soa + "$DATE 1":                                                 "line 2: \"$DATE 1\" is none of",
-		soa + "$TTL IN":                                                 "not a TTL",
-		soa + "a 1x A 192.0.2.1":                                        "not a TTL",
-		soa + "a TXT \"open\nb A 192.0.2.1":                             "line 2: a quote is not closed",
-		soa + "a TXT ( \"a\"\nb A 192.0.2.1":                            "line 2: a parenthesis is not closed",
-		soa + "# my records":                                            "begin a comment with ;",
-		soa + " www IN A 192.0.2.1":                                     "begins with white space",
-		" A 192.0.2.1\n" + soa:                                          "has no name",
-		soa + strings.Replace(soa, " 1 ", " 2 ", 1):                     "line 2: this is a second SOA",
-		soa + strings.Replace(soa, "e.", "other.", 1):                   "line 2: this is a second SOA",
-		"other.test. 60 SOA ns admin 1 2 3 4 5":                         "but --origin is e.test.",
-		soa + "a TXT " + strings.Repeat("x ", 300_000):                  "limit",
+		"; Transfer failed.\n":                         "transfer failed",
+		soa + a + "; Transfer failed.\n":               "transfer failed",
+		dig + "\n" + soa:                               "broke off",
+		dig + "\n" + soa + a:                           "broke off",
+		dig + "\n" + soa + a + soa + a:                 "broke off",
+		dig + " +onesoa\n" + soa + a:                   "broke off",
+		"$TTL 60\n$ORIGIN e.test.\n":                   "no records",
+		"; a comment\n":                                "no records",
+		`{"ResourceRecordSets": []}`:                   "cli53",
+		"w\x00w\x00w\x00":                              "byte-order mark",
+		"$include a\n" + soa:                           "line 1: $INCLUDE is refused",
+		soa + " $INCLUDE a":                            "line 2: $INCLUDE is refused",
+		soa + "$DATE 1":                                "line 2: \"$DATE 1\" is none of",
+		soa + "$TTL IN":                                "not a TTL",
+		soa + "a 1x A 192.0.2.1":                       "not a TTL",
+		soa + "a TXT \"open\nb A 192.0.2.1":            "line 2: a quote is not closed",
+		soa + "a TXT ( \"a\"\nb A 192.0.2.1":           "line 2: a parenthesis is not closed",
+		soa + "# my records":                           "begin a comment with ;",
+		soa + " www IN A 192.0.2.1":                    "begins with white space",
+		" A 192.0.2.1\n" + soa:                         "has no name",
+		soa + strings.Replace(soa, " 1 ", " 2 ", 1):    "line 2: this is a second SOA",
+		soa + strings.Replace(soa, "e.", "other.", 1):  "line 2: this is a second SOA",
+		"other.test. 60 SOA ns admin 1 2 3 4 5":        "but --origin is e.test.",
+		soa + "a TXT " + strings.Repeat("x ", 300_000): "limit",
 		soa + "$GENERATE 0-65535 a$ TXT " + strings.Repeat("x", 60_000): "limit",
 	} {
 		if _, err := Read(strings.NewReader(text), "e.test"); err == nil || !strings.Contains(err.Error(), want) {
