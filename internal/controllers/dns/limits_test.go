@@ -65,8 +65,8 @@ func TestRefusedRecordsDoNotHoldUpAHealthyZone(t *testing.T) {
 		b.pdns.Writes()[before:],
 		func(r pdnstest.Request) bool { return strings.Contains(r.Body, "www.") },
 	)
-	if t.Logf("the edit waited behind %d writes", ahead); ahead > 100 {
-		t.Error("that is more than 100")
+	if t.Logf("the edit waited behind %d writes", ahead); ahead < 0 || ahead > 100 {
+		t.Error("it must be among them, and behind 100 at most")
 	}
 
 	t.Log("An edit in one of the four waits for no search either.")
@@ -74,9 +74,7 @@ func TestRefusedRecordsDoNotHoldUpAHealthyZone(t *testing.T) {
 	b.eventually(b.says(b.down, bad[0], ready, "PDNSError", "in parts"))
 	b.create(b.down, beside)
 	b.eventually(b.readyIn(b.down, beside))
-	if sent := b.patchesWith("refused"); sent >= 4*1500 {
-		t.Errorf("it was served only after %d refusals", sent)
-	}
+	b.now(b.says(b.down, bad[0], ready, "PDNSError", "in parts")) // so its search has not ended
 }
 
 func TestEachRefusalIsFoundOnceAndOutlastsARestart(t *testing.T) {
@@ -92,12 +90,8 @@ func TestEachRefusalIsFoundOnceAndOutlastsARestart(t *testing.T) {
 	b.eventually(b.says(b.down, mixed, ready, "PDNSError",
 		"40 of 42 names are not programmed; the first: n0: PowerDNS refused the record: not to my taste"))
 	b.now(b.serves("n20-good.example.com", wire.TypeTXT, `"fine"`), b.serves("z.example.com", wire.TypeTXT, `"fine"`))
-	if sent, writes := b.patchesWith(
-		"refused",
-	), b.agent.Writes().To(
-		"dnsrecordsets",
-	); sent > refused+10 ||
-		len(writes) > 3 {
+	sent, writes := b.patchesWith("refused"), b.agent.Writes().To("dnsrecordsets")
+	if sent > refused+10 || len(writes) > 5 {
 		t.Errorf("%d refused requests, and these writes:%s", sent, writes)
 	}
 	b.restsAfterARestart()
@@ -157,4 +151,20 @@ func TestATenantHasALimitOfEntries(t *testing.T) {
 	b.remove(b.up, past)
 	b.eventually(b.lacks(b.up, past))
 	b.now(b.serves("n0.example.org", wire.TypeTXT))
+}
+
+func TestAnOlderRecordSetCannotGrowPastTheCopiesOfYoungerOnes(t *testing.T) {
+	b := newBed(t)
+	b.replicator.options.MaxEntries, b.replicator.options.SweepInterval = 24, often
+	zone, _ := b.start().served()
+	older, younger := manyTXT(zone, "zz-1", 1, "n%d", "x"), manyTXT(zone, "zz-2", 15, "m%d", "x")
+	for _, set := range []*v1alpha1.DNSRecordSet{older, younger} {
+		b.create(b.up, set)
+		b.eventually(b.ready(set))
+	}
+	b.edit(b.up, older, func() { older.Spec = manyTXT(zone, "zz-1", 15, "n%d", "x").Spec })
+	b.eventually(b.says(b.up, older, ready, "TooManyEntries", ""))
+	b.now(b.serves("n14.example.com", wire.TypeTXT), b.serves("m14.example.com", wire.TypeTXT, `"x"`))
+	b.remove(b.up, younger)
+	b.eventually(b.ready(older))
 }

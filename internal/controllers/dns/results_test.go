@@ -172,6 +172,18 @@ func TestRecordSetsGoWithTheirZoneWithoutAReplicator(t *testing.T) {
 	b.remove(b.down, zone)
 	b.eventually(b.lacks(b.down, zone, www))
 	b.now(b.readyIn(b.down, moved), b.serves("moved.example.org", wire.TypeA, "192.0.2.2"))
+
+	t.Log("Those of another controller's zone get no owner.")
+	b.down.ApplyYAML(t, `{apiVersion: dns.networking.miloapis.com/v1alpha1, kind: DNSZoneClass, metadata: {name: theirs},
+		spec: {controllerName: bind}}`)
+	theirs := newZone(zone.Namespace, "theirs", "example.net")
+	theirs.Spec.DNSZoneClassName = "theirs"
+	set := newSet(theirs, "theirs", "A", a("www", "192.0.2.3"))
+	b.create(b.down, theirs, set)
+	b.agent.Settle(t)
+	if b.now(b.has(b.down, set)); len(set.OwnerReferences) > 0 {
+		t.Errorf("the owners are %v", set.OwnerReferences)
+	}
 }
 
 func TestTwoAgentsThatDisagreeAreSlowedAndSaySo(t *testing.T) {

@@ -102,6 +102,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 
 	sets := converge.For[*v1alpha1.DNSRecordSet](mgr, "dns-agent-recordset", converge.Project(statusOfSet)).
 		Reads(&v1alpha1.DNSZone{}, converge.Project(lifecycleOfZone)).
+		Reads(&v1alpha1.DNSZoneClass{}).
 		Reads(&corev1.Namespace{}, marker).
 		MaxBackoff(dns.MaxBackoff).
 		FinalizeIfAdded(v1alpha1.RecordSetDownstreamFinalizer, a.finalizeSet)
@@ -136,7 +137,7 @@ func statusOfSet(set *v1alpha1.DNSRecordSet) *v1alpha1.DNSRecordSet {
 func lifecycleOfZone(zone *v1alpha1.DNSZone) *v1alpha1.DNSZone {
 	return &v1alpha1.DNSZone{ObjectMeta: metav1.ObjectMeta{
 		Labels: zone.Labels, Finalizers: zone.Finalizers, DeletionTimestamp: zone.DeletionTimestamp,
-	}}
+	}, Spec: v1alpha1.DNSZoneSpec{DNSZoneClassName: zone.Spec.DNSZoneClassName}}
 }
 
 // isOriginal reports whether obj is a tenant's own, in a cluster that plays both

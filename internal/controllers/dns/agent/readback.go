@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 )
 
 // readBack compares what PowerDNS has stored with what was applied, and returns the SOA. One difference
-// may be somebody else's write, so that change is sent once more. The same difference again is lasting.
+// may be somebody else's write, so that change is sent once more. A second difference is lasting.
 func (j *job) readBack(ctx context.Context) (soa records.RRset, _ error) {
 	first, soa, err := j.readStored(ctx, j.applied)
 	if err != nil {
@@ -35,11 +36,14 @@ func (j *job) readBack(ctx context.Context) (soa records.RRset, _ error) {
 	if err != nil {
 		return soa, err
 	}
+	if len(resent.Applied) < len(again) {
+		return soa, errors.New("PowerDNS has stored something else, and refuses to take the change again")
+	}
 	second, soa, err := j.readStored(ctx, again)
 	if err != nil {
 		return soa, err
 	}
-	j.noteAltered(dialect, resent.Applied, first, second)
+	j.noteAltered(dialect, again, second)
 	return soa, nil
 }
 
@@ -68,20 +72,17 @@ func (j *job) differs(change, stored records.RRset) bool {
 }
 
 // noteAltered marks the lasting differences in the ledger. What was stored in place of our values is ours to delete.
-func (j *job) noteAltered(dialect pdns.Dialect, resent []records.RRset, first, second map[records.Key]records.RRset) {
+func (j *job) noteAltered(dialect pdns.Dialect, resent []records.RRset, second map[records.Key]records.RRset) {
 	altered := map[records.Key]bool{}
 	for _, change := range resent {
 		stored := second[change.Key]
-		switch {
-		case !j.differs(change, stored):
-		case !first[change.Key].Equal(stored):
-			j.unsent[change.Key], j.resumeIn = true, j.rejected.askForTurn(j.turns, j.now)
-		default:
-			altered[change.Key], j.refused[change.Key] = true, alteredMessage(stored)
-			j.diff.Ledger[alterationMark(dialect, change, stored)] = j.policy.Zone
-			if j.plan.Wants(change.Key) {
-				j.diff.Ledger.Add(j.policy.Zone, stored)
-			}
+		if !j.differs(change, stored) {
+			continue
+		}
+		altered[change.Key], j.refused[change.Key] = true, alteredMessage(stored)
+		j.diff.Ledger[alterationMark(dialect, change, stored)] = j.policy.Zone
+		if j.plan.Wants(change.Key) {
+			j.diff.Ledger.Add(j.policy.Zone, stored)
 		}
 	}
 	j.applied = slices.DeleteFunc(j.applied, func(c records.RRset) bool { return altered[c.Key] })

@@ -73,8 +73,17 @@ func (a *agent) zoneOf(ctx context.Context, p *converge.Pass, set *v1alpha1.DNSR
 
 // attach has a record set go with its zone, and not before its records. A copy gets its owner from the replicator.
 func attach(ctx context.Context, p *converge.Pass, set *v1alpha1.DNSRecordSet, zone *v1alpha1.DNSZone) error {
+	owner := zone
+	if zone != nil && !hasFinalizer(zone) {
+		class, err := dns.Get[v1alpha1.DNSZoneClass](ctx, p, "", zone.Spec.DNSZoneClassName)
+		if err != nil {
+			return err
+		} else if admitClass(zone.Spec.DNSZoneClassName, class).elsewhere {
+			owner = nil // its record sets are another controller's too
+		}
+	}
 	if !protocol.IsCopy(set) {
-		dns.SetOwner(set, set.Spec.DNSZoneRef, zone)
+		dns.SetOwner(set, set.Spec.DNSZoneRef, owner)
 	}
 	if dns.IsLive(zone) && hasFinalizer(zone) {
 		return p.AddFinalizer(ctx)

@@ -36,7 +36,9 @@ type serialMemory struct {
 	highest, recorded records.Serial
 	// seen is set once this process has read the zone, and certain once highest can no longer be too low.
 	seen, certain bool
-	writes        *rate.Limiter
+	// due is set while a serial that should be recorded waits for the rate limit.
+	due    bool
+	writes *rate.Limiter
 }
 
 func recordedSerial(zone *v1alpha1.DNSZone) (serial records.Serial, ok bool) {
@@ -83,9 +85,9 @@ func (m *serialMemory) observe(served records.Serial, onlyAdded bool, now time.T
 		return // the next pass tries again to raise it
 	}
 	m.certain = m.certain || !served.Before(m.recorded+serialStep)
-	moved := m.seen && served != m.highest
-	if !m.known || served-m.recorded > serialStep/2 || moved && !onlyAdded && m.writes.AllowN(now, 1) {
-		m.recorded = served
+	m.due = m.due || m.seen && served != m.highest && !onlyAdded
+	if !m.known || served-m.recorded > serialStep/2 || m.due && m.writes.AllowN(now, 1) {
+		m.recorded, m.due = served, false
 	}
 	m.known, m.seen, m.highest = true, true, served
 }

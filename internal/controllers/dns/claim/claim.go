@@ -23,7 +23,7 @@ const (
 	ownerKey = "owner"
 	// delegatesKey holds the format, and the subdomains that other tenants may claim.
 	delegatesKey = "delegates"
-	// delegatedByKey holds the format, and the tenant that consented to this claim.
+	// delegatedByKey holds the format, and the tenants above that consented to this claim.
 	delegatedByKey = "delegatedBy"
 
 	format = "v1"
@@ -57,13 +57,22 @@ func sameTenant(a, b *corev1.ConfigMap) bool {
 	return tenantOf(a) == tenantOf(b) && (first == second || first == "" || second == "")
 }
 
-func delegates(claim *corev1.ConfigMap, domain string) bool {
-	words := strings.Fields(claim.Data[delegatesKey])
-	return len(words) > 0 && words[0] == format && slices.Contains(words[1:], domain)
+func listIn(claim *corev1.ConfigMap, key string) []string {
+	if words := strings.Fields(claim.Data[key]); len(words) > 0 && words[0] == format {
+		return words[1:]
+	}
+	return nil
 }
 
+func delegates(claim *corev1.ConfigMap, domain string) bool {
+	return slices.Contains(listIn(claim, delegatesKey), domain)
+}
+
+// consenting returns the tenants that have let a claim be made below theirs, directly or not.
+func consenting(claim *corev1.ConfigMap) []string { return listIn(claim, delegatedByKey) }
+
 func isDelegatedBy(claim, parent *corev1.ConfigMap) bool {
-	return claim.Data[delegatedByKey] == format+" "+tenantOf(parent)
+	return slices.Contains(consenting(claim), tenantOf(parent))
 }
 
 // A Claimant is a zone that wants its domain.

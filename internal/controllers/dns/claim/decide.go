@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
@@ -74,8 +75,13 @@ func (c Claimant) Decide(s State) Decision {
 		}
 		return d
 	}
-	if len(above) > 0 && !sameTenant(above[0], own) {
-		own.Data[delegatedByKey] = format + " " + tenantOf(above[0])
+	// The claim keeps its own account, since those in between may go.
+	tenants := sets.New(consenting(own)...)
+	for _, parent := range above {
+		tenants.Insert(tenantOf(parent)).Insert(consenting(parent)...)
+	}
+	if tenants.Delete(tenantOf(own)).Len() > 0 {
+		own.Data[delegatedByKey] = format + " " + strings.Join(sets.List(tenants), " ")
 	}
 	if s.Claim == nil {
 		return Decision{Action: Create, Claim: own}

@@ -80,3 +80,17 @@ func TestConsent(t *testing.T) {
 		}
 	}
 }
+
+func TestAParentComesBackAfterTheZonesInBetweenHaveGone(t *testing.T) {
+	parent, child := claimant("p", "e.test", "sub.e.test"), claimant("c", "sub.e.test", "x.sub.e.test")
+	for _, last := range []Claimant{claimant("c", "y.sub.e.test"), claimant("g", "x.sub.e.test")} {
+		var claims ledger
+		for _, holder := range []Claimant{parent, child, last} {
+			claims = claims.with(holder.Decide(claims.stateOf(holder)).Claim)
+		}
+		left, stranger := claims[2:], claimant("s", "e.test")
+		if ours, theirs := parent.Decide(left.stateOf(parent)), stranger.Decide(left.stateOf(stranger)); ours.Action != Create || theirs.Action != Refuse {
+			t.Errorf("beside %s: the parent gets the action %d, and a stranger %d", last.Domain, ours.Action, theirs.Action)
+		}
+	}
+}

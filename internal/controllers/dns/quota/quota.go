@@ -27,7 +27,7 @@ const (
 	entrySize = 256
 	// recountAfter is how long a refusal may rest on record sets that have gone unnoticed.
 	recountAfter = 30 * time.Second
-	// forgetAfter is how long a count is kept at all.
+	// forgetAfter is how long a count is kept that nobody asks for.
 	forgetAfter = time.Hour
 )
 
@@ -57,15 +57,21 @@ type Meter struct {
 }
 
 type tenant struct {
-	created time.Time
+	// used is guarded by the Meter's lock.
+	used time.Time
 
 	mu      sync.Mutex
 	counted time.Time
 	sets    map[string]Usage
 	total   int
+	// copied has the entries of each copy. That of a refused record set stays as large as it was.
+	copied      map[string]int
+	copiedTotal int
 	// firstRefused is nil until it is needed, and again after each change.
 	firstRefused *Usage
 }
+
+func newTenant() *tenant { return &tenant{sets: map[string]Usage{}, copied: map[string]int{}} }
 
 // NewMeter takes 0 for [DefaultLimit].
 func NewMeter(limit int) *Meter {
@@ -74,8 +80,8 @@ func NewMeter(limit int) *Meter {
 
 // Refusal is the message for a record set that is past the limit.
 func (m *Meter) Refusal() string {
-	return fmt.Sprintf("With the older record sets of its namespace, this one exceeds the limit of %d entries. "+
-		"What is served of it stays as it is", m.limit)
+	return fmt.Sprintf("With the other record sets of its namespace, this one exceeds the limit of %d entries. "+
+		"What is served under its names stays as it is", m.limit)
 }
 
 // Measure returns the usage of some record sets of one namespace, in their order.
@@ -110,14 +116,40 @@ func (t *tenant) markExceeding(limit int, sets []v1alpha1.DNSRecordSet, usages [
 	}
 }
 
+// AdmitCopy reports whether a record set that has just been measured may be copied over replica, which may be nil.
+// Age alone would let a tenant fill the shared cluster, by growing its record sets from the youngest to the oldest.
+func (m *Meter) AdmitCopy(now time.Time, set, replica *v1alpha1.DNSRecordSet, u Usage) bool {
+	t := m.tenant(set.Namespace, now)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, known := t.copied[set.Name]; replica == nil {
+		t.setCopied(set.Name, 0)
+	} else if !known {
+		t.setCopied(set.Name, usageOf(replica).entries)
+	}
+	growth := u.entries - t.copied[set.Name]
+	if u.Exceeds || growth > 0 && t.copiedTotal+growth > m.limit {
+		return false
+	}
+	t.setCopied(set.Name, u.entries)
+	return true
+}
+
+func (t *tenant) setCopied(name string, entries int) {
+	t.copiedTotal += entries - t.copied[name]
+	if t.copied[name] = entries; entries == 0 {
+		delete(t.copied, name)
+	}
+}
+
 func (m *Meter) tenant(namespace string, now time.Time) *tenant {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	expired := func(_ string, t *tenant) bool { return now.Sub(t.created) > forgetAfter }
-	if t := m.tenants[namespace]; t == nil || expired(namespace, t) {
-		maps.DeleteFunc(m.tenants, expired)
-		m.tenants[namespace] = &tenant{created: now, sets: map[string]Usage{}}
+	if m.tenants[namespace] == nil {
+		maps.DeleteFunc(m.tenants, func(_ string, t *tenant) bool { return now.Sub(t.used) > forgetAfter })
+		m.tenants[namespace] = newTenant()
 	}
+	m.tenants[namespace].used = now
 	return m.tenants[namespace]
 }
 
@@ -130,6 +162,7 @@ func (t *tenant) see(sets []v1alpha1.DNSRecordSet) []Usage {
 		switch {
 		case set.DeletionTimestamp != nil:
 			t.remove(set.Name)
+			t.setCopied(set.Name, 0)
 		case !known || u.uid != set.UID || u.generation != set.Generation || !u.created.Equal(protocol.Created(set)):
 			t.remove(set.Name)
 			u = usageOf(set)
@@ -153,6 +186,7 @@ func (t *tenant) recount(all []v1alpha1.DNSRecordSet, now time.Time) {
 	}
 	for name := range gone {
 		t.remove(name)
+		t.setCopied(name, 0)
 	}
 	t.see(all)
 	t.counted = now

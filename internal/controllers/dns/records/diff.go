@@ -53,8 +53,17 @@ func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 	}
 	want := maps.Clone(p.want)
 	var unwanted []RRset
+	awaited := Ledger{}
 	for _, have := range live {
 		d.served[have.Key] = have
+		if others := d.ofAbsentSharers(have, known); len(others.Values) > 0 {
+			merged := want[have.Key]
+			merged.Values = slices.Concat(merged.Values, others.Values)
+			want[have.Key], d.Undeclared = merged, append(d.Undeclared, others)
+			for _, f := range others.fingerprints() {
+				awaited[f] = known[f]
+			}
+		}
 		if wanted, ok := want[have.Key]; ok && wanted.Equal(have) {
 			continue
 		}
@@ -86,11 +95,26 @@ func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 			d.serve(wanted)
 		}
 	}
+	maps.Copy(d.Ledger, awaited) // they have not been declared for this zone
 	slices.SortFunc(d.Changes, func(a, b RRset) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(min(len(a.Values), 1), min(len(b.Values), 1)), cmp.Compare(a.Type, b.Type))
 	})
 	slices.SortFunc(d.Undeclared, func(a, b RRset) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Type, b.Type)) })
 	return d
+}
+
+// ofAbsentSharers returns the values of a shared name that we wrote for a record set which is
+// past the limit, or may be on its way back in a restore.
+func (d *Diff) ofAbsentSharers(have RRset, known Ledger) RRset {
+	declared := d.plan.shared[have.Key].seen
+	if declared == nil || hasOneValue(have.Type) {
+		return RRset{}
+	}
+	return have.where(func(value string) bool {
+		zone, ours := known[fingerprint(have.Key, value)]
+		awaited := zone != d.policy.Zone && !d.policy.Former
+		return ours && !declared[canonical(have.Type, value)] && (awaited || d.plan.isFrozen(have.Key))
+	})
 }
 
 // presumedLedger is for a zone that has no ledger yet. Beside what is declared, it takes for ours what the record sets
@@ -147,7 +171,7 @@ func (d *Diff) staying(have RRset) RRset {
 		if zone, ours := d.Ledger[fingerprint(have.Key, value)]; ours {
 			return zone != d.policy.Zone && !d.policy.Former && !inTheWay
 		}
-		return !d.policy.Prune || !declarable(d.plan.apex, have.Key)
+		return !d.policy.Prune || !d.plan.prunes(have.Key)
 	})
 }
 

@@ -42,6 +42,15 @@ func TestOnlyWhatWeWroteIsDeleted(t *testing.T) {
 		return []Source{{Name: "set", Leaving: leaving, Spec: &v1alpha1.DNSRecordSetSpec{RecordType: recordType, Records: []v1alpha1.RecordEntry{entry(t, text)}}}}
 	}
 	const one, www, cname = "x A 192.0.2.1", "name: x, a: {content: 192.0.2.1}", "name: x, cname: {content: y.test}"
+	changed := func(sources []Source, edit func(*Source)) []Source {
+		edit(&sources[0])
+		return sources
+	}
+	shared := func() []Source { return changed(declare("A", www, false), func(s *Source) { s.Spec.Shared = true }) }
+	frozen := func() []Source {
+		return changed(declare("A", www, false), func(s *Source) { s.Name, s.Frozen = "z", true })
+	}
+	const two, both, sshfp = "x A 192.0.2.2", one + "|192.0.2.2", "y SSHFP 1 1 aa"
 	type result struct{ Changes, Undeclared, Pruned, Overwritten []string }
 
 	for rule, c := range map[string]struct {
@@ -79,6 +88,19 @@ func TestOnlyWhatWeWroteIsDeleted(t *testing.T) {
 		"pruning spares what no record set can declare": {
 			live: []string{one, "x HINFO pc linux"}, policy: Policy{Prune: true},
 			want: result{Changes: []string{"x A "}, Undeclared: []string{"x HINFO pc linux"}, Pruned: []string{one}},
+		},
+		"and a type that tools write": {live: []string{sshfp}, policy: Policy{Prune: true}, want: result{Undeclared: []string{sshfp}}},
+		"until the zone declares it": {
+			sources: declare("SSHFP", "name: x", false), live: []string{sshfp}, policy: Policy{Prune: true},
+			want: result{Changes: []string{"y SSHFP "}, Pruned: []string{sshfp}},
+		},
+		"a shared value that is withdrawn goes": {sources: shared(), live: []string{both}, ours: []string{both}, want: result{Changes: []string{one}}},
+		"one that waits for its restore stays":  {sources: shared(), live: []string{both}, former: []string{both}, want: result{Undeclared: []string{two}}},
+		"as does one of a record set past the limit": {
+			sources: append(shared(), frozen()...), live: []string{both}, ours: []string{both}, want: result{Undeclared: []string{two}},
+		},
+		"to delete its rival takes nothing from a record set past the limit": {
+			sources: append(declare("A", www, true), frozen()...), live: []string{one}, ours: []string{one},
 		},
 		"the class does not replace foreign nameservers": {ns: "@ NS other.test.", want: result{Undeclared: []string{"@ NS other.test."}}},
 		"unless it is asked to prune": {
@@ -128,5 +150,20 @@ func TestFingerprintsKeepTheirFormat(t *testing.T) {
 	got := slices.Concat(rrset("x A 192.0.2.1").fingerprints(), rrset(`x TXT "a b"`).fingerprints(), rrset("x ALIAS Y.test.").fingerprints())
 	if want := []Fingerprint{"Mjx5Kkv73HZ3", "8BdYVfFoCwIg", "MOILVdkInH1g"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestASharedValueStaysTheFormerZonesUntilItIsDeclared(t *testing.T) {
+	spec := &v1alpha1.DNSRecordSetSpec{RecordType: "A", Shared: true, Records: []v1alpha1.RecordEntry{entry(t, "name: x, a: {content: 192.0.2.1}")}}
+	served := rrset("x A 192.0.2.2")
+	d := NewPlan("e.test", nil, []Source{{Name: "set", Spec: spec}}).Diff([]RRset{served}, Ledger{}.with(formerZone, served), Policy{Zone: thisZone})
+	if got, want := d.LedgerAfter(d.Changes), (Ledger{}).with(thisZone, rrset("x A 192.0.2.1")).with(formerZone, served); !maps.Equal(got, want) {
+		t.Errorf("the ledger is %v, want %v", got, want)
+	}
+}
+
+func TestADeclaredSerialOfOneIsNotLaterThanALargeOne(t *testing.T) {
+	if serial, _ := rrset("@ SOA a. b. 1 1 1 1 1").AtLeast(2503141200).Serial(); serial != 2503141200 {
+		t.Errorf("got %d", serial)
 	}
 }

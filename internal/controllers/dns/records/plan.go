@@ -51,6 +51,8 @@ type Plan struct {
 	first map[string]Key
 	// shared has the keys whose winner lets other record sets add values.
 	shared map[Key]union
+	// types are those of all record sets.
+	types map[v1alpha1.RecordType]bool
 	// broken keys are named by malformed entries.
 	broken map[Key]bool
 	// frozen has the keys of frozen record sets. No limit bounds their number, so it has only their hashes.
@@ -69,10 +71,11 @@ func NewPlan(domain string, nameservers []string, sources []Source) *Plan {
 		want:    make(map[Key]RRset, len(sources)), winner: make(map[Key]string, len(sources)),
 		first:  make(map[string]Key, len(sources)),
 		shared: map[Key]union{}, broken: map[Key]bool{}, frozen: map[uint64]struct{}{},
-		leaving: map[Key][]string{},
+		leaving: map[Key][]string{}, types: map[v1alpha1.RecordType]bool{},
 	}
 	byAge := func(a, b Source) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) }
 	for _, source := range slices.SortedFunc(slices.Values(sources), byAge) {
+		p.types[source.Spec.RecordType] = p.types[source.Spec.RecordType] || !source.Leaving
 		if source.Frozen && !source.Leaving {
 			p.freeze(domain, source.Spec)
 			continue
@@ -111,11 +114,13 @@ var keySeed = maphash.MakeSeed()
 
 func hashOf(key Key) uint64 { return maphash.Comparable(keySeed, key) }
 
-// isRefused reports whether a malformed entry or a frozen record set names a key.
-func (p *Plan) isRefused(key Key) bool {
+func (p *Plan) isFrozen(key Key) bool {
 	_, frozen := p.frozen[hashOf(key)]
-	return frozen || p.broken[key]
+	return frozen
 }
+
+// isRefused reports whether a malformed entry or a frozen record set names a key.
+func (p *Plan) isRefused(key Key) bool { return p.isFrozen(key) || p.broken[key] }
 
 // judge admits a claim, or says why not.
 func (p *Plan) judge(source Source, c *claim) (reason, message string) {
@@ -151,7 +156,15 @@ func clash(a, b Key) bool { return a.Type == v1alpha1.TypeCNAME || b.Type == v1a
 // a mistake in an edit does not take down a working name.
 func (p *Plan) keeps(key Key) bool {
 	first, taken := p.first[key.Name]
-	return p.isRefused(key) && p.leaving[key] == nil && (!taken || !clash(first, key))
+	return (p.isFrozen(key) || p.broken[key] && p.leaving[key] == nil) && (!taken || !clash(first, key))
+}
+
+// writtenByTools are types that signers and provisioning tools write, and whose loss is hard to notice.
+var writtenByTools = []v1alpha1.RecordType{v1alpha1.TypeDS, v1alpha1.TypeSSHFP, v1alpha1.TypeNAPTR}
+
+// prunes reports whether spec.prune reaches an RRset that others wrote.
+func (p *Plan) prunes(key Key) bool {
+	return declarable(p.apex, key) && (p.types[key.Type] || !slices.Contains(writtenByTools, key.Type))
 }
 
 // Wants reports whether a record set or the class gives key its values.

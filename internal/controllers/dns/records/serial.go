@@ -29,10 +29,10 @@ func (r RRset) Serial() (Serial, bool) {
 	return Serial(serial), err == nil
 }
 
-// AtLeast returns an SOA with this serial, unless it asks for a later one. A serial
-// of 0 asks for none. Any other RRset is returned as it is.
+// AtLeast returns an SOA with this serial, unless it asks for one that is both greater and later,
+// which 0 and an exporter's 1 never are. Any other RRset is returned as it is.
 func (r RRset) AtLeast(least Serial) RRset {
-	if serial, ok := r.Serial(); !ok || serial != 0 && least.Before(serial) {
+	if serial, ok := r.Serial(); !ok || serial > least && least.Before(serial) {
 		return r
 	}
 	return r.replaceSerial(least)

@@ -72,7 +72,7 @@ func (r *replicator) reconcileDiscovery(ctx context.Context, p *converge.Pass, d
 	}
 	remark := ""
 	if len(result.Skipped) > 0 {
-		remark = errtext.Cut("Left out, since a DNSRecordSet could not hold them: "+strings.Join(result.Skipped, ", "), maxSkipped)
+		remark = errtext.Cut("Left out: "+strings.Join(result.Skipped, ", "), maxSkipped)
 	}
 	dns.MarkTrue(d, v1alpha1.ConditionDiscovered, remark)
 	return nil

@@ -43,7 +43,7 @@ func (r *replicator) reconcileSet(ctx context.Context, p *converge.Pass, set *v1
 	if s.replica != nil && !dns.IsLive(s.replica) {
 		return dns.NotProgrammed(v1alpha1.ReasonPending, copyIsGoing)
 	}
-	if err := r.checkQuota(ctx, p, set); err != nil {
+	if err := r.checkQuota(ctx, p, s); err != nil {
 		return err
 	}
 
@@ -92,9 +92,10 @@ func (r *replicator) awaitZone(ctx context.Context, p *converge.Pass, s setState
 }
 
 // checkQuota keeps what is past the limit out of the shared cluster, since the agent would hold it in memory.
-func (r *replicator) checkQuota(ctx context.Context, p *converge.Pass, set *v1alpha1.DNSRecordSet) error {
+func (r *replicator) checkQuota(ctx context.Context, p *converge.Pass, s setState) error {
+	set := s.set
 	usages, err := r.meter.Measure(ctx, p, p.Now(), *set)
-	if err != nil || !usages[0].Exceeds {
+	if err != nil || r.meter.AdmitCopy(p.Now(), set, s.replica, usages[0]) {
 		return err
 	}
 	p.After(min(r.SweepInterval, time.Minute)) // room that comes free wakes nobody

@@ -54,12 +54,10 @@ func (r *replicator) reconcileZone(ctx context.Context, p *converge.Pass, zone *
 func (r *replicator) copyZone(
 	ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZone, sets []v1alpha1.DNSRecordSet,
 ) (*v1alpha1.DNSZone, error) {
-	if err := awaitClass(ctx, p, zone); err != nil {
-		return nil, err
-	}
+	noClass := awaitClass(ctx, p, zone)
 	z, err := r.readCopy(ctx, p, zone)
-	if err != nil {
-		return nil, err
+	if err != nil || noClass != nil && z.replica == nil {
+		return nil, cmp.Or(noClass, err)
 	}
 	shared := p.In(r.downstream)
 	if z.replica != nil && (!dns.IsLive(z.replica) || z.replica.Spec.DomainName != zone.Spec.DomainName) {
@@ -74,7 +72,8 @@ func (r *replicator) copyZone(
 		return nil, err
 	}
 	z.delegations = delegations(zone.Spec.DomainName, sets, ours)
-	if err := r.claim(ctx, shared, z); err != nil {
+	// Even without a class, since a delegation may have been withdrawn.
+	if err := cmp.Or(r.claim(ctx, shared, z), noClass); err != nil {
 		return nil, err
 	}
 	if err := r.ensureNamespace(ctx, shared, zone.Namespace, z.copies); err != nil {
