@@ -28,7 +28,7 @@ import (
 // The certificate is for an apex and its wildcard, whose two challenges have one name.
 func TestACMEWorksBesideTheAgent(t *testing.T) {
 	b := newBed(t)
-	b.agentOptions.Interval = veryOften
+	b.agentOptions.Interval = often
 	direct, _ := b.start().served()
 	declared := newZone(b.ns, "declared", "example.org")
 	b.create(b.up, declared)

@@ -35,8 +35,6 @@ const (
 	accounting = replicator.DefaultAccountingNamespace
 	// often is the interval of tests that need a timer to fire.
 	often = 200 * time.Millisecond
-	// veryOften is for tests that wait for many polls.
-	veryOften = often / 4
 
 	accepted, programmed, ready = v1alpha1.ConditionAccepted, v1alpha1.ConditionProgrammed, "Ready"
 )

@@ -79,7 +79,7 @@ func TestRefusedRecordsDoNotHoldUpAHealthyZone(t *testing.T) {
 
 func TestEachRefusalIsFoundOnceAndOutlastsARestart(t *testing.T) {
 	b := newBed(t)
-	b.agentOptions.Interval = veryOften
+	b.agentOptions.Interval = often
 	b.pdns.Refuse("refused")
 	zone := b.direct()
 	const refused = 40
@@ -119,7 +119,7 @@ func TestATenantHasALimitOfEntries(t *testing.T) {
 	const tooMany = "TooManyEntries"
 	b := newBed(t)
 	b.replicator.options.MaxEntries, b.replicator.options.SweepInterval = 24, often
-	b.agentOptions.Interval = veryOften
+	b.agentOptions.Interval = often
 	zone, _ := b.start().served()
 	second := newZone(b.ns, "second", "example.org")
 	b.create(b.up, second)

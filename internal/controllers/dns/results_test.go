@@ -52,7 +52,7 @@ func (b *bed) patchesWith(text string) (n int) {
 
 func TestPowerDNSIsUpgradedTo51UnderTheAgent(t *testing.T) {
 	b := newBedOn(t, pdnstest.LMDB)
-	b.agentOptions.Interval = veryOften
+	b.agentOptions.Interval = often
 	zone := b.direct()
 	declare := func(name string) []dns.Object {
 		text := newSet(zone, name+"-txt", "TXT", txt(name, `a\b`), txt(name, `say "hi"`), txt(name, "é"))
@@ -95,7 +95,7 @@ func TestPowerDNSIsUpgradedTo51UnderTheAgent(t *testing.T) {
 
 func TestALastingDifferenceIsReportedAndNotSentAgain(t *testing.T) {
 	b := newBed(t)
-	b.agentOptions.Interval = veryOften
+	b.agentOptions.Interval = often
 	b.pdns.Rewrite(strings.NewReplacer("colour", "color", `"ttl":7,`, `"ttl":60,`).Replace)
 	zone := b.direct()
 	text := newSet(zone, "text", "TXT", txt("odd", "colour"), txt("fine", "shape"))

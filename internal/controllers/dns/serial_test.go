@@ -57,7 +57,7 @@ func TestTheSerialRisesInAZoneThatWasHandedOver(t *testing.T) {
 
 func TestTheSerialNeverFalls(t *testing.T) {
 	b := newBed(t)
-	b.agentOptions.Interval = veryOften
+	b.agentOptions.Interval = often
 	zone := b.direct()
 	www := newSet(zone, "www", "A", a("www", "192.0.2.1"))
 	b.create(b.down, www)
