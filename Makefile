@@ -6,8 +6,8 @@ RACE := ./converge ./converge/internal/fence ./converge/internal/watch ./apply/.
 	./internal/checker/check/proxy ./internal/checker/top/audit ./internal/checker/top/live \
 	./internal/controllers/cloudprofile/glance ./internal/controllers/cloudprofile/oci ./internal/controllers/dns/lookup
 # Packages start in the order given, so the longest come first and the short ones fill the end.
-LONGEST := ./test/system ./internal/controllers/dns ./internal/controllers/guard ./internal/controllers/cloudprofile \
-	./internal/cli ./internal/controllers/provider ./internal/checker/check ./test/release
+LONGEST := ./test/system ./internal/controllers/dns ./internal/controllers/provider ./internal/controllers/guard \
+	./internal/cli ./internal/controllers/cloudprofile ./internal/checker/check ./test/release
 # bench/ has no tests, and linking it would be wasted.
 PLAIN = $(filter-out $(shell go list $(RACE) ./bench/...),$(shell go list $(LONGEST) ./...))
 # Tests wait for much of their time, so one package more than there are cores keeps those busy.

@@ -1456,7 +1456,7 @@ spec:
                   type: object
                 description: |-
                   AdditionalDeployments adjusts, by name, the Deployments other than the
-                  provider's own manager.
+                  provider's own manager. An entry wins over deployment and manager.
                 type: object
               additionalManifests:
                 description: |-
@@ -2798,8 +2798,9 @@ spec:
                   url:
                     description: |-
                       URL is a components file on GitHub,
-                      https://github.com/OWNER/REPO/releases/latest/FILE, or on GitLab,
-                      https://gitlab.HOST/api/v4/projects/PROJECT/packages/generic/PACKAGE/VERSION/FILE.
+                      https://github.com/OWNER/REPO/releases/latest/FILE, on GitLab,
+                      https://gitlab.HOST/api/v4/projects/PROJECT/packages/generic/PACKAGE/VERSION/FILE,
+                      or on any web server, https://HOST/PATH/VERSION/FILE, with metadata.yaml beside it.
                     type: string
                 type: object
                 x-kubernetes-validations:
