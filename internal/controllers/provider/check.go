@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/version"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/apply"
@@ -81,7 +80,7 @@ func storageVersion(crd *unstructured.Unstructured) (name string) {
 
 func checkStoredVersions(t *target, callingOff bool) error {
 	stored := storageVersion(t.live)
-	if callingOff && version.CompareKubeAwareVersionStrings(stored, storageVersion(t.desired)) > 0 {
+	if callingOff && stored != storageVersion(t.desired) {
 		return fmt.Errorf("the upgrade cannot be called off, since %s has the new stored version %s", t.ID, stored)
 	}
 	if dropped := droppedVersions(t.live, t.desired); len(dropped) > 0 {

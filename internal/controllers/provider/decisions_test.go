@@ -55,6 +55,8 @@ func TestCheckSpec(t *testing.T) {
 
 func TestUpgradeObstacle(t *testing.T) {
 	core := func(from, to, contract string) api.Provider { return moving(api.Core, coreName, from, to, contract) }
+	sharing := core("v1.10.0", "v1.11.0", "v1beta1")
+	sharedCRDsRecord.set(sharing, map[string]crdDemand{"pools.example.com": {InUse: true}})
 	aws := func(contract string) api.Provider {
 		return moving(api.Infrastructure, "aws", "v2.0.0", "v2.9.0", contract)
 	}
@@ -70,6 +72,7 @@ func TestUpgradeObstacle(t *testing.T) {
 		{moving(api.ControlPlane, "kubeadm", "v1.10.0", "v1.14.0", ""), aws(""), "v1beta2", "at most 3"},
 		{aws("v1beta1"), core("v1.12.0", "v1.12.0", "v1beta2"), "v1beta1", "<nil>"},
 		{aws("v1beta1"), core("v1.10.0", "v1.10.0", "v1beta1"), "v1beta1", "cluster-api has the contract v1beta1; upgrade it first"},
+		{aws("v1beta1"), sharing, "v1beta2", "<nil>"},
 	} {
 		if got := fmt.Sprint(upgradeObstacle(c.provider, c.contract, []api.Provider{c.provider, c.peer})); !strings.Contains(got, c.want) {
 			t.Errorf("%s to %s: got %s, want %s", describe(c.provider), c.provider.GetSpec().Version, got, c.want)

@@ -66,8 +66,8 @@ func whoRemembers(provider api.Provider) string {
 
 // callingOff reports whether the provider goes back from an upgrade that never became Ready, or was not even complete.
 func callingOff(provider api.Provider) bool {
-	to := provider.GetSpec().Version
-	return seriesFalls(provider.GetStatus().InstalledVersion, to) || seriesFalls(changeRecord.get(provider).Version, to)
+	installed, to := provider.GetStatus().InstalledVersion, provider.GetSpec().Version
+	return seriesFalls(installed, to) || seriesFalls(changeRecord.get(provider).Version, to) && !seriesFalls(to, installed)
 }
 
 // heedsCore reports whether the provider is yet to be installed, or to choose a version. An upgrade has checks of its own.
@@ -129,7 +129,7 @@ func letsOthersChange(core api.Provider) bool {
 
 // checkUpgrade checks a change of version against the installed one and the other providers' contracts.
 func checkUpgrade(ctx context.Context, reader client.Reader, provider api.Provider, contract string) error {
-	if !upgrading(provider) || seriesFalls(provider.GetStatus().InstalledVersion, provider.GetSpec().Version) {
+	if !upgrading(provider) || callingOff(provider) {
 		return nil
 	}
 	peers, err := listProviders(ctx, reader, api.Kinds...)
@@ -151,6 +151,8 @@ func upgradeObstacle(provider api.Provider, contract string, peers []api.Provide
 	for _, peer := range peers {
 		switch theirs := peer.GetStatus().Contract; {
 		case same(peer, provider), theirs == "": // not installed
+		case peer.ProviderKind() == api.Core && upgrading(peer) && sharedCRDsRecord.get(peer) != nil:
+			// It may be waiting for us to agree on a CRD. We wait for it afterwards.
 		case peer.ProviderKind() == api.Core && theirs != release.CurrentContract, !release.Supported(theirs):
 			return fmt.Errorf("%s has the contract %s; upgrade it first", describe(peer), theirs)
 		}

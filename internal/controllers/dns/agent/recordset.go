@@ -78,8 +78,8 @@ func attach(ctx context.Context, p *converge.Pass, set *v1alpha1.DNSRecordSet, z
 		class, err := dns.Get[v1alpha1.DNSZoneClass](ctx, p, "", zone.Spec.DNSZoneClassName)
 		if err != nil {
 			return err
-		} else if admitClass(zone.Spec.DNSZoneClassName, class).elsewhere {
-			owner = nil // its record sets are another controller's too
+		} else if class == nil || class.Spec.ControllerName != v1alpha1.ControllerPowerDNS {
+			owner = nil // its record sets may be another controller's too
 		}
 	}
 	if !protocol.IsCopy(set) {

@@ -135,6 +135,14 @@ func (m *Meter) AdmitCopy(now time.Time, set, replica *v1alpha1.DNSRecordSet, u 
 	return true
 }
 
+// DropCopy frees the room of a record set that has no copy any more.
+func (m *Meter) DropCopy(now time.Time, set *v1alpha1.DNSRecordSet) {
+	t := m.tenant(set.Namespace, now)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.setCopied(set.Name, 0)
+}
+
 func (t *tenant) setCopied(name string, entries int) {
 	t.copiedTotal += entries - t.copied[name]
 	if t.copied[name] = entries; entries == 0 {

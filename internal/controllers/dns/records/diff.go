@@ -42,27 +42,28 @@ type Diff struct {
 	plan   *Plan
 	policy Policy
 	served map[Key]RRset
+	// kept are the values of shared names that stay for record sets which are absent.
+	kept Ledger
 }
 
 // Diff compares the plan with a zone's RRsets and its ledger.
 func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
-	d := &Diff{Ledger: make(Ledger, len(stored)), Blocked: map[Key]Key{}, plan: p, policy: policy, served: make(map[Key]RRset, len(live))}
+	d := &Diff{
+		Ledger: make(Ledger, len(stored)), Blocked: map[Key]Key{},
+		plan: p, policy: policy, served: make(map[Key]RRset, len(live)), kept: Ledger{},
+	}
 	known := stored
 	if len(stored) == 0 {
 		known = p.presumedLedger(live, policy)
 	}
 	want := maps.Clone(p.want)
 	var unwanted []RRset
-	awaited := Ledger{}
 	for _, have := range live {
 		d.served[have.Key] = have
-		if others := d.ofAbsentSharers(have, known); len(others.Values) > 0 {
+		if others := d.keepForAbsentSharers(have, known); len(others) > 0 {
 			merged := want[have.Key]
-			merged.Values = slices.Concat(merged.Values, others.Values)
-			want[have.Key], d.Undeclared = merged, append(d.Undeclared, others)
-			for _, f := range others.fingerprints() {
-				awaited[f] = known[f]
-			}
+			merged.Values = slices.Concat(merged.Values, others)
+			want[have.Key] = merged
 		}
 		if wanted, ok := want[have.Key]; ok && wanted.Equal(have) {
 			continue
@@ -95,7 +96,7 @@ func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 			d.serve(wanted)
 		}
 	}
-	maps.Copy(d.Ledger, awaited) // they have not been declared for this zone
+	maps.Copy(d.Ledger, d.kept) // they have not been declared for this zone
 	slices.SortFunc(d.Changes, func(a, b RRset) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(min(len(a.Values), 1), min(len(b.Values), 1)), cmp.Compare(a.Type, b.Type))
 	})
@@ -103,18 +104,32 @@ func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 	return d
 }
 
-// ofAbsentSharers returns the values of a shared name that we wrote for a record set which is
+// keepForAbsentSharers returns the values of a shared name that we wrote for a record set which is
 // past the limit, or may be on its way back in a restore.
-func (d *Diff) ofAbsentSharers(have RRset, known Ledger) RRset {
+func (d *Diff) keepForAbsentSharers(have RRset, known Ledger) []string {
 	declared := d.plan.shared[have.Key].seen
 	if declared == nil || hasOneValue(have.Type) {
-		return RRset{}
+		return nil
 	}
-	return have.where(func(value string) bool {
-		zone, ours := known[fingerprint(have.Key, value)]
-		awaited := zone != d.policy.Zone && !d.policy.Former
-		return ours && !declared[canonical(have.Type, value)] && (awaited || d.plan.isFrozen(have.Key))
-	})
+	kept, pruned := RRset{Key: have.Key, TTL: have.TTL}, RRset{Key: have.Key, TTL: have.TTL}
+	for _, value := range have.Values {
+		f := fingerprint(have.Key, value)
+		zone, ours := known[f]
+		switch former := zone != d.policy.Zone; {
+		case !ours, declared[canonical(have.Type, value)]:
+		case former && !d.policy.Former, d.plan.sharesFrozen(have.Key, value):
+			kept.Values, d.kept[f] = append(kept.Values, value), zone
+		case former:
+			pruned.Values = append(pruned.Values, value)
+		}
+	}
+	if kept.Values != nil {
+		d.Undeclared = append(d.Undeclared, kept)
+	}
+	if pruned.Values != nil {
+		d.Pruned = append(d.Pruned, pruned)
+	}
+	return kept.Values
 }
 
 // presumedLedger is for a zone that has no ledger yet. Beside what is declared, it takes for ours what the record sets
@@ -206,7 +221,7 @@ func (d *Diff) Withdrawal(key Key) (RRset, bool) {
 	rest := have.where(func(value string) bool {
 		f := fingerprint(key, value)
 		_, ours := d.Ledger[f]
-		return !ours || slices.Contains(wanted, f)
+		return !ours || d.kept[f] != "" || slices.Contains(wanted, f)
 	})
 	return rest, len(rest.Values) < len(have.Values)
 }

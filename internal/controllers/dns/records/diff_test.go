@@ -97,7 +97,15 @@ func TestOnlyWhatWeWroteIsDeleted(t *testing.T) {
 		"a shared value that is withdrawn goes": {sources: shared(), live: []string{both}, ours: []string{both}, want: result{Changes: []string{one}}},
 		"one that waits for its restore stays":  {sources: shared(), live: []string{both}, former: []string{both}, want: result{Undeclared: []string{two}}},
 		"as does one of a record set past the limit": {
-			sources: append(shared(), frozen()...), live: []string{both}, ours: []string{both}, want: result{Undeclared: []string{two}},
+			sources: append(shared(), changed(frozen(), func(s *Source) { s.Spec.Shared, s.Spec.Records[0].A.Content = true, "192.0.2.2" })...),
+			live:    []string{both}, ours: []string{both}, want: result{Undeclared: []string{two}},
+		},
+		"but no other of that name": {
+			sources: append(shared(), frozen()...), live: []string{both}, ours: []string{both}, want: result{Changes: []string{one}},
+		},
+		"one that never came back is pruned": {
+			sources: shared(), live: []string{both}, former: []string{both}, policy: Policy{Prune: true, Former: true},
+			want: result{Changes: []string{one}, Pruned: []string{two}},
 		},
 		"to delete its rival takes nothing from a record set past the limit": {
 			sources: append(declare("A", www, true), frozen()...), live: []string{one}, ours: []string{one},

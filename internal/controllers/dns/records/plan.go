@@ -55,7 +55,8 @@ type Plan struct {
 	types map[v1alpha1.RecordType]bool
 	// broken keys are named by malformed entries.
 	broken map[Key]bool
-	// frozen has the keys of frozen record sets. No limit bounds their number, so it has only their hashes.
+	// frozen has the keys of frozen record sets, and the values of those that are shared. No limit
+	// bounds their number, so it has only hashes.
 	frozen map[uint64]struct{}
 	// leaving has the values of the record sets that are being deleted.
 	leaving map[Key][]string
@@ -105,17 +106,30 @@ func NewPlan(domain string, nameservers []string, sources []Source) *Plan {
 func (p *Plan) freeze(domain string, spec *v1alpha1.DNSRecordSetSpec) {
 	for i := range spec.Records {
 		if owner, err := Owner(domain, spec.Records[i].Name); err == nil {
-			p.frozen[hashOf(Key{owner, spec.RecordType})] = struct{}{}
+			key := Key{owner, spec.RecordType}
+			p.frozen[hashOf(key, "")] = struct{}{}
+			if spec.Shared {
+				value, _ := Render(key.Type, &spec.Records[i]) // one that is malformed was never served
+				p.frozen[hashOf(key, canonical(key.Type, value))] = struct{}{}
+			}
 		}
 	}
 }
 
 var keySeed = maphash.MakeSeed()
 
-func hashOf(key Key) uint64 { return maphash.Comparable(keySeed, key) }
+func hashOf(key Key, value string) uint64 {
+	return maphash.Comparable(keySeed, [...]string{key.Name, string(key.Type), value})
+}
 
 func (p *Plan) isFrozen(key Key) bool {
-	_, frozen := p.frozen[hashOf(key)]
+	_, frozen := p.frozen[hashOf(key, "")]
+	return frozen
+}
+
+// sharesFrozen reports whether a frozen record set adds this value to a shared name.
+func (p *Plan) sharesFrozen(key Key, value string) bool {
+	_, frozen := p.frozen[hashOf(key, canonical(key.Type, value))]
 	return frozen
 }
 

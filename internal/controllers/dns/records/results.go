@@ -19,9 +19,12 @@ func (d *Diff) Results(source string) []NameResult {
 	results := slices.Clone(d.plan.Results[source])
 	for i, name := range results {
 		if other, blocked := d.Blocked[name.Key]; blocked && name.Reason == "" {
+			remedy := "delete it there"
+			if d.plan.prunes(other) {
+				remedy += ", or set spec.prune on the DNSZone"
+			}
 			results[i].Reason, results[i].Message = v1alpha1.ReasonConflict, fmt.Sprintf(
-				"%s: a CNAME cannot share its name, and PowerDNS has %s, which Settle did not write; "+
-					"delete it there, or set spec.prune on the DNSZone", name.Name, other)
+				"%s: a CNAME cannot share its name, and PowerDNS has %s, which Settle did not write; %s", name.Name, other, remedy)
 		}
 	}
 	return results

@@ -83,6 +83,9 @@ func (r *replicator) awaitZone(ctx context.Context, p *converge.Pass, s setState
 			return err
 		}
 	}
+	if s.replica == nil {
+		r.meter.DropCopy(p.Now(), s.set)
+	}
 	unrefused := dns.IsLive(s.zone) && dns.Find(s.zone, v1alpha1.ConditionAccepted) == nil
 	if unrefused && isNew(p, s.set, s.set.CreationTimestamp) {
 		return converge.ErrSkip // the two were created together, and the zone's copy is on its way
