@@ -74,7 +74,7 @@ func dnsReplicator() controller {
 			return nil
 		},
 		setup: func(ctx context.Context, mgr manager.Manager, _ *runOptions) error {
-			collectGarbageSooner(50)
+			collectGarbageSooner(35)
 			return replicator.Setup(ctx, mgr, opts)
 		},
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/settle/settle/internal/controllers/dns/agent"
 	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
 	"github.com/settle/settle/internal/controllers/dns/protocol"
+	"github.com/settle/settle/internal/controllers/dns/records"
 	"github.com/settle/settle/settletest"
 )
 
@@ -310,7 +311,9 @@ func TestAZoneWithoutALedgerCarriesOn(t *testing.T) {
 		b.write("example.com", "NS", "ns1.example.net.", "ns2.example.net.")
 		b.write("www.example.com", "A", "192.0.2.1")
 		b.write("old.example.com", "A", "192.0.2.2")
-		b.write("_dmarc.example.com", "TXT", `"v=DMARC1\\; p=reject"`)
+		dialect, err := b.agentOptions.PowerDNS.Dialect(b.Context())
+		b.must(err)
+		b.write("_dmarc.example.com", "TXT", dialect.Spell(records.RRset{Values: []string{`"v=DMARC1\\; p=reject"`}}).Values...)
 		namespace, _ := b.namespace(b.down)
 		zone := newZone(namespace, "zone", "example.com")
 		www, old := newSet(zone, "www", "A", a("www", "192.0.2.1")), newSet(zone, "old", "A", a("old", "192.0.2.2"))
