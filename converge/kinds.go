@@ -108,7 +108,7 @@ type declaration struct {
 }
 
 func (d *declaration) requireType(t reflect.Type) {
-	if t != reflect.TypeOf(d.spec.Like) {
+	if !reflect.TypeOf(d.spec.Like).AssignableTo(t) {
 		d.err = fmt.Errorf("an option takes %v", t)
 	}
 }

@@ -78,7 +78,12 @@ func (p *Pass) patchStatus(ctx context.Context, obj client.Object) error {
 // Create makes an object that is not a child of ours: one that is shared, or that
 // others will edit. Its kind must be declared, unless the pass has read it through
 // [Pass.Live]. If the cache shows that it exists, the error says so and nothing is sent.
+// A dry run is for the server alone to judge, so it can be of any kind.
 func (p *Pass) Create(ctx context.Context, obj client.Object, opts ...WriteOption) error {
+	options := &client.CreateOptions{FieldManager: p.controller.name, DryRun: dryRun(opts)}
+	if options.DryRun != nil {
+		return p.cluster.GetClient().Create(ctx, obj, options)
+	}
 	in, known, err := p.lookUp(ctx, obj)
 	if err != nil {
 		return err
@@ -88,16 +93,13 @@ func (p *Pass) Create(ctx context.Context, obj client.Object, opts ...WriteOptio
 		resource, _ := meta.UnsafeGuessKindToResource(in.spec.Kind)
 		return fmt.Errorf("creating %s: %w", what, apierrors.NewAlreadyExists(resource.GroupResource(), obj.GetName()))
 	}
-	options := &client.CreateOptions{FieldManager: p.controller.name, DryRun: dryRun(opts)}
 	if err := p.cluster.GetClient().Create(ctx, obj, options); err != nil {
 		if apierrors.IsAlreadyExists(err) {
 			p.lostRace = err // a conflict, unless the author ignores it
 		}
 		return fmt.Errorf("creating %s: %w", what, err)
 	}
-	if options.DryRun == nil {
-		p.wrote(in, nil, objects.Clone(obj))
-	}
+	p.wrote(in, nil, objects.Clone(obj))
 	return nil
 }
 

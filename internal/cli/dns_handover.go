@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/checker/report"
 	"github.com/settle/settle/internal/controllers/dns/pdns"
@@ -69,11 +68,7 @@ It reads PDNS_API_URL, and PDNS_API_KEY or PDNS_API_KEY_FILE. Without --from, it
 }
 
 func (f *clusterFlags) uid(ctx context.Context) (types.UID, error) {
-	cfg, err := f.load()
-	if err != nil {
-		return "", err
-	}
-	reader, err := client.New(cfg, client.Options{})
+	reader, err := f.connect(ctx, nil)
 	if err != nil {
 		return "", err
 	}

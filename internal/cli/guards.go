@@ -17,8 +17,11 @@ func init() {
 			resources:   resourcesOf(guardv1.GroupVersion, "clusterguards"),
 			addToScheme: guard.AddToScheme,
 			setup: func(_ context.Context, mgr manager.Manager, opts *runOptions) error {
+				collectGarbageSooner(50)
 				return guard.Setup(mgr, guard.Options{Selector: opts.selector})
 			},
 		})
+		a.addPlanner(guardPlanner())
+		a.addCommand(a.guardsCommand())
 	})
 }

@@ -2,13 +2,16 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // clusterFlags choose a cluster.
@@ -33,6 +36,22 @@ func (f *clusterFlags) load() (*rest.Config, error) {
 		}
 	}
 	return loadKubeconfig(f.kubeconfig, cmp.Or(f.kubecontext, os.Getenv("KUBECONTEXT")))
+}
+
+// connect returns a client of a cluster that answers.
+func (f *clusterFlags) connect(ctx context.Context, addToScheme func(*runtime.Scheme) error) (client.Client, error) {
+	cfg, err := f.load()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := checkCluster(ctx, cfg); err != nil {
+		return nil, err
+	}
+	scheme, err := schemeWith(addToScheme)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(cfg, client.Options{Scheme: scheme})
 }
 
 // loadKubeconfig reads one context of a kubeconfig file; empty arguments mean

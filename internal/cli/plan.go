@@ -86,6 +86,8 @@ type planned struct {
 	redactor *redact.Redactor
 	// profile is set for a CloudProfile that would be written.
 	profile *planreport.Profile
+	// guards is set for one entry, which has no object.
+	guards *plannedGuards
 }
 
 func (a *app) planCommand() *cobra.Command {
@@ -116,6 +118,8 @@ It names the Shoots that a change disrupts, and with --fail-on=disruption exits 
 A DNSZone is printed as a zone file, with the record sets that lose to a rival. If PDNS_API_URL
 is set, -o diff compares with what PowerDNS serves, and lists what is served and not declared.
 
+A ClusterGuard is planned against the cluster as it is now: its actions and findings head the output.
+
 --at shows a CloudProfile as it will be at that time, if sources and Shoots stay as they are.
 
 It exits with 2 for what would be refused. Without a cluster it goes by the CRD, and by
@@ -125,6 +129,7 @@ Kinds: ` + strings.Join(a.plannedKinds(), ", "),
 		Example: `  settle plan -f profile.yaml -f secret.yaml
   settle plan -f profile.yaml --kubeconfig garden.yaml -o diff
   settle plan -f profiles --kubeconfig garden.yaml --offline --prune --fail-on=disruption -o markdown
+  settle plan -f guard.yaml --kubeconfig management.yaml
   PDNS_API_URL=http://pdns:8081 PDNS_API_KEY_FILE=key settle plan -f zones -o diff
   settle plan -f profile.yaml -f live.yaml --at 2028-01-31T00:00:00Z -o html >plan.html`,
 		RunE: func(cmd *cobra.Command, more []string) error {

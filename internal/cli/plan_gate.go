@@ -69,6 +69,7 @@ type planList struct {
 	Items         []map[string]any     `json:"items"`
 	Kind          string               `json:"kind"`
 	CloudProfiles []planreport.Reasons `json:"cloudProfiles,omitempty"`
+	Guards        *plannedGuards       `json:"guards,omitempty"`
 	Deletions     []plannedDeletion    `json:"deletions,omitempty"`
 }
 
@@ -82,6 +83,7 @@ type plannedDeletion struct {
 func newPlanList(plans []printablePlan, items []map[string]any) planList {
 	list := planList{APIVersion: "v1", Kind: "List", Items: items}
 	for _, p := range plans {
+		list.Guards = cmp.Or(list.Guards, p.guards)
 		if p.profile != nil {
 			list.CloudProfiles = append(list.CloudProfiles, p.profile.Reasons())
 		}

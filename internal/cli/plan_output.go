@@ -26,13 +26,14 @@ type printablePlan struct {
 	desired, live *unstructured.Unstructured
 	notes         []string
 	profile       *planreport.Profile
+	guards        *plannedGuards
 }
 
 func (a *app) printPlans(scheme *runtime.Scheme, plans []planned, format string, showSecrets bool) (err error) {
 	printable := make([]printablePlan, len(plans))
 	desired, hidden := []map[string]any{}, false
 	for i, p := range plans {
-		printable[i].notes, printable[i].profile = p.notes, p.profile
+		printable[i].notes, printable[i].profile, printable[i].guards = p.notes, p.profile, p.guards
 		if printable[i].live, err = withoutServerFields(scheme, p.live); err != nil {
 			return err
 		}
@@ -51,6 +52,11 @@ func (a *app) printPlans(scheme *runtime.Scheme, plans []planned, format string,
 	changed := 0
 	switch format {
 	case "yaml":
+		for _, p := range plans {
+			if p.guards != nil {
+				p.guards.writeComments(&out)
+			}
+		}
 		err = writeYAMLDocuments(&out, desired)
 	case "json":
 		encoder := json.NewEncoder(&out)
@@ -77,8 +83,17 @@ func (a *app) printPlans(scheme *runtime.Scheme, plans []planned, format string,
 		fmt.Fprintln(a.stderr, "Nothing would change.")
 		return nil
 	}
-	fmt.Fprintf(a.stderr, "Objects that would change: %d of %d.\n", changed, len(plans))
+	fmt.Fprintf(a.stderr, "Objects that would change: %d of %d.\n", changed, countObjects(printable))
 	return nil
+}
+
+func countObjects(plans []printablePlan) (n int) {
+	for _, p := range plans {
+		if p.guards == nil {
+			n++
+		}
+	}
+	return n
 }
 
 func withoutServerFields(scheme *runtime.Scheme, obj client.Object) (*unstructured.Unstructured, error) {

@@ -27,6 +27,12 @@ func (a *app) printReport(scheme *runtime.Scheme, plans []planned, format string
 			report.Profiles = append(report.Profiles, *p.profile)
 			continue
 		}
+		if p.guards != nil {
+			for _, f := range p.guards.Findings {
+				report.Objects = append(report.Objects, planreport.Object{Name: subjectOf(f), Notes: []string{f.Reason + ": " + f.Message}})
+			}
+			continue
+		}
 		object, err := summarize(scheme, p)
 		if err != nil {
 			return err

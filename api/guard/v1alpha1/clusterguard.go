@@ -83,8 +83,9 @@ type ClusterGuardSpec struct {
 	// +optional
 	Cleanup *Cleanup `json:"cleanup,omitempty"`
 
-	// MachineLimit refuses new Machines for a NodePool, or a MachineDeployment of no
-	// NodePool, that has more than max(minimum, factor x desired) + maxSurge.
+	// MachineLimit refuses new Machines for a NodePool, or for a MachineDeployment or
+	// MachineSet that belongs to no other pool, that has more than
+	// max(minimum, factor x desired) + maxSurge. Machines of no pool count against their Cluster.
 	// +optional
 	MachineLimit *MachineLimit `json:"machineLimit,omitempty"`
 }
@@ -110,8 +111,8 @@ type Cleanup struct{}
 
 // MachineLimit holds the options of the machineLimit section.
 type MachineLimit struct {
-	// Factor multiplies a pool's desired size, which is the autoscaler's maximum if
-	// there is one, and otherwise its replicas.
+	// Factor multiplies a pool's desired size, which is the greater of its replicas and
+	// the autoscaler's maximum. That of a Cluster is its control plane's replicas.
 	// +kubebuilder:default=5
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
@@ -138,8 +139,7 @@ type MachineLimit struct {
 
 // Quota sizes the ResourceQuota.
 type Quota struct {
-	// Headroom is added to the sum of the limits of the namespace's pools. It must
-	// cover the Machines of no pool, such as those of control planes.
+	// Headroom is added to the sum of the limits of the namespace's pools, MachinePools and Clusters.
 	// +kubebuilder:default=10
 	// +kubebuilder:validation:Minimum=0
 	// +optional

@@ -12,6 +12,9 @@ const (
 	IdentityConflict       = "IdentityConflict"
 	ControlPlaneUnverified = "ControlPlaneUnverified"
 	MachineLimitExceeded   = "MachineLimitExceeded"
+	QuotaFull              = "QuotaFull"
+	MachineChurn           = "MachineChurn"
+	DeletionHeldUp         = "DeletionHeldUp"
 	CountUnknown           = "CountUnknown"
 	InvalidPause           = "InvalidPause"
 	PauseContested         = "PauseContested"
@@ -71,7 +74,7 @@ type ClusterGuardStatus struct {
 type Summary struct {
 	// HostedClusters is the number whose identity is guarded.
 	HostedClusters int32 `json:"hostedClusters"`
-	// Pools is the number of guarded NodePools, and MachineDeployments of no NodePool.
+	// Pools is the number of guarded NodePools, and of MachineDeployments and MachineSets that belong to no other pool.
 	Pools int32 `json:"pools"`
 	// Findings is the number of findings, listed or not.
 	Findings int32 `json:"findings"`

@@ -89,14 +89,15 @@ spec:
                 type: object
               machineLimit:
                 description: |-
-                  MachineLimit refuses new Machines for a NodePool, or a MachineDeployment of no
-                  NodePool, that has more than max(minimum, factor x desired) + maxSurge.
+                  MachineLimit refuses new Machines for a NodePool, or for a MachineDeployment or
+                  MachineSet that belongs to no other pool, that has more than
+                  max(minimum, factor x desired) + maxSurge. Machines of no pool count against their Cluster.
                 properties:
                   factor:
                     default: 5
                     description: |-
-                      Factor multiplies a pool's desired size, which is the autoscaler's maximum if
-                      there is one, and otherwise its replicas.
+                      Factor multiplies a pool's desired size, which is the greater of its replicas and
+                      the autoscaler's maximum. That of a Cluster is its control plane's replicas.
                     format: int32
                     maximum: 1000
                     minimum: 1
@@ -122,9 +123,8 @@ spec:
                     properties:
                       headroom:
                         default: 10
-                        description: |-
-                          Headroom is added to the sum of the limits of the namespace's pools. It must
-                          cover the Machines of no pool, such as those of control planes.
+                        description: Headroom is added to the sum of the limits of
+                          the namespace's pools, MachinePools and Clusters.
                         format: int32
                         minimum: 0
                         type: integer
@@ -403,8 +403,8 @@ spec:
                     format: int32
                     type: integer
                   pools:
-                    description: Pools is the number of guarded NodePools, and MachineDeployments
-                      of no NodePool.
+                    description: Pools is the number of guarded NodePools, and of
+                      MachineDeployments and MachineSets that belong to no other pool.
                     format: int32
                     type: integer
                 required:

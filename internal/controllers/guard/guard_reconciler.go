@@ -13,21 +13,17 @@ import (
 
 	guardv1 "github.com/settle/settle/api/guard/v1alpha1"
 	"github.com/settle/settle/converge"
-	"github.com/settle/settle/internal/controllers/guard/capi"
-	"github.com/settle/settle/internal/controllers/guard/hypershift"
 	"github.com/settle/settle/internal/controllers/guard/policy"
+	"github.com/settle/settle/internal/controllers/guard/state"
 	"github.com/settle/settle/poll"
 )
 
 var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
 // guardReconciler is the controller of ClusterGuards.
-type guardReconciler struct {
-	*shared
-	client client.Client
-}
+type guardReconciler struct{ *shared }
 
-func (r *guardReconciler) reconcile(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard) error {
+func (r guardReconciler) reconcile(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard) error {
 	if _, err := selectorOf(g); err != nil {
 		return converge.Stalled("InvalidSelector", "spec.namespaceSelector is invalid, so what the guard has done stays as it is: %w", err)
 	}
@@ -46,12 +42,13 @@ func (r *guardReconciler) reconcile(ctx context.Context, p *converge.Pass, g *gu
 	if installErr != nil {
 		return converge.WithReason("PolicyNotInstalled", installErr)
 	}
-	proofErr := r.prove(ctx, p, g, policies, policy.Range{Namespace: openNamespace(namespaces), ControlPlane: total.controlPlane})
+	target := policy.Target{Namespace: openNamespace(namespaces), ControlPlane: total.controlPlane, Versions: r.versions}
+	proofErr := prove(ctx, p, g, policies, target)
 	return errors.Join(total.failure(), proofErr, readiness(p, g, has, total))
 }
 
 // finalize removes the policies, and waits for the namespaces' passes to remove the rest.
-func (r *guardReconciler) finalize(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard) error {
+func (r guardReconciler) finalize(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard) error {
 	if err := p.Prune(ctx); err != nil {
 		return err
 	}
@@ -68,41 +65,24 @@ func (r *guardReconciler) finalize(ctx context.Context, p *converge.Pass, g *gua
 
 // gather returns the sum of the namespaces' reports. Until all have reported it is
 // pending, which leaves the status alone after a restart.
-func (r *guardReconciler) gather(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard) (*guardReport, []corev1.Namespace, error) {
+func (r guardReconciler) gather(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard) (*guardReport, []corev1.Namespace, error) {
 	var namespaces corev1.NamespaceList
 	if err := p.List(ctx, &namespaces, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, nil, err
 	}
-	total := sum(g, namespaces.Items, r.ledger.All(p))
+	total := sum(g, namespaces.Items, r.entries.All(p))
 	if total == nil {
 		return nil, nil, fmt.Errorf("visiting the namespaces: %w", poll.ErrPending)
 	}
 	return total, namespaces.Items, nil
 }
 
-func (r *guardReport) failure() error {
-	if len(r.failures) == 0 {
-		return nil
-	}
-	return converge.WithReason("NamespacesFailing", errors.New(strings.Join(firstFew(r.failures), "; ")))
-}
-
-func installedKinds(ctx context.Context, p *converge.Pass) (has policy.Installed, err error) {
-	for name, installed := range map[string]*bool{
-		"hostedclusters." + hypershift.GroupVersion.Group:      &has.HostedClusters,
-		"hostedcontrolplanes." + hypershift.GroupVersion.Group: &has.ControlPlanes,
-		"nodepools." + hypershift.GroupVersion.Group:           &has.NodePools,
-		"clusters." + capi.Group:                               &has.Clusters,
-		"machines." + capi.Group:                               &has.Machines,
-	} {
-		crd := metadataOf(crdKind)
-		err := p.Get(ctx, client.ObjectKey{Name: name}, crd)
-		if client.IgnoreNotFound(err) != nil {
-			return has, err
-		}
-		*installed = err == nil && crd.DeletionTimestamp == nil
-	}
-	return has, nil
+func installedKinds(ctx context.Context, p *converge.Pass) (policy.Installed, error) {
+	return policy.FindInstalled(func(resource schema.GroupResource) (bool, error) {
+		crd := state.Metadata(crdKind)
+		err := p.Get(ctx, client.ObjectKey{Name: resource.String()}, crd)
+		return err == nil && crd.DeletionTimestamp == nil, client.IgnoreNotFound(err)
+	})
 }
 
 // readiness judges a guard whose policies and namespaces are in order. Findings do

@@ -15,6 +15,7 @@ import (
 	"github.com/settle/settle/apply"
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/guard/policy"
+	"github.com/settle/settle/internal/controllers/guard/records"
 )
 
 // install keeps exactly these policies. We own all of their spec: an added
@@ -36,13 +37,13 @@ func install(ctx context.Context, p *converge.Pass, policies []policy.Policy) er
 
 // prove tries each version of each policy until it has refused a dry run. The
 // proof is kept in the status, so a restart sends nothing.
-func (r *guardReconciler) prove(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard, policies []policy.Policy, in policy.Range) error {
+func prove(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard, policies []policy.Policy, in policy.Target) error {
 	var states []guardv1.Policy
 	var errs []error
 	for _, pol := range policies {
 		state := guardv1.Policy{Name: pol.Definition.Name, State: guardv1.Proven, Proof: pol.Fingerprint()}
 		if !slices.Contains(g.Status.Policies, state) {
-			if err := pol.Prove(ctx, r.client, in); errors.Is(err, policy.ErrNoControlPlane) {
+			if err := pol.Prove(ctx, p, in); errors.Is(err, policy.ErrNoControlPlane) {
 				state.State, state.Proof = guardv1.Untried, ""
 			} else if err != nil {
 				state.State, state.Proof = guardv1.Unproven, ""
@@ -75,7 +76,7 @@ func openNamespace(namespaces []corev1.Namespace) string {
 	name := ""
 	for i := range namespaces {
 		ns := &namespaces[i]
-		if _, exempt := ns.Labels[policy.BreakGlassLabel]; !exempt && ns.DeletionTimestamp == nil && (name == "" || ns.Name == metav1.NamespaceDefault) {
+		if _, exempt := ns.Labels[records.BreakGlassLabel]; !exempt && ns.DeletionTimestamp == nil && (name == "" || ns.Name == metav1.NamespaceDefault) {
 			name = ns.Name
 		}
 	}

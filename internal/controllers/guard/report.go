@@ -2,19 +2,29 @@ package guard
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	guardv1 "github.com/settle/settle/api/guard/v1alpha1"
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/controllers/guard/action"
 	"github.com/settle/settle/internal/kube/errtext"
 )
+
+// An entry is what one Namespace's passes found and did, for the guards' status. Nothing
+// in it needs to survive a restart.
+type entry struct {
+	// report is that of the last pass that was not partial.
+	report  report
+	actions actionLog
+}
 
 // A report is the result of a pass.
 type report struct {
@@ -22,6 +32,8 @@ type report struct {
 	generations map[types.UID]int64
 	// byGuard is keyed by the guard's name. The report of "" concerns all: it is the undoing of what a guard left.
 	byGuard map[string]*guardReport
+	// partial is set after a lost race, or while a cache fills. Another pass follows.
+	partial bool
 }
 
 // A guardReport is what concerns one guard: in one namespace, or summed over all.
@@ -36,12 +48,6 @@ type guardReport struct {
 	actions []guardv1.Action
 }
 
-type overlap struct {
-	namespace     string
-	section       section
-	winner, loser string
-}
-
 func newReport(guards []guardv1.ClusterGuard) report {
 	r := report{generations: make(map[types.UID]int64, len(guards)), byGuard: map[string]*guardReport{}}
 	for i := range guards {
@@ -50,11 +56,67 @@ func newReport(guards []guardv1.ClusterGuard) report {
 	return r
 }
 
-func (r report) of(g *guardv1.ClusterGuard) *guardReport {
-	if r.byGuard[nameOf(g)] == nil {
-		r.byGuard[nameOf(g)] = &guardReport{}
+func (r *report) of(guard string) *guardReport {
+	if r.byGuard[guard] == nil {
+		r.byGuard[guard] = &guardReport{}
 	}
-	return r.byGuard[nameOf(g)]
+	return r.byGuard[guard]
+}
+
+// add notes a decision and what became of its actions, and returns the errors of both.
+func (r *report) add(d decision, outcomes []action.Outcome) []error {
+	for _, o := range d.overlaps {
+		r.of(o.winner).overlaps = append(r.of(o.winner).overlaps, o)
+		r.of(o.loser).overlaps = append(r.of(o.loser).overlaps, o)
+	}
+	own := r.of(nameOf(d.guard))
+	// A pool counts once, however many sections it has.
+	own.hostedClusters, own.pools = own.hostedClusters+d.HostedClusters, max(own.pools, d.Pools)
+	own.controlPlane = cmp.Or(own.controlPlane, d.ControlPlane)
+	for _, n := range d.Findings {
+		if n.Message != "" {
+			own.findings = append(own.findings, newFinding(n))
+		}
+	}
+
+	errs := d.Errs
+	for _, o := range outcomes {
+		r.partial = r.partial || o.Result == action.Invalid
+		if o.Result == action.Failed && !slices.Contains(errs, o.Err) {
+			errs = append(errs, o.Err)
+		}
+	}
+	for _, err := range errs {
+		if isLostRace(err) || errors.Is(err, converge.ErrSyncing) {
+			r.partial = true
+		} else {
+			own.failures = append(own.failures, errtext.Stable(err))
+		}
+	}
+	return errs
+}
+
+func isLostRace(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err)
+}
+
+// sum adds up a guard's reports and actions, or returns nil while a namespace has not been
+// reconciled for its present generation.
+func sum(g *guardv1.ClusterGuard, namespaces []corev1.Namespace, entries map[types.UID]entry) *guardReport {
+	total := &guardReport{}
+	for i := range namespaces {
+		e := entries[namespaces[i].UID]
+		if e.report.generations[g.UID] != g.Generation {
+			return nil
+		}
+		total.add(e.report.byGuard[g.Name])
+		total.add(e.report.byGuard[""])
+		total.actions = append(total.actions, e.actions[g.UID]...)
+	}
+	total.findings = sortFindings(total.findings)
+	slices.Sort(total.failures)
+	total.failures = slices.Compact(total.failures)
+	return total
 }
 
 func (r *guardReport) add(other *guardReport) {
@@ -68,70 +130,31 @@ func (r *guardReport) add(other *guardReport) {
 	r.controlPlane = cmp.Or(r.controlPlane, other.controlPlane)
 }
 
-// normalize sorts the lists, and drops what several sections or namespaces said alike.
-func (r *guardReport) normalize() {
-	slices.SortFunc(r.findings, func(a, b finding) int {
-		return cmp.Or(cmp.Compare(urgency(a.reason), urgency(b.reason)), compareNotes(a.note(), b.note()))
-	})
-	r.findings = slices.Compact(r.findings)
-	slices.Sort(r.failures)
-	r.failures = slices.Compact(r.failures)
-}
-
-// A finding is a statement about one object: a state, or an action.
-type finding struct {
-	reason  string
-	about   corev1.ObjectReference
-	message string
-}
-
-func newFinding(reason string, about corev1.ObjectReference, message string) finding {
-	const maxMessage = 1024 // an Event's limit
-	return finding{reason, about, errtext.Cut(message, maxMessage)}
-}
-
-func (f finding) note() guardv1.Note {
-	return guardv1.Note{Reason: f.reason, Kind: f.about.Kind, Namespace: f.about.Namespace, Name: f.about.Name, Message: f.message}
-}
-
-func compareNotes(a, b guardv1.Note) int {
-	return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind),
-		cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message))
-}
-
-// warnings are the reasons that are also conditions, the most urgent first.
-var warnings = []string{
-	guardv1.IdentityConflict, guardv1.MachineLimitExceeded, guardv1.PauseContested, guardv1.InvalidPause,
-	guardv1.BreakGlass, guardv1.CountUnknown, guardv1.ControlPlaneUnverified, guardv1.PoolMissing,
-}
-
-func urgency(reason string) int {
-	if i := slices.Index(warnings, reason); i >= 0 {
-		return i
+func (r *guardReport) failure() error {
+	if len(r.failures) == 0 {
+		return nil
 	}
-	return len(warnings)
+	return converge.WithReason("NamespacesFailing", errors.New(action.FirstFew(r.failures, "; ")))
 }
 
-// announce records an Event on the object that a finding is about.
-func announce(p *converge.Pass, f finding) {
-	eventType := corev1.EventTypeNormal
-	if slices.Contains(warnings, f.reason) || f.reason == guardv1.MachinesRefused {
-		eventType = corev1.EventTypeWarning
+// An actionLog holds the latest actions of each guard, by its UID.
+type actionLog map[types.UID][]guardv1.Action
+
+// of returns a copy that has only these guards.
+func (l actionLog) of(guards []guardv1.ClusterGuard) actionLog {
+	kept := actionLog{}
+	for i := range guards {
+		if uid := guards[i].UID; l[uid] != nil {
+			kept[uid] = l[uid]
+		}
 	}
-	p.EventFor(&f.about, eventType, f.reason, "%s", f.message)
+	return kept
 }
 
-func reference(kind schema.GroupVersionKind, obj metav1.Object) corev1.ObjectReference {
-	return corev1.ObjectReference{
-		APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
+// add leaves the old list as it is, since that is published.
+func (l actionLog) add(g *guardv1.ClusterGuard, f finding, now time.Time) {
+	if g != nil {
+		done := guardv1.Action{Time: metav1.NewTime(now).Rfc3339Copy(), Note: f.note()}
+		l[g.UID] = latestActions(append(slices.Clone(l[g.UID]), done))
 	}
-}
-
-// firstFew shortens a list for a message.
-func firstFew(items []string) []string {
-	const most = 5
-	if len(items) <= most {
-		return items
-	}
-	return append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
 }

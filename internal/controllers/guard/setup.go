@@ -3,12 +3,15 @@
 // One controller reconciles each Namespace and does there what the guards ask. A
 // Namespace outlives the pools and clusters in it, so what they leave behind is
 // cleared without a finalizer on HyperShift's objects, and the work for an event
-// is bounded by one namespace. Another controller keeps each guard's admission
-// policies, and sums the namespaces' reports into its status.
+// is bounded by one namespace. A pass gathers the namespace's state, gives each
+// section its mode, has it decide in a pure function, and executes the actions.
+// [Plan] and [Release] share those steps.
+//
+// Another controller keeps each guard's admission policies, and sums the
+// namespaces' reports into its status.
 package guard
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -20,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -28,7 +32,7 @@ import (
 	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/guard/capi"
 	"github.com/settle/settle/internal/controllers/guard/hypershift"
-	"github.com/settle/settle/internal/kube/objects"
+	"github.com/settle/settle/internal/controllers/guard/state"
 )
 
 //go:generate go tool controller-gen rbac:roleName=settle-guards paths=. output:rbac:dir=../../../config/rbac/guards
@@ -44,7 +48,8 @@ import (
 // +kubebuilder:rbac:groups=hypershift.openshift.io,resources=hostedclusters,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=hypershift.openshift.io,resources=hostedcontrolplanes;nodepools,verbs=get;list;watch
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machinedeployments;machinesets;machinehealthchecks,verbs=get;list;watch;patch;delete
-// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=get;list;watch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machinepools;machines,verbs=get;list;watch
+// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanes,verbs=get;list;watch
 
 // The engine looks for a Lease when a guard without policies is deleted:
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get
@@ -54,7 +59,10 @@ import (
 // +kubebuilder:rbac:groups=hypershift.openshift.io,resources=hostedcontrolplanes,verbs=patch
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines,verbs=create
 
-const finalizer = "settle.dev/guard"
+const (
+	finalizer            = "settle.dev/guard"
+	namespacesController = "guarded-namespaces"
+)
 
 // Options adjust the controllers.
 type Options struct {
@@ -72,41 +80,44 @@ func Setup(mgr manager.Manager, opts Options) error {
 	if opts.Selector == nil {
 		opts.Selector = labels.Everything()
 	}
-	shared := &shared{mine: func(g *guardv1.ClusterGuard) bool { return opts.Selector.Matches(labels.Set(g.Labels)) }}
-	return errors.Join(setupGuards(mgr, shared), setupNamespaces(mgr, shared))
+	versions, err := capiVersions(mgr.GetRESTMapper())
+	if err != nil {
+		return err
+	}
+	mine := func(g *guardv1.ClusterGuard) bool { return opts.Selector.Matches(labels.Set(g.Labels)) }
+	shared := &shared{mine: mine, versions: versions}
+	return errors.Join(setupGuards(mgr, guardReconciler{shared}), setupNamespaces(mgr, namespaceReconciler{shared}))
 }
 
-func setupGuards(mgr manager.Manager, shared *shared) error {
-	r := &guardReconciler{shared: shared, client: mgr.GetClient()}
+// shared is what the two controllers have in common.
+type shared struct {
+	mine     func(*guardv1.ClusterGuard) bool
+	versions []string
+	// entries has one for each Namespace, by its UID.
+	entries converge.Table[types.UID, entry]
+}
+
+func setupGuards(mgr manager.Manager, r guardReconciler) error {
 	return converge.For[*guardv1.ClusterGuard](mgr, "guards").
-		Only(shared.mine).
+		Only(r.mine).
 		Reads(&corev1.Namespace{}, converge.Project(namespaceLabels)).
-		Reads(metadataOf(crdKind), converge.Project(existence)).
+		Reads(state.Metadata(crdKind), converge.Project(existence)).
 		Applies(&admissionv1.ValidatingAdmissionPolicy{}).
 		Applies(&admissionv1.ValidatingAdmissionPolicyBinding{}).
 		Finalize(finalizer, r.finalize).
 		Complete(r.reconcile)
 }
 
-func setupNamespaces(mgr manager.Manager, shared *shared) error {
-	versions, err := capiVersions(mgr.GetRESTMapper())
-	if err != nil {
-		return err
-	}
-	r := &namespaceReconciler{shared: shared, versions: versions}
-	b := converge.For[*corev1.Namespace](mgr, "guarded-namespaces", converge.Project(namespaceMetadata)).
+func setupNamespaces(mgr manager.Manager, r namespaceReconciler) error {
+	b := converge.For[*corev1.Namespace](mgr, namespacesController, converge.Project(state.Namespaces.Project)).
 		Workers(16).
-		Reads(&guardv1.ClusterGuard{}, converge.Project(guardSpec)).
-		Reads(&corev1.ResourceQuota{}, converge.Project(quotaSpec)).
-		Reads(&hypershift.HostedCluster{}, converge.Project(clusterFields), converge.Index(byInvalidPause, clusterWithInvalidPause)).
-		Reads(&hypershift.HostedControlPlane{}, converge.Project(controlPlaneFields), converge.Index(byClusterNamespace, clusterNamespace)).
-		Reads(&hypershift.NodePool{}, converge.Project(poolFields),
-			converge.Index(byControlPlaneNamespace, controlPlaneNamespace), converge.Index(byInvalidPause, poolWithInvalidPause))
-	for _, version := range r.versions {
-		b.Reads(metadataOf(capi.Kind(version, capi.Machine)), converge.Project(machineFields)).
-			Reads(metadataOf(capi.Kind(version, capi.MachineSet)), converge.Project(poolObjectFields)).
-			Reads(metadataOf(capi.Kind(version, capi.MachineHealthCheck)), converge.Project(poolObjectFields)).
-			Reads(objects.Unstructured(capi.Kind(version, capi.MachineDeployment)), converge.Project(deploymentFields))
+		Reads(&guardv1.ClusterGuard{}, converge.Project(guardSpec))
+	for _, kind := range state.Kinds(r.versions) {
+		opts := []converge.KindOption{converge.Project(kind.Project)}
+		for name, values := range kind.Indexes {
+			opts = append(opts, converge.Index(name, values))
+		}
+		b.Reads(kind.Object, opts...)
 	}
 	// A terminating namespace is reconciled too: a pause of ours would hold it for ever.
 	return b.Finalize("", r.reconcile).Complete(r.reconcile)
@@ -131,11 +142,17 @@ func capiVersions(mapper meta.RESTMapper) ([]string, error) {
 	}
 }
 
-func metadataOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
-	obj := &metav1.PartialObjectMetadata{}
-	obj.SetGroupVersionKind(kind)
+func existence(obj *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
+	obj.ObjectMeta = metav1.ObjectMeta{DeletionTimestamp: obj.DeletionTimestamp}
 	return obj
 }
 
-// valueOr reads a field that the CRD defaults, in case an old CRD did not.
-func valueOr(field *int32, fallback int32) int64 { return int64(*cmp.Or(field, &fallback)) }
+func namespaceLabels(ns *corev1.Namespace) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Labels: ns.Labels, DeletionTimestamp: ns.DeletionTimestamp}}
+}
+
+func guardSpec(g *guardv1.ClusterGuard) *guardv1.ClusterGuard {
+	return &guardv1.ClusterGuard{Spec: g.Spec, ObjectMeta: metav1.ObjectMeta{
+		Labels: g.Labels, Generation: g.Generation, CreationTimestamp: g.CreationTimestamp, DeletionTimestamp: g.DeletionTimestamp,
+	}}
+}

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	guardv1 "github.com/settle/settle/api/guard/v1alpha1"
 	"github.com/settle/settle/converge"
+	"github.com/settle/settle/internal/controllers/guard/action"
 )
 
 const (
@@ -68,7 +68,7 @@ func isNews(g *guardv1.ClusterGuard, n guardv1.Note, before []guardv1.Note) bool
 }
 
 // latestActions returns the last few, each once. Its order is total, so merging
-// the ledger's into the stored ones a second time changes nothing.
+// the namespaces' into the stored ones a second time changes nothing.
 func latestActions(all []guardv1.Action) []guardv1.Action {
 	compare := func(a, b guardv1.Action) int {
 		return cmp.Or(a.Time.Compare(b.Time.Time), compareNotes(a.Note, b.Note))
@@ -91,28 +91,28 @@ func describeFindings(findings []finding, reason string) string {
 	var lines []string
 	for _, f := range findings {
 		if f.reason == reason {
-			lines = append(lines, fmt.Sprintf("%s %s: %s", f.about.Kind, strings.TrimPrefix(f.about.Namespace+"/"+f.about.Name, "/"), f.message))
+			lines = append(lines, action.Describe(f.about)+": "+f.message)
 		}
 	}
-	return strings.Join(firstFew(lines), "; ")
+	return action.FirstFew(lines, "; ")
 }
 
 func describeOverlaps(overlaps []overlap) string {
 	type pair struct{ winner, loser string }
-	sections, namespaces := map[pair][]string{}, map[pair][]string{}
+	names, namespaces := map[pair][]string{}, map[pair][]string{}
 	for _, o := range overlaps {
 		p := pair{o.winner, o.loser}
-		sections[p], namespaces[p] = append(sections[p], string(o.section)), append(namespaces[p], o.namespace)
+		names[p], namespaces[p] = append(names[p], string(o.section)), append(namespaces[p], o.namespace)
 	}
 	distinct := func(items []string) string {
 		slices.Sort(items)
-		return strings.Join(firstFew(slices.Compact(items)), ", ")
+		return action.FirstFew(slices.Compact(items), ", ")
 	}
 	var lines []string
-	for p := range sections {
+	for p := range names {
 		lines = append(lines, fmt.Sprintf("ClusterGuards %s and %s both have %s in the namespaces %s, where only %[1]s applies",
-			p.winner, p.loser, distinct(sections[p]), distinct(namespaces[p])))
+			p.winner, p.loser, distinct(names[p]), distinct(namespaces[p])))
 	}
 	slices.Sort(lines)
-	return strings.Join(firstFew(lines), "; ")
+	return action.FirstFew(lines, "; ")
 }

@@ -1,15 +1,9 @@
-// Package capi holds the few fields and conventions of Cluster API that the
-// guards depend on, for both of its API versions.
+// Package capi holds the few fields and conventions of Cluster API that the guards depend on, for both of
+// its API versions. The types are kept out of the scheme, where another controller may have put Cluster API's own.
 package capi
 
 import (
-	"strconv"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // The API group and its versions.
@@ -21,68 +15,49 @@ const (
 
 // The kinds.
 const (
-	Machine            = "Machine"
-	MachineSet         = "MachineSet"
-	MachineDeployment  = "MachineDeployment"
-	MachineHealthCheck = "MachineHealthCheck"
+	Cluster             = "Cluster"
+	Machine             = "Machine"
+	MachineSet          = "MachineSet"
+	MachineDeployment   = "MachineDeployment"
+	MachineHealthCheck  = "MachineHealthCheck"
+	MachinePool         = "MachinePool"
+	KubeadmControlPlane = "KubeadmControlPlane"
+)
+
+// The labels that say what an object belongs to.
+const (
+	ClusterLabel     = "cluster.x-k8s.io/cluster-name"
+	DeploymentLabel  = "cluster.x-k8s.io/deployment-name"
+	SetLabel         = "cluster.x-k8s.io/set-name"
+	MachinePoolLabel = "cluster.x-k8s.io/pool-name"
+	// ControlPlaneLabel has no value.
+	ControlPlaneLabel = "cluster.x-k8s.io/control-plane"
 )
 
 const (
 	// PausedAnnotation stops an object's controller, whatever its value. It stops deletion too.
 	PausedAnnotation = "cluster.x-k8s.io/paused"
-	// DeploymentLabel on a MachineSet or a Machine names its MachineDeployment.
-	DeploymentLabel = "cluster.x-k8s.io/deployment-name"
-	// AutoscalerMaxAnnotation on a MachineDeployment is the size to which the autoscaler may grow it.
+	// AutoscalerMaxAnnotation is the size to which the autoscaler may grow an object.
+	// HyperShift writes "0" where there is no autoscaling.
 	AutoscalerMaxAnnotation = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
+	// DesiredReplicasAnnotation on a MachineSet is the size of its whole MachineDeployment.
+	DesiredReplicasAnnotation = "machinedeployment.clusters.x-k8s.io/desired-replicas"
 )
+
+// PoolLabels are the kinds that make Machines, each with the label that it gives them, the nearest owner first.
+var PoolLabels = []struct{ Kind, Label string }{
+	{MachineSet, SetLabel}, {MachineDeployment, DeploymentLabel}, {MachinePool, MachinePoolLabel},
+}
 
 // Kind returns one version of a kind.
 func Kind(version, kind string) schema.GroupVersionKind {
+	if kind == KubeadmControlPlane {
+		return schema.GroupVersionKind{Group: "controlplane." + Group, Version: version, Kind: kind}
+	}
 	return schema.GroupVersionKind{Group: Group, Version: version, Kind: kind}
 }
 
-// Deployment is part of a MachineDeployment of either version. It is kept out
-// of the scheme, where another controller may have put Cluster API's own type.
-type Deployment struct {
-	metav1.PartialObjectMetadata `json:",inline"`
-
-	Spec struct {
-		Replicas int32 `json:"replicas"`
-		// Strategy is where v1beta1 has it, and Rollout where v1beta2 does.
-		Strategy *strategy `json:"strategy,omitempty"`
-		Rollout  struct {
-			Strategy *strategy `json:"strategy,omitempty"`
-		} `json:"rollout"`
-	} `json:"spec"`
-}
-
-type strategy struct {
-	Type          string `json:"type"`
-	RollingUpdate struct {
-		MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`
-	} `json:"rollingUpdate"`
-}
-
-// DecodeDeployment reads a MachineDeployment.
-func DecodeDeployment(u *unstructured.Unstructured) (*Deployment, error) {
-	d := &Deployment{}
-	return d, runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, d)
-}
-
-// Desired returns the autoscaler's maximum if there is one, and otherwise the replicas.
-func (d *Deployment) Desired() int32 {
-	if most, err := strconv.ParseInt(d.Annotations[AutoscalerMaxAnnotation], 10, 32); err == nil && most >= 0 {
-		return int32(most)
-	}
-	return d.Spec.Replicas
-}
-
-// Rollout returns the type of the rollout strategy and its maxSurge, as far as they are set.
-func (d *Deployment) Rollout() (strategyType string, maxSurge *intstr.IntOrString) {
-	for _, s := range []*strategy{d.Spec.Rollout.Strategy, d.Spec.Strategy} {
-		if s != nil {
-			return s.Type, s.RollingUpdate.MaxSurge
-		}
-	}
-	return "", nil
+// MakesMachines reports whether a kind is one of [PoolLabels].
+func MakesMachines(kind string) bool {
+	return kind == MachineSet || kind == MachineDeployment || kind == MachinePool
 }

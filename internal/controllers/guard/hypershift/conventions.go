@@ -1,14 +1,24 @@
 package hypershift
 
 import (
+	"crypto/sha256"
+	"encoding/base32"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// The kinds.
+const (
+	ClusterKind      = "HostedCluster"
+	ControlPlaneKind = "HostedControlPlane"
+	PoolKind         = "NodePool"
 )
 
 const (
@@ -74,9 +84,15 @@ func (p PausedUntil) Valid() bool {
 
 var separators = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
-// NewInfraID returns a random ID of the form that HyperShift gives a cluster of this name.
-func NewInfraID(name string) string {
-	const maxStem, randomLength = 21, 5
-	stem := separators.ReplaceAllString(name, "-")
-	return strings.TrimRight(stem[:min(len(stem), maxStem)], "-") + "-" + rand.String(randomLength)
+// NewIdentity returns IDs of the form that HyperShift gives a cluster. They are as
+// random as its UID, from which they come, so that a plan shows what will be minted.
+func (c *HostedCluster) NewIdentity() Identity {
+	const maxStem, suffixLength = 21, 5
+	stem := separators.ReplaceAllString(c.Name, "-")
+	sum := sha256.Sum256([]byte("infraID " + c.UID))
+	suffix := rand.SafeEncodeString(base32.StdEncoding.EncodeToString(sum[:])[:suffixLength])
+	return Identity{
+		InfraID:   strings.TrimRight(stem[:min(len(stem), maxStem)], "-") + "-" + suffix,
+		ClusterID: uuid.NewHash(sha256.New(), uuid.Nil, []byte(c.UID), 4).String(),
+	}
 }

@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"testing"
 	"time"
+
+	"github.com/google/uuid"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 func TestPausedUntil(t *testing.T) {
@@ -28,15 +31,26 @@ func TestPausedUntil(t *testing.T) {
 	}
 }
 
-func TestNewInfraID(t *testing.T) {
+func TestNewIdentity(t *testing.T) {
+	clusterIDs := map[string]bool{}
 	for name, stem := range map[string]string{
 		"demo":                        "demo",
 		"eu.prod--1":                  "eu-prod-1",
 		"twenty-characters-xx-and-on": "twenty-characters-xx",
 		"abcdefghijklmnopqrstuvwxyz":  "abcdefghijklmnopqrstu",
 	} {
-		if got := NewInfraID(name); !regexp.MustCompile("^" + stem + "-[bcdfghjklmnpqrstvwxz2456789]{5}$").MatchString(got) {
-			t.Errorf("%s: got %s, want %s and five characters", name, got, stem)
+		cluster := &HostedCluster{}
+		cluster.Name, cluster.UID = name, types.UID("uid-"+name)
+		got := cluster.NewIdentity()
+		if !regexp.MustCompile("^" + stem + "-[bcdfghjklmnpqrstvwxz2456789]{5}$").MatchString(got.InfraID) {
+			t.Errorf("%s: got %s, want %s and five characters", name, got.InfraID, stem)
+		}
+		if id, err := uuid.Parse(got.ClusterID); err != nil || id.Version() != 4 || clusterIDs[got.ClusterID] {
+			t.Errorf("%s: %s is not a new UUID of version 4", name, got.ClusterID)
+		}
+		clusterIDs[got.ClusterID] = true
+		if cluster.UID += "-again"; cluster.NewIdentity().InfraID == got.InfraID {
+			t.Errorf("%s: a second cluster of the name gets the same infraID", name)
 		}
 	}
 }

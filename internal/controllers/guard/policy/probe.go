@@ -8,12 +8,16 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/settle/settle/converge"
 	"github.com/settle/settle/internal/controllers/guard/capi"
 	"github.com/settle/settle/internal/controllers/guard/hypershift"
+	"github.com/settle/settle/internal/controllers/guard/records"
+	"github.com/settle/settle/internal/kube/objects"
 )
 
 const (
@@ -27,30 +31,34 @@ const (
 // ErrNoControlPlane means that there is nothing to try a policy on yet.
 var ErrNoControlPlane = errors.New("there is no HostedControlPlane to try it on")
 
-// A Range is where probes may be aimed.
-type Range struct {
+// A Target is where probes may be aimed.
+type Target struct {
 	// Namespace is any in which objects can be created.
 	Namespace string
 	// ControlPlane is a guarded HostedControlPlane with an infraID, if there is one.
 	ControlPlane client.ObjectKey
+	// Versions are those of Cluster API that may be served.
+	Versions []string
 }
 
 type probe struct {
-	request           func(ctx context.Context, dryRun client.Client, at client.ObjectKey, policy string) error
+	request           func(ctx context.Context, p *converge.Pass, at Target, policy string) error
 	needsControlPlane bool
 	// expect tells the policy's refusal from a failure to evaluate it, which refuses too.
 	expect string
 }
 
 // Prove sends a dry run that the policy must refuse, and returns nil if it does.
-func (p Policy) Prove(ctx context.Context, c client.Client, in Range) error {
-	at, name := client.ObjectKey{Namespace: in.Namespace}, p.Definition.Name
+func (p Policy) Prove(ctx context.Context, pass *converge.Pass, at Target) error {
 	if p.probe.needsControlPlane {
-		if at = in.ControlPlane; at.Name == "" {
+		if at.ControlPlane.Name == "" {
 			return ErrNoControlPlane
 		}
+		at.Namespace = at.ControlPlane.Namespace
 	}
-	switch err := p.probe.request(ctx, client.NewDryRunClient(c), at, name); {
+	name := p.Definition.Name
+	err := p.probe.request(ctx, pass, at, name)
+	switch {
 	case err == nil:
 		return errors.New("it let a dry run pass")
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "'"+name+"'") && strings.Contains(err.Error(), p.probe.expect):
@@ -63,7 +71,7 @@ func (p Policy) Prove(ctx context.Context, c client.Client, in Range) error {
 // Fingerprint identifies the stored versions of a policy that has been applied.
 func (p Policy) Fingerprint() string {
 	sum := sha256.Sum256(fmt.Appendln(nil, p.Definition.UID, p.Definition.Generation, p.Binding.UID, p.Binding.Generation))
-	return Record(fmt.Sprintf("%x", sum[:8]))
+	return records.Value(fmt.Sprintf("%x", sum[:8]))
 }
 
 func probeObject(kind schema.GroupVersionKind, namespace, policy string) *unstructured.Unstructured {
@@ -77,32 +85,35 @@ func probeObject(kind schema.GroupVersionKind, namespace, policy string) *unstru
 
 // createHostedCluster sends no spec: the schema is checked before policies are,
 // and what a spec needs differs between releases.
-func createHostedCluster(ctx context.Context, dryRun client.Client, at client.ObjectKey, policy string) error {
-	return dryRun.Create(ctx, probeObject(hypershift.GroupVersion.WithKind("HostedCluster"), at.Namespace, policy))
+func createHostedCluster(ctx context.Context, p *converge.Pass, at Target, policy string) error {
+	return p.Create(ctx, probeObject(hypershift.GroupVersion.WithKind(hypershift.ClusterKind), at.Namespace, policy), converge.DryRun)
 }
 
-func changeControlPlane(ctx context.Context, dryRun client.Client, at client.ObjectKey, policy string) error {
-	plane := &hypershift.HostedControlPlane{}
-	plane.Namespace, plane.Name = at.Namespace, at.Name
-	patch := client.MergeFrom(plane.DeepCopy())
-	plane.Annotations, plane.Spec.InfraID = map[string]string{probeAnnotation: policy}, probeName
-	return dryRun.Patch(ctx, plane, patch)
-}
-
-func createMachine(ctx context.Context, dryRun client.Client, at client.ObjectKey, policy string) error {
-	const infrastructure = "infrastructure." + capi.Group
-	mapping, err := dryRun.RESTMapper().RESTMapping(schema.GroupKind{Group: capi.Group, Kind: capi.Machine}, capi.V1beta2, capi.V1beta1)
-	if err != nil {
+func changeControlPlane(ctx context.Context, p *converge.Pass, at Target, policy string) error {
+	var plane hypershift.HostedControlPlane
+	if err := p.Live().Get(ctx, at.ControlPlane, &plane); err != nil {
 		return err
 	}
-	ref := map[string]any{"apiGroup": infrastructure, "kind": "Probe", "name": probeName}
-	if mapping.GroupVersionKind.Version == capi.V1beta1 {
-		ref = map[string]any{"apiVersion": infrastructure + "/" + capi.V1beta1, "kind": "Probe", "name": probeName}
+	objects.SetAnnotation(&plane, probeAnnotation, policy)
+	plane.Spec.InfraID = probeName
+	return p.Patch(ctx, &plane, converge.DryRun)
+}
+
+func createMachine(ctx context.Context, p *converge.Pass, at Target, policy string) (err error) {
+	const infrastructure = "infrastructure." + capi.Group
+	for _, version := range at.Versions {
+		ref := map[string]any{"apiGroup": infrastructure, "kind": "Probe", "name": probeName}
+		if version == capi.V1beta1 {
+			ref = map[string]any{"apiVersion": infrastructure + "/" + capi.V1beta1, "kind": "Probe", "name": probeName}
+		}
+		machine := probeObject(capi.Kind(version, capi.Machine), at.Namespace, policy)
+		machine.SetLabels(map[string]string{capi.DeploymentLabel: probeName})
+		machine.Object["spec"] = map[string]any{
+			"clusterName": probeName, "bootstrap": map[string]any{"dataSecretName": probeName}, "infrastructureRef": ref,
+		}
+		if err = p.Create(ctx, machine, converge.DryRun); !meta.IsNoMatchError(err) {
+			break
+		}
 	}
-	machine := probeObject(mapping.GroupVersionKind, at.Namespace, policy)
-	machine.SetLabels(map[string]string{capi.DeploymentLabel: probeName})
-	machine.Object["spec"] = map[string]any{
-		"clusterName": probeName, "bootstrap": map[string]any{"dataSecretName": probeName}, "infrastructureRef": ref,
-	}
-	return dryRun.Create(ctx, machine)
+	return err
 }
