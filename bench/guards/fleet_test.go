@@ -98,21 +98,30 @@ func (f *fleet) grow(b *testing.B, size int) {
 			guardtest.Parse("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", h.ControlPlaneNamespace()),
 			h.HostedCluster(), h.ControlPlane(), guardtest.With(h.NodePool("pool-"+h.Name), "{spec: {replicas: 8}}"),
 		}
-		for _, kind := range []string{"MachineDeployment", "MachineSet", "MachineHealthCheck"} {
-			objs = append(objs, h.Member(kind, "pool-"+h.Name, "pool-"+h.Name))
+		deployment := guardtest.With(h.Member("MachineDeployment", "pool-"+h.Name, "pool-"+h.Name), "{spec: {replicas: 8}}")
+		if err := f.create(b, append(objs, deployment, h.Member("MachineHealthCheck", "pool-"+h.Name, "pool-"+h.Name))...); err != nil {
+			return err
 		}
-		machine := h.Machine("pool-" + h.Name)
-		for n := range machinesPerCluster {
-			machine.SetName(fmt.Sprint("machine-", n))
-			objs = append(objs, machine.DeepCopy())
+		set := guardtest.SetOf(deployment)
+		if err := f.create(b, set); err != nil {
+			return err
 		}
-		for _, obj := range objs {
-			if err := f.Client.Create(b.Context(), obj); err != nil {
-				return err
-			}
+		machines := make([]*guardtest.Object, machinesPerCluster)
+		for n := range machines {
+			machines[n] = guardtest.MachineOf(set)
+			machines[n].SetName(fmt.Sprint("machine-", n))
 		}
-		return nil
+		return f.create(b, machines...)
 	})
+}
+
+func (f *fleet) create(b *testing.B, objs ...*guardtest.Object) error {
+	for _, obj := range objs {
+		if err := f.Client.Create(b.Context(), obj); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *fleet) awaitReady(b *testing.B) {

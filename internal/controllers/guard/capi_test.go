@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	guardv1 "github.com/settle/settle/api/guard/v1alpha1"
+	"github.com/settle/settle/internal/controllers/guard/guardtest"
 )
 
 func runClusterAPI(t *testing.T, kubeconfig string) {
@@ -83,6 +84,23 @@ func (w *world) awaitReported(obj *object, conditionType string, parts ...string
 	})
 }
 
+// maxOvershoot is the figure in docs/performance.md. One Machine crosses the limit, and the rest are made until the refusal is stored.
+const maxOvershoot = 10
+
+// awaitStopped waits until Cluster API has been refused a Machine of a pool, and checks how far it got.
+func (w *world) awaitStopped(g *object, kind, name string, limit int) {
+	w.t.Helper()
+	w.awaitFindings(g, "MachineLimitExceeded "+kind+" "+name)
+	w.eventually(func() error {
+		return contains("the MachineSet", fmt.Sprint(w.list(set)[0].Object["status"]), "no new Machines for "+kind)
+	})
+	overshoot := len(w.list("Machine")) - limit
+	w.t.Logf("the limit of %d was overshot by %d Machines", limit, overshoot)
+	if overshoot < 1 || overshoot > maxOvershoot {
+		w.t.Errorf("that is not from 1 to %d", maxOvershoot)
+	}
+}
+
 func TestWithClusterAPIsControllers(t *testing.T) {
 	runClusterAPI(t, shared.Cluster(t).Kubeconfig)
 	start := func(t *testing.T, spec string) (w *world, g, pool, md *object) {
@@ -123,22 +141,62 @@ func TestWithClusterAPIsControllers(t *testing.T) {
 		}
 	})
 
+	t.Run("a paused Cluster or Machine is named when it holds up a deletion", func(t *testing.T) {
+		w, g, pool, _ := start(t, allSections)
+		machine := w.list("Machine")[0]
+		w.patch(machine, theirPause)
+		w.patch(w.Hosted.Cluster(), "{spec: {paused: true}}")
+		w.awaitReported(machine, "Paused", "True", "Cluster spec.paused")
+		w.delete(pool)
+		const waits = "PoolDeleting NodePool workers"
+		w.awaitFindings(g, waits, "DeletionHeldUp Cluster "+guardtest.InfraID, "DeletionHeldUp Machine "+machine.GetName())
+
+		w.patch(w.Hosted.Cluster(), "{spec: {paused: false}}")
+		w.awaitCount("Machine", 1)
+		w.awaitFindings(g, waits, "DeletionHeldUp Machine "+machine.GetName())
+		w.must(contains("the finding", w.status(g).Findings[1].Message, "held up by the pause of Machine "+machine.GetName()))
+		w.patch(machine, noPause)
+		w.awaitCount(deployment, 0)
+		w.awaitFindings(g)
+	})
+
 	t.Run("a runaway is stopped", func(t *testing.T) {
-		const limit, runaway = 11, 500
 		w, g, _, md := start(t, allSections)
-		w.patch(md, "{spec: {replicas: %d}}", runaway)
-		w.awaitCondition(g, guardv1.MachineLimitExceeded, "True")
-		w.eventually(func() error {
-			return contains("the MachineSet", fmt.Sprint(w.list(set)[0].Object["status"]), "no new Machines for NodePool")
-		})
-		machines := len(w.list("Machine"))
-		t.Logf("the limit of %d was overshot by %d Machines", limit, machines-limit)
-		if machines <= limit || machines > runaway/5 {
-			t.Errorf("there are %d Machines", machines)
-		}
+		w.patch(md, "{spec: {replicas: 500}}")
+		w.awaitStopped(g, "NodePool", "workers", 11)
 		w.patch(md, "{spec: {replicas: 2}}")
 		w.awaitCount("Machine", 2)
 		w.awaitAllowed(w.Machine("workers"))
+	})
+
+	startPlain := func(t *testing.T) (w *world, g *object) {
+		w = newWorld(t)
+		w.create(with(w.Hosted.Cluster(), "{spec: {controlPlaneRef: null}}"), w.Template())
+		return w, w.plainGuard("mode: Enforce, machineLimit: {}")
+	}
+
+	t.Run("a MachineSet whose selector misses its own Machines is stopped", func(t *testing.T) {
+		w, g := startPlain(t)
+		// Cluster API's webhook admits this, since the template matches. The controller then overwrites that label.
+		const label = "{cluster.x-k8s.io/set-name: former-name}"
+		lone := w.create(with(w.Member(set, "lone", ""), "{spec: {selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s}}}}", label))
+		w.awaitStopped(g, set, "lone", 10)
+		w.patch(lone, theirPause)
+	})
+
+	t.Run("Machines that lose their labels count by their owner", func(t *testing.T) {
+		w, g := startPlain(t)
+		w.onEach("Machine", func(machine *object) {
+			if machine.GetLabels()[deploymentKey] != "" {
+				_ = w.tryPatch(machine, "{metadata: {labels: {cluster.x-k8s.io/deployment-name: null, cluster.x-k8s.io/set-name: null}}}")
+			}
+		})
+		const label = "{cluster.x-k8s.io/deployment-name: workers}" // as the webhook's default selector has it
+		w.create(with(w.Member(deployment, "workers", ""), "{spec: {selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s}}}}", label))
+		w.awaitStopped(g, deployment, "workers", 11)
+		unlabelled := with(guardtest.MachineOf(w.list(set)[0]), "{metadata: {labels: null}}")
+		w.must(checkRefused(w.tryCreate(unlabelled), "no new Machines for MachineDeployment workers: "))
+		w.patch(w.Hosted.Cluster(), "{spec: {paused: true}}")
 	})
 
 	t.Run("scaling from 100 to 2 completes", func(t *testing.T) {

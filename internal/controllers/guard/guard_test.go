@@ -37,11 +37,10 @@ func TestReportThenEnforceThenRemove(t *testing.T) {
 
 	expectTraces := func(want bool) {
 		t.Helper()
-		quota := guardtest.Parse("{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %s, name: settle-machines}}", w.ControlPlaneNamespace())
 		_, paused := w.live(pausedSet).GetAnnotations()[pausedKey]
 		w.must(equal("the MachineSet is paused", paused, want))
 		w.must(equal("the cluster is paused", w.spec(cluster, "pausedUntil") != "", want))
-		w.must(equal("there is a quota", w.live(quota) != nil, want))
+		w.must(equal("there is a quota", w.live(w.quota()) != nil, want))
 		w.must(equal("there are the records "+strings.Join(w.records(), " "), len(w.records()) > 0, want))
 		w.awaitPolicies(g, map[bool]string{true: allPolicies}[want])
 	}

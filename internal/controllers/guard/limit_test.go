@@ -1,7 +1,9 @@
 package guard_test
 
 import (
+	"cmp"
 	"net/http"
+	"strconv"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -78,21 +80,27 @@ func TestTheLimitFailsClosed(t *testing.T) {
 	w.awaitFindings(g)
 }
 
+func (w *world) quota() *object {
+	return guardtest.Parse("{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %s, name: settle-machines}}", w.ControlPlaneNamespace())
+}
+
+// awaitCap waits until the quota is in force.
+func (w *world) awaitCap(want int) {
+	w.t.Helper()
+	w.eventually(func() error {
+		got, _, _ := unstructured.NestedString(cmp.Or(w.live(w.quota()), &object{}).Object, "status", "hard", "count/machines.cluster.x-k8s.io")
+		return equal("the cap", got, strconv.Itoa(want))
+	})
+}
+
 func TestTheQuotaHoldsWhileSettleIsDown(t *testing.T) {
 	w := newWorld(t)
 	pool := w.create(w.NodePool("workers"))
 	g := w.guard("mode: Enforce, machineLimit: {factor: 1, minimum: 0, quota: {headroom: 2}}")
-	quota := guardtest.Parse("{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %s, name: settle-machines}}", w.ControlPlaneNamespace())
-	awaitCap := func(want string) {
-		t.Helper()
-		w.eventually(func() error {
-			got, _, _ := unstructured.NestedString(w.live(quota).Object, "status", "hard", "count/machines.cluster.x-k8s.io")
-			return equal("the cap", got, want)
-		})
-	}
-	awaitCap("5")
+	quota := w.quota()
+	w.awaitCap(5)
 	w.patch(pool, "{spec: {replicas: 3}}")
-	awaitCap("6")
+	w.awaitCap(6)
 	w.expectRest()
 
 	w.m.Stop(t)
@@ -101,8 +109,10 @@ func TestTheQuotaHoldsWhileSettleIsDown(t *testing.T) {
 	}
 	w.awaitRefused(w.Machine("workers"), "exceeded quota")
 	w.m.Start(t)
+	w.awaitCondition(g, guardv1.QuotaFull, "True", w.ControlPlaneNamespace()+"/settle-machines", "all the 6 Machines")
 	w.patch(g, "{spec: {machineLimit: {quota: null}}}")
 	w.awaitGone(quota)
+	w.awaitNoCondition(g, guardv1.QuotaFull)
 
 	w.create(quota)
 	w.patch(g, "{spec: {machineLimit: {quota: {}}}}")
@@ -110,4 +120,65 @@ func TestTheQuotaHoldsWhileSettleIsDown(t *testing.T) {
 	w.delete(g)
 	w.awaitGone(g)
 	w.must(equal("somebody else's quota", w.live(quota).GetResourceVersion() != "", true))
+}
+
+func TestMachinesOfNoPoolCountAgainstTheirCluster(t *testing.T) {
+	w := newWorld(t)
+	cluster, controlPlane := w.KubeadmCluster(3)
+	spot := w.create(with(w.MachinePool("spot"), "{spec: {replicas: 12}}"), cluster, controlPlane)
+	g := w.plainGuard("mode: Enforce, machineLimit: {factor: 1, minimum: 0, quota: {headroom: 5}}")
+	w.awaitCap(12 + 3 + 5)
+	w.createMany(12, guardtest.MachineOf(spot))
+	w.createMany(3, guardtest.MachineOf(controlPlane))
+	w.m.Settle(t)
+	w.awaitFindings(g)
+
+	w.create(w.Machine(""))
+	w.awaitRefused(w.Machine(""), "Cluster "+guardtest.InfraID, "max(0, 1 x 3 control plane replicas)")
+	w.awaitFindings(g, "MachineLimitExceeded Cluster "+guardtest.InfraID)
+	w.must(checkRefused(w.tryCreate(guardtest.MachineOf(controlPlane))))
+	for _, metadata := range []string{
+		"annotations: {hypershift.openshift.io/nodePool: a/missing}",
+		"labels: {cluster.x-k8s.io/deployment-name: missing}",
+		"labels: {cluster.x-k8s.io/set-name: missing}",
+		"labels: {cluster.x-k8s.io/pool-name: missing}",
+		"ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineSet, name: missing, uid: x}]",
+	} {
+		w.must(w.tryCreate(with(w.Machine(""), "{metadata: {%s}}", metadata)))
+	}
+	w.must(w.tryCreate(with(w.Machine(""), "{spec: {clusterName: another}}")))
+	w.expectRest()
+
+	w.patch(controlPlane, "{spec: {replicas: 5}}")
+	w.awaitAllowed(w.Machine(""))
+}
+
+func TestChurnIsFoundInAnyModeAndNotRefused(t *testing.T) {
+	for _, mode := range []string{"Report", "Enforce"} {
+		t.Run(mode, func(t *testing.T) {
+			w := newWorld(t)
+			pool, machines := w.create(w.NodePool("workers")), w.createMany(2, w.Machine("workers"))
+			g := w.guard("mode: " + mode + ", machineLimit: {}")
+			replace := func() {
+				for i, old := range machines {
+					machines[i] = w.create(w.Machine("workers"))
+					w.delete(old)
+				}
+			}
+			replace()
+			w.m.Settle(t)
+			w.awaitFindings(g)
+
+			for range 19 {
+				passes := w.metric("settle_passes_total", "guarded-namespaces", "run")
+				replace()
+				w.eventually(func() error { // real Machines outlive a pass
+					return equal("a pass", w.metric("settle_passes_total", "guarded-namespaces", "run") > passes, true)
+				})
+			}
+			w.awaitFindings(g, "MachineChurn NodePool workers")
+			w.awaitOneEvent(pool, guardv1.MachineChurn)
+			w.must(w.tryCreate(w.Machine("workers")))
+		})
+	}
 }

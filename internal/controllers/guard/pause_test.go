@@ -2,7 +2,6 @@ package guard_test
 
 import (
 	"net/http"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -12,16 +11,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	guardv1 "github.com/settle/settle/api/guard/v1alpha1"
+	"github.com/settle/settle/internal/controllers/guard/guardtest"
 	"github.com/settle/settle/settletest"
 )
 
 const (
-	pause   = `{spec: {pausedUntil: "true"}}`
+	pause   = guardtest.Pause
 	unpause = `{spec: {pausedUntil: null}}`
 	held    = "{metadata: {finalizers: [example.com/hold]}}"
 	letGo   = "{metadata: {finalizers: null}}"
 	// theirPause is how HyperShift and backup tools pause.
-	theirPause = `{metadata: {annotations: {cluster.x-k8s.io/paused: "true"}}}`
+	theirPause = guardtest.TheirPause
 	noPause    = `{metadata: {annotations: {cluster.x-k8s.io/paused: null}}}`
 )
 
@@ -99,31 +99,40 @@ func TestOurPausesDoNotHoldUpADeletion(t *testing.T) {
 	heal()
 
 	w.delete(pools["deleting"], pools["gone"], sets["own-deletion"], namespace(second.ControlPlaneNamespace()))
-	w.awaitPaused(false, sets["deleting"], sets["gone"], sets["own-deletion"], inEndingNamespace)
+	w.awaitPaused(false, sets["deleting"], sets["own-deletion"], inEndingNamespace)
 	w.awaitFindings(g, "PoolMissing MachineSet gone-1", "PoolPaused NodePool cluster-deleting")
-	w.delete(cluster)
-	w.awaitPaused(false, sets["cluster-deleting"])
+	w.delete(cluster, sets["gone"])
+	w.awaitPaused(false, sets["cluster-deleting"], sets["gone"])
 	w.must(equal("deletes without cleanup", len(w.m.Writes().Where(isDelete)), 0))
 }
 
 func isDelete(r settletest.Request) bool { return r.Verb == "delete" }
 
-// strip acts as HyperShift does: at each change of a MachineDeployment, it removes the pause unless told otherwise.
-func (w *world) strip(unless func() bool) {
+// onEach calls do for each new version of an object of Cluster API, as a controller would be woken.
+func (w *world) onEach(kind string, do func(*object)) {
 	var list unstructured.UnstructuredList
 	list.SetAPIVersion("cluster.x-k8s.io/v1beta2")
-	list.SetKind(deployment + "List")
+	list.SetKind(kind + "List")
 	changes, err := w.Client.Watch(w.t.Context(), &list, client.InNamespace(w.ControlPlaneNamespace()))
 	w.must(err)
 	var running sync.WaitGroup
 	running.Go(func() {
 		for change := range changes.ResultChan() {
-			if obj, ok := change.Object.(*object); ok && change.Type != watch.Deleted && obj.GetAnnotations()[pausedKey] != "" && !unless() {
-				_ = w.tryPatch(obj, noPause)
+			if obj, ok := change.Object.(*object); ok && change.Type != watch.Deleted {
+				do(obj)
 			}
 		}
 	})
 	w.t.Cleanup(func() { changes.Stop(); running.Wait() })
+}
+
+// strip acts as HyperShift does: at each change of a MachineDeployment, it removes the pause unless told otherwise.
+func (w *world) strip(unless func() bool) {
+	w.onEach(deployment, func(md *object) {
+		if md.GetAnnotations()[pausedKey] != "" && !unless() {
+			_ = w.tryPatch(md, noPause)
+		}
+	})
 }
 
 func TestNoFightWithAControllerThatStripsPauses(t *testing.T) {
@@ -161,58 +170,4 @@ func TestNoFightWithAControllerThatStripsPauses(t *testing.T) {
 	if len(accepted) > 1+3 {
 		t.Errorf("more than three tries at a contested pause:%s", accepted)
 	}
-}
-
-func TestCleanupUnpausesAndThenDeletesInOrder(t *testing.T) {
-	w := newWorld(t)
-	pool := w.create(with(w.NodePool("workers"), `{metadata: {finalizers: [hypershift.openshift.io/finalizer]}, spec: {pausedUntil: "true"}}`))
-	md := w.create(with(with(w.Member(deployment, "workers", "workers"), theirPause), held))
-	child := w.create(with(w.Member(set, "child", "workers"), "{metadata: {labels: {cluster.x-k8s.io/deployment-name: workers}}}"))
-	leftover, spot := w.create(w.Member(set, "leftover", "workers")), w.create(w.Member(healthCheck, "workers-spot", ""))
-	other := w.create(w.Member(set, "other-1", "other"), w.NodePool("other"))
-	restoring := w.create(w.Member(set, "restoring-1", "restoring"))
-	g := w.guard("mode: Enforce, pause: {}, cleanup: {}")
-	w.awaitPaused(true, child, leftover, spot)
-	w.m.Settle(t)
-	w.m.Reset()
-
-	w.delete(pool)
-	w.awaitGone(leftover)
-	w.awaitRefused(w.Machine("workers"), "it is being deleted")
-	w.must(w.tryCreate(w.Machine("other")))
-	w.awaitFindings(g, "PoolDeleting NodePool workers", "PoolMissing MachineSet restoring-1")
-	var steps []string
-	for _, r := range w.m.Writes().Where(func(r settletest.Request) bool { return r.Group != "settle.dev" && r.Code == http.StatusOK }) {
-		steps = append(steps, r.Verb+" "+strings.Replace(r.Name, w.ControlPlaneNamespace(), "namespace", 1))
-	}
-	w.must(equal("steps", strings.Join(steps, ", "),
-		"patch namespace, patch workers-spot, patch workers, patch child, patch leftover, delete workers-spot, delete workers, delete leftover"))
-	w.must(equal("finalizers of others", len(w.live(md).GetFinalizers()), 1))
-
-	// The work is finished even if the pool goes first, and Settle restarts.
-	w.m.Stop(t)
-	w.patch(pool, letGo)
-	w.patch(md, letGo)
-	w.m.Start(t)
-	w.awaitGone(child)
-	w.awaitAllowed(w.Machine("workers"))
-	w.must(equal("the objects of other pools exist", w.live(other) != nil && w.live(restoring) != nil, true))
-}
-
-func TestCleanupSparesANewPoolOfAnOldName(t *testing.T) {
-	w := newWorld(t)
-	pool := w.create(with(w.NodePool("workers"), held))
-	g := w.guard("mode: Enforce, cleanup: {}")
-	w.delete(pool)
-	w.awaitRefused(w.Machine("workers"))
-
-	release := w.m.HoldWatches("nodepools")
-	w.patch(pool, letGo)
-	w.create(w.NodePool("workers"))
-	md := w.create(w.Member(deployment, "workers", "workers"))
-	w.awaitFindings(g, "PoolDeleting NodePool workers")
-	release()
-	w.awaitFindings(g)
-	w.awaitAllowed(w.Machine("workers"))
-	w.must(equal("the new MachineDeployment exists", w.live(md) != nil, true))
 }

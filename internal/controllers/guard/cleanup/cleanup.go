@@ -47,7 +47,7 @@ func Decide(s *state.Namespace) (plan action.Plan) {
 	var checks []action.Check
 	for _, d := range all {
 		if !d.restored {
-			refusals[state.PoolName(d.key)] = d.refusal()
+			refusals[state.PoolName(d.key)] = d.refusal(s, objects)
 		}
 		if uids, grew := d.record(s); len(uids) > 0 {
 			seen[state.PoolName(d.key)] = uids
@@ -97,14 +97,23 @@ func deletions(s *state.Namespace, pools map[client.ObjectKey]*state.NodePool, o
 	return all
 }
 
-func (d deletion) refusal() records.Refusal {
-	refusal := records.Refusal{Why: "it is being deleted"}
+// refusal keeps the names of objects that have gone, so that it is not written again for each.
+func (d deletion) refusal(s *state.Namespace, existing []*state.PoolObject) records.Refusal {
+	stored := records.ParseRefusals(s.Annotations[records.DeletingAnnotation])[state.PoolName(d.key)]
+	gone := slices.DeleteFunc(stored.Also, func(name records.Pool) bool {
+		return slices.ContainsFunc(existing, func(o *state.PoolObject) bool { return o.Pool() == name })
+	})
+	return records.Refusal{Also: append(gone, d.names()...), Why: "it is being deleted"}
+}
+
+// names returns the pool's MachineDeployments and MachineSets.
+func (d deletion) names() (names []records.Pool) {
 	for _, o := range d.objects {
 		if capi.MakesMachines(o.Kind) {
-			refusal.Also = append(refusal.Also, records.PoolOf(o.Kind, o.Name))
+			names = append(names, o.Pool())
 		}
 	}
-	return refusal
+	return names
 }
 
 // record returns the UIDs to keep. They change only when an object is new, not as each one goes.

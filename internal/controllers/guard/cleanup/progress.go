@@ -59,7 +59,7 @@ func (d deletion) findProgress(plan *action.Plan, s *state.Namespace) {
 
 // machines returns those of the deleted pool. After a restore they cannot be told from the new ones.
 func (d deletion) machines(all []metav1.PartialObjectMetadata) (machines []*metav1.PartialObjectMetadata) {
-	names := append(d.refusal().Also, state.PoolName(d.key))
+	names := append(d.names(), state.PoolName(d.key))
 	isOurs := func(pool records.Pool) bool { return slices.Contains(names, pool) }
 	for i := range all {
 		if !d.restored && slices.ContainsFunc(state.Claims(&all[i]), isOurs) {

@@ -39,3 +39,12 @@ func CRDs() []string {
 	}
 	return append(paths, filepath.Join(root, "internal/controllers/guard/guardtest/testdata/hypershift.yaml"))
 }
+
+// PlainCRDs returns the paths of the kinds of Cluster API that HyperShift does not install.
+func PlainCRDs() []string {
+	module := moduleDir("sigs.k8s.io/cluster-api")
+	return []string{
+		filepath.Join(module, "core/config/crd/bases/cluster.x-k8s.io_machinepools.yaml"),
+		filepath.Join(module, "controlplane/kubeadm/config/crd/bases/controlplane.cluster.x-k8s.io_kubeadmcontrolplanes.yaml"),
+	}
+}

@@ -81,7 +81,7 @@ func findPools(s *state.Namespace) (counter, error) {
 		pools[name] = &poolCount{name: name, about: action.Reference(pool), size: sizeOfNodePool(pool.NodePool)}
 	}
 	for _, o := range slices.Concat(deployments, sets) {
-		name, above := records.PoolOf(o.Kind, o.Name), pools[state.PoolName(o.NodePool)]
+		name, above := o.Pool(), pools[state.PoolName(o.NodePool)]
 		var deployment *poolCount
 		if o.Kind == capi.MachineSet {
 			deployment = pools[records.PoolOf(capi.MachineDeployment, o.Deployment())]

@@ -94,6 +94,9 @@ func (o *PoolObject) Metadata() *metav1.PartialObjectMetadata { return &o.Partia
 
 func (o *PoolObject) String() string { return o.Kind + " " + o.Name }
 
+// Pool returns the object's name in the records.
+func (o *PoolObject) Pool() records.Pool { return records.PoolOf(o.Kind, o.Name) }
+
 // Paused reports whether anybody has paused the object.
 func (o *PoolObject) Paused() bool { return metav1.HasAnnotation(o.ObjectMeta, capi.PausedAnnotation) }
 
