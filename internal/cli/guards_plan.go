@@ -36,7 +36,8 @@ func planGuards(ctx context.Context, in planInput) ([]planned, error) {
 	for i, obj := range in.objects {
 		guards[i] = obj.(*guardv1.ClusterGuard)
 		if guards[i].Spec.Mode != guardv1.Enforce {
-			in.progress.Printf("ClusterGuard %s only reports. To plan its changes, set spec.mode: Enforce.", term.Safe(guards[i].Name))
+			in.progress.Printf("ClusterGuard %s only reports. To plan its changes, set spec.mode: Enforce.",
+				term.Safe(guards[i].Name))
 		}
 	}
 	if in.cluster == nil {

@@ -71,7 +71,7 @@ func (s *storm) loseChanges(c *settletest.Cluster) {
 }
 
 // backedUp returns Settle's objects in the tenant cluster, with their children and the Secrets and ConfigMaps that they read.
-// ClusterGuards are not among them: a guard that is absent counts as deleted, and its pauses are lifted.
+// ClusterGuards are not among them: beside another, one that is absent counts as deleted, and its pauses are lifted.
 func (w *world) backedUp() []ref {
 	restorable := slices.DeleteFunc(ownKinds(), func(kind string) bool { return kind == "ClusterGuard" })
 	refs := w.list(append(restorable,

@@ -25,7 +25,9 @@ func newFinding(n action.Note) finding {
 }
 
 func (f finding) note() guardv1.Note {
-	return guardv1.Note{Reason: f.reason, Kind: f.about.Kind, Namespace: f.about.Namespace, Name: f.about.Name, Message: f.message}
+	return guardv1.Note{
+		Reason: f.reason, Kind: f.about.Kind, Namespace: f.about.Namespace, Name: f.about.Name, Message: f.message,
+	}
 }
 
 // warnings are the reasons that are also conditions, the most urgent first.

@@ -25,7 +25,8 @@ type guardReconciler struct{ *shared }
 
 func (r guardReconciler) reconcile(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard) error {
 	if _, err := selectorOf(g); err != nil {
-		return converge.Stalled("InvalidSelector", "spec.namespaceSelector is invalid, so what the guard has done stays as it is: %w", err)
+		return converge.Stalled("InvalidSelector",
+			"spec.namespaceSelector is invalid, so what the guard has done stays as it is: %w", err)
 	}
 	has, err := installedKinds(ctx, p)
 	if err != nil {
@@ -65,7 +66,8 @@ func (r guardReconciler) finalize(ctx context.Context, p *converge.Pass, g *guar
 
 // gather returns the sum of the namespaces' reports. Until all have reported it is
 // pending, which leaves the status alone after a restart.
-func (r guardReconciler) gather(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard) (*guardReport, []corev1.Namespace, error) {
+func (r guardReconciler) gather(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard,
+) (*guardReport, []corev1.Namespace, error) {
 	var namespaces corev1.NamespaceList
 	if err := p.List(ctx, &namespaces, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, nil, err

@@ -30,7 +30,8 @@ var (
 )
 
 var findingReasons = slices.Concat(warnings, []string{
-	guardv1.PoolPaused, guardv1.PoolDeleting, guardv1.WouldRestore, guardv1.WouldMint, guardv1.WouldPause, guardv1.WouldDelete,
+	guardv1.PoolPaused, guardv1.PoolDeleting,
+	guardv1.WouldRestore, guardv1.WouldMint, guardv1.WouldPause, guardv1.WouldDelete,
 })
 
 func setFindingMetrics(guard string, total *guardReport) {
@@ -56,7 +57,8 @@ func setPolicyMetrics(guard string, policies []guardv1.Policy) {
 }
 
 func dropMetrics(guard string) {
-	for _, vec := range []*prometheus.MetricVec{actions.MetricVec, findings.MetricVec, covered.MetricVec, policiesByState.MetricVec} {
+	all := []*prometheus.MetricVec{actions.MetricVec, findings.MetricVec, covered.MetricVec, policiesByState.MetricVec}
+	for _, vec := range all {
 		vec.DeletePartialMatch(prometheus.Labels{"guard": guard})
 	}
 }

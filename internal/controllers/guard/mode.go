@@ -67,7 +67,8 @@ type overlap struct {
 }
 
 // assign gives a section to a guard that enforces, so that trying out a guard disarms nothing, and then to the oldest.
-func assign(s section, in state.Scope, guards []guardv1.ClusterGuard, mine func(*guardv1.ClusterGuard) bool) assignment {
+func assign(s section, in state.Scope, guards []guardv1.ClusterGuard, mine func(*guardv1.ClusterGuard) bool,
+) assignment {
 	// A guard that is deleted undoes its work before it goes, so with none at all they are still to be restored.
 	// What only refuses Machines goes even then, since nothing would keep it up to date.
 	doubtful := len(guards) == 0 && (s == identitySection || s == pauseSection)
@@ -120,5 +121,7 @@ func selectorOf(g *guardv1.ClusterGuard) (labels.Selector, error) {
 
 // needsMachines reports whether any guard has a section that reads them.
 func needsMachines(guards []guardv1.ClusterGuard) bool {
-	return slices.ContainsFunc(guards, func(g guardv1.ClusterGuard) bool { return limitSection.in(&g) || cleanupSection.in(&g) })
+	return slices.ContainsFunc(guards, func(g guardv1.ClusterGuard) bool {
+		return limitSection.in(&g) || cleanupSection.in(&g)
+	})
 }

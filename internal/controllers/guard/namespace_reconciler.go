@@ -59,7 +59,8 @@ func (r namespaceReconciler) reconcile(ctx context.Context, p *converge.Pass, ns
 	return errors.Join(errs...)
 }
 
-// follow announces an action, or asks for the pass that its outcome needs. g is nil for the undoing of what a guard left.
+// follow announces an action, or asks for the pass that its outcome needs.
+// g is nil for the undoing of what a guard left.
 func follow(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard, o action.Outcome, done actionLog) {
 	switch o.Result {
 	case action.Stale:

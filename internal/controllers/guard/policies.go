@@ -37,7 +37,8 @@ func install(ctx context.Context, p *converge.Pass, policies []policy.Policy) er
 
 // prove tries each version of each policy until it has refused a dry run. The
 // proof is kept in the status, so a restart sends nothing.
-func prove(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard, policies []policy.Policy, in policy.Target) error {
+func prove(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard, policies []policy.Policy, in policy.Target,
+) error {
 	var states []guardv1.Policy
 	var errs []error
 	for _, pol := range policies {
@@ -76,7 +77,8 @@ func openNamespace(namespaces []corev1.Namespace) string {
 	name := ""
 	for i := range namespaces {
 		ns := &namespaces[i]
-		if _, exempt := ns.Labels[records.BreakGlassLabel]; !exempt && ns.DeletionTimestamp == nil && (name == "" || ns.Name == metav1.NamespaceDefault) {
+		open := !metav1.HasLabel(ns.ObjectMeta, records.BreakGlassLabel) && ns.DeletionTimestamp == nil
+		if open && (name == "" || ns.Name == metav1.NamespaceDefault) {
 			name = ns.Name
 		}
 	}

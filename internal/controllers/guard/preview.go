@@ -27,7 +27,8 @@ type Preview struct {
 	Actions, Findings []guardv1.Note
 }
 
-// A Change is an object as it is and as it would be. One that is created lacks the first, and one that is deleted the second.
+// A Change is an object as it is and as it would be.
+// One that is created lacks the first, and one that is deleted the second.
 type Change struct {
 	Live, Desired client.Object
 	Actions       []guardv1.Note
@@ -102,7 +103,8 @@ func foreseen(n action.Note) finding {
 	return newFinding(n)
 }
 
-func replaceGuards(stored []guardv1.ClusterGuard, planned []*guardv1.ClusterGuard, now time.Time) []guardv1.ClusterGuard {
+func replaceGuards(stored []guardv1.ClusterGuard, planned []*guardv1.ClusterGuard, now time.Time,
+) []guardv1.ClusterGuard {
 	guards := slices.Clone(stored)
 	for _, g := range planned {
 		i := slices.IndexFunc(guards, func(other guardv1.ClusterGuard) bool { return other.Name == g.Name })

@@ -14,7 +14,8 @@ import (
 )
 
 // addPolicies compares a guard's policies and bindings with the cluster's, if there is one.
-func (p *Preview) addPolicies(ctx context.Context, c client.Client, g *guardv1.ClusterGuard, wanted []policy.Policy) error {
+func (p *Preview) addPolicies(ctx context.Context, c client.Client, g *guardv1.ClusterGuard, wanted []policy.Policy,
+) error {
 	for _, name := range policy.Names(g) {
 		var live, desired [2]client.Object
 		for _, pol := range wanted {

@@ -153,6 +153,7 @@ func namespaceLabels(ns *corev1.Namespace) *corev1.Namespace {
 
 func guardSpec(g *guardv1.ClusterGuard) *guardv1.ClusterGuard {
 	return &guardv1.ClusterGuard{Spec: g.Spec, ObjectMeta: metav1.ObjectMeta{
-		Labels: g.Labels, Generation: g.Generation, CreationTimestamp: g.CreationTimestamp, DeletionTimestamp: g.DeletionTimestamp,
+		Labels: g.Labels, Generation: g.Generation,
+		CreationTimestamp: g.CreationTimestamp, DeletionTimestamp: g.DeletionTimestamp,
 	}}
 }

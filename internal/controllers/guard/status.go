@@ -44,7 +44,9 @@ func describe(p *converge.Pass, g *guardv1.ClusterGuard, total *guardReport) {
 
 	g.Status.Findings = notes
 	g.Status.RecentActions = latestActions(slices.Concat(g.Status.RecentActions, total.actions))
-	g.Status.Summary = &guardv1.Summary{HostedClusters: int32(total.hostedClusters), Pools: int32(total.pools), Findings: int32(len(total.findings))}
+	g.Status.Summary = &guardv1.Summary{
+		HostedClusters: int32(total.hostedClusters), Pools: int32(total.pools), Findings: int32(len(total.findings)),
+	}
 	for _, reason := range warnings {
 		setWarning(g, reason, describeFindings(total.findings, reason))
 	}
@@ -110,7 +112,8 @@ func describeOverlaps(overlaps []overlap) string {
 	}
 	var lines []string
 	for p := range names {
-		lines = append(lines, fmt.Sprintf("ClusterGuards %s and %s both have %s in the namespaces %s, where only %[1]s applies",
+		lines = append(lines, fmt.Sprintf(
+			"ClusterGuards %s and %s both have %s in the namespaces %s, where only %[1]s applies",
 			p.winner, p.loser, distinct(names[p]), distinct(namespaces[p])))
 	}
 	slices.Sort(lines)

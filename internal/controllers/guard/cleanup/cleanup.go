@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -149,11 +150,15 @@ func refuse(plan *action.Plan, s *state.Namespace, refusals records.Refusals) {
 
 // remove unpauses and deletes the objects. Cluster API drains the Machines.
 func (d deletion) remove(plan *action.Plan, check action.Check) {
-	add := func(o *state.PoolObject, change action.Change, reason, did, would, reportAs string) {
+	add := func(o *state.PoolObject, change action.Change, reason string) {
 		why := fmt.Sprintf(", since NodePool %s is being deleted", d.key)
+		note := action.Note{
+			Reason: reason, About: action.Reference(o.Metadata()),
+			Message: reason + why, Would: "It would be " + strings.ToLower(reason) + why,
+		}
 		plan.Add(action.Action{
-			Object: o.Metadata(), Change: change, Checks: []action.Check{check}, Sequence: d.key.String(), ReportAs: reportAs,
-			Notes: []action.Note{{Reason: reason, About: action.Reference(o.Metadata()), Message: did + why, Would: would + why}},
+			Object: o.Metadata(), Change: change, Checks: []action.Check{check}, Sequence: d.key.String(),
+			Notes: []action.Note{note}, ReportAs: guardv1.WouldDelete,
 		})
 	}
 	deployments := map[string]bool{}
@@ -161,13 +166,13 @@ func (d deletion) remove(plan *action.Plan, check action.Check) {
 		deployments[o.Name] = deployments[o.Name] || o.Kind == capi.MachineDeployment
 		// Every pause goes, whoever set it: a paused object that is deleted stays for ever.
 		if o.Paused() {
-			add(o, action.Annotate{Key: capi.PausedAnnotation}, guardv1.Unpaused, "Unpaused", "It would be unpaused", guardv1.WouldDelete)
+			add(o, action.Annotate{Key: capi.PausedAnnotation}, guardv1.Unpaused)
 		}
 	}
 	for _, o := range d.objects {
 		// A MachineSet is left to its MachineDeployment for as long as that exists, or it would come back.
 		if o.DeletionTimestamp == nil && (o.Kind != capi.MachineSet || !deployments[o.Deployment()]) {
-			add(o, action.Delete{}, guardv1.Deleted, "Deleted", "It would be deleted", guardv1.WouldDelete)
+			add(o, action.Delete{}, guardv1.Deleted)
 		}
 	}
 }

@@ -45,6 +45,7 @@ func PlainCRDs() []string {
 	module := moduleDir("sigs.k8s.io/cluster-api")
 	return []string{
 		filepath.Join(module, "core/config/crd/bases/cluster.x-k8s.io_machinepools.yaml"),
-		filepath.Join(module, "controlplane/kubeadm/config/crd/bases/controlplane.cluster.x-k8s.io_kubeadmcontrolplanes.yaml"),
+		filepath.Join(module,
+			"controlplane/kubeadm/config/crd/bases/controlplane.cluster.x-k8s.io_kubeadmcontrolplanes.yaml"),
 	}
 }

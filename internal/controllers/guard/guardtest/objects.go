@@ -129,17 +129,20 @@ func (h Hosted) Member(kind, name, pool string) *Object {
 	obj := Parse(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: %s, spec: {clusterName: %[5]s},
   metadata: {namespace: %[2]s, name: %[3]q, annotations: %[4]s, labels: {cluster.x-k8s.io/cluster-name: %[5]s}}}`,
 		kind, h.ControlPlaneNamespace(), name, annotations, InfraID)
-	labels := fmt.Sprintf("{cluster.x-k8s.io/cluster-name: %[1]s, %[1]s-%[2]s-%[3]s: %[1]s-%[2]s-%[3]s}", InfraID, h.Name, name)
+	labels := fmt.Sprintf("{cluster.x-k8s.io/cluster-name: %[1]s, %[1]s-%[2]s-%[3]s: %[1]s-%[2]s-%[3]s}",
+		InfraID, h.Name, name)
 	switch kind {
 	case "Machine":
 		return With(obj, `{metadata: {generateName: machine-}, spec: %s}`, machineSpec)
 	case "MachineHealthCheck":
 		return With(obj, `{spec: {selector: {matchLabels: %s}}}`, labels)
 	case "MachineDeployment":
-		obj = With(obj, `{spec: {rollout: {strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}}}}`)
+		obj = With(obj,
+			`{spec: {rollout: {strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}}}}`)
 	}
 	return With(obj, `{metadata: {annotations: %[4]s},
-  spec: {replicas: 2, selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s, annotations: %[2]s}, spec: %[3]s}}}`,
+  spec: {replicas: 2, selector: {matchLabels: %[1]s},
+    template: {metadata: {labels: %[1]s, annotations: %[2]s}, spec: %[3]s}}}`,
 		labels, annotations, machineSpec, sizes)
 }
 
@@ -161,7 +164,9 @@ metadata: {namespace: %s, name: control-plane}
 spec:
   replicas: %d
   version: v1.34.0
-  machineTemplate: {spec: {infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: ExampleMachineTemplate, name: small}}}`,
+  machineTemplate:
+    spec:
+      infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: ExampleMachineTemplate, name: small}`,
 		h.ControlPlaneNamespace(), replicas)
 }
 
@@ -170,13 +175,15 @@ func SetOf(deployment *Object) *Object {
 	replicas, _, _ := unstructured.NestedInt64(deployment.Object, "spec", "replicas")
 	return ownedBy(deployment, With(deployment, `{kind: MachineSet, spec: {rollout: null}, status: null, metadata: {
   name: %[1]s-x7k2p, uid: null, resourceVersion: null, managedFields: null, finalizers: null, deletionTimestamp: null,
-  labels: {cluster.x-k8s.io/deployment-name: %[1]s}, annotations: {machinedeployment.clusters.x-k8s.io/desired-replicas: "%[2]d"}}}`,
+  labels: {cluster.x-k8s.io/deployment-name: %[1]s},
+  annotations: {machinedeployment.clusters.x-k8s.io/desired-replicas: "%[2]d"}}}`,
 		deployment.GetName(), replicas))
 }
 
 // MachineOf returns a Machine as Cluster API makes it for a MachineSet, a MachinePool or a KubeadmControlPlane.
 func MachineOf(owner *Object) *Object {
-	machine := Parse(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {namespace: %s, generateName: %s-}, spec: %s}`,
+	machine := Parse(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine,
+  metadata: {namespace: %s, generateName: %s-}, spec: %s}`,
 		owner.GetNamespace(), owner.GetName(), machineSpec)
 	annotations, _, _ := unstructured.NestedStringMap(owner.Object, "spec", "template", "metadata", "annotations")
 	fromTemplate, _, _ := unstructured.NestedStringMap(owner.Object, "spec", "template", "metadata", "labels")

@@ -77,7 +77,8 @@ func (c Case) List(_ context.Context, list client.ObjectList, _ ...client.ListOp
 		return &meta.NoKindMatchError{}
 	}
 	items := map[client.ObjectKey]*Object{}
-	for _, obj := range append([]*Object{Namespace(Demo.Namespace, ""), Namespace(Demo.ControlPlaneNamespace(), "")}, c.Objects...) {
+	namespaces := []*Object{Namespace(Demo.Namespace, ""), Namespace(Demo.ControlPlaneNamespace(), "")}
+	for _, obj := range append(namespaces, c.Objects...) {
 		if obj.GetKind() == kind {
 			obj = obj.DeepCopy()
 			obj.SetResourceVersion("1")

@@ -42,7 +42,9 @@ func ParseKey(value string) (key types.NamespacedName, ok bool) {
 // ControlPlaneKey returns where the HostedControlPlane of a cluster is. Two
 // clusters can map to one namespace, so check [HostedControlPlane.Cluster].
 func ControlPlaneKey(cluster types.NamespacedName) types.NamespacedName {
-	return types.NamespacedName{Namespace: cluster.Namespace + "-" + strings.ReplaceAll(cluster.Name, ".", "-"), Name: cluster.Name}
+	return types.NamespacedName{
+		Namespace: cluster.Namespace + "-" + strings.ReplaceAll(cluster.Name, ".", "-"), Name: cluster.Name,
+	}
 }
 
 // Cluster returns the HostedCluster that the control plane names, provided that

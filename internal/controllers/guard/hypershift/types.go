@@ -19,7 +19,8 @@ var GroupVersion = schema.GroupVersion{Group: "hypershift.openshift.io", Version
 // AddToScheme registers the partial types.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
-		&HostedCluster{}, &HostedClusterList{}, &HostedControlPlane{}, &HostedControlPlaneList{}, &NodePool{}, &NodePoolList{})
+		&HostedCluster{}, &HostedClusterList{}, &HostedControlPlane{}, &HostedControlPlaneList{},
+		&NodePool{}, &NodePoolList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

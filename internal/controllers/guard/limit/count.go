@@ -109,8 +109,12 @@ func findPools(s *state.Namespace) (counter, error) {
 }
 
 func newCount(o *capi.Scalable) *poolCount {
-	return &poolCount{name: records.PoolOf(o.Kind, o.Name), about: action.Reference(&o.PartialObjectMetadata), size: sizeOf(o)}
+	return &poolCount{
+		name: records.PoolOf(o.Kind, o.Name), about: action.Reference(&o.PartialObjectMetadata), size: sizeOf(o),
+	}
 }
+
+var topDown = []string{hypershift.PoolKind, capi.MachineDeployment, capi.MachineSet, capi.MachinePool, capi.Cluster}
 
 // claim returns the first of the pools that exists, or else stands in for the topmost.
 // It returns nil if no object could have any of these names.
@@ -120,7 +124,7 @@ func (pools counter) claim(s *state.Namespace, names []records.Pool) *poolCount 
 			return c
 		}
 	}
-	for _, kind := range []string{hypershift.PoolKind, capi.MachineDeployment, capi.MachineSet, capi.MachinePool, capi.Cluster} {
+	for _, kind := range topDown {
 		for _, name := range names {
 			if pools[name] == nil && isValid(name, kind) {
 				pools[name] = &poolCount{name: name, about: s.Reference(name)}
@@ -151,7 +155,8 @@ func isValid(pool records.Pool, wantKind string) bool {
 func (pools counter) sizeCluster(cluster *capi.ClusterObject, planes []*capi.Scalable) {
 	name := records.PoolOf(capi.Cluster, cluster.Name)
 	c := cmp.Or(pools[name], &poolCount{name: name})
-	c.about, c.size = action.Reference(&cluster.PartialObjectMetadata), sizeOfCluster(cluster, planes, c.controlPlaneMachines > 0)
+	c.about = action.Reference(&cluster.PartialObjectMetadata)
+	c.size = sizeOfCluster(cluster, planes, c.controlPlaneMachines > 0)
 	if c.size != nil {
 		c.replicas = c.size.desired
 	}

@@ -1,4 +1,5 @@
-// Package limit decides which pools may have no new Machines. It pauses nothing, so scale-down goes on and ends a refusal.
+// Package limit decides which pools may have no new Machines.
+// It pauses nothing, so scale-down goes on and ends a refusal.
 package limit
 
 import (
@@ -75,7 +76,8 @@ func (c *poolCount) judge(spec *guardv1.MachineLimit, before records.Refusals) (
 }
 
 // failClosed stands in for a count that cannot be had. Every refusal stays. After a grace period, in which
-// Machines can still be repaired, all known pools are refused. A control plane is not: it may need a member to keep its quorum.
+// Machines can still be repaired, all known pools are refused.
+// A control plane is not: it may need a member to keep its quorum.
 func failClosed(s *state.Namespace, spec *guardv1.MachineLimit, memory Memory, now time.Time,
 	readable []*poolCount, cause error,
 ) (action.Plan, Memory) {

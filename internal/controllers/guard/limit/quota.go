@@ -29,7 +29,8 @@ func isOurs(quota *corev1.ResourceQuota) bool {
 }
 
 // keepQuota sets the namespace's hard cap, and says if it is full.
-func keepQuota(plan *action.Plan, s *state.Namespace, spec *guardv1.MachineLimit, counts []*poolCount, incomplete bool) {
+func keepQuota(plan *action.Plan, s *state.Namespace, spec *guardv1.MachineLimit, counts []*poolCount, incomplete bool,
+) {
 	if !wantsQuota(s, spec) {
 		removeQuota(plan, s)
 		return
@@ -55,7 +56,8 @@ func keepQuota(plan *action.Plan, s *state.Namespace, spec *guardv1.MachineLimit
 
 // hardCap returns the quota of a namespace, if it is to have one. While a size is
 // unknown, the cap does not shrink, and stays ahead of the Machines that are being restored.
-func hardCap(spec *guardv1.MachineLimit, counts []*poolCount, current int64, incomplete bool) (most int64, wanted bool) {
+func hardCap(spec *guardv1.MachineLimit, counts []*poolCount, current int64, incomplete bool,
+) (most int64, wanted bool) {
 	most = valueOr(spec.Quota.Headroom, 10)
 	for _, c := range counts {
 		if c.size != nil {
@@ -88,7 +90,8 @@ func setQuota(plan *action.Plan, s *state.Namespace, quota *corev1.ResourceQuota
 	about := action.Reference(quota)
 	if change := capMachines(most); !equality.Semantic.DeepEqual(quota.Spec, change.spec()) {
 		plan.Add(action.Action{
-			Object: quota, Change: change, Notes: action.Passive("", about, "The quota", fmt.Sprintf("set to %d Machines", most)),
+			Object: quota, Change: change,
+			Notes: action.Passive("", about, "The quota", fmt.Sprintf("set to %d Machines", most)),
 		})
 	}
 	if machines, _ := s.Machines.Get(); int64(len(machines)) >= most {
@@ -114,7 +117,9 @@ func removeQuota(plan *action.Plan, s *state.Namespace) {
 type capMachines int64
 
 func (c capMachines) spec() corev1.ResourceQuotaSpec {
-	return corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{quotaResource: *resource.NewQuantity(int64(c), resource.DecimalSI)}}
+	return corev1.ResourceQuotaSpec{
+		Hard: corev1.ResourceList{quotaResource: *resource.NewQuantity(int64(c), resource.DecimalSI)},
+	}
 }
 
 func (c capMachines) ApplyTo(obj client.Object) { obj.(*corev1.ResourceQuota).Spec = c.spec() }

@@ -25,7 +25,8 @@ func (s size) limit(spec *guardv1.MachineLimit) int64 {
 // explain says why a pool that is over its limit is refused.
 func (s size) explain(spec *guardv1.MachineLimit) string {
 	if s.ofControlPlane {
-		return fmt.Sprintf("it has more than its limit of %d Machines of no pool, which is max(%d, %d x %d control plane replicas)",
+		return fmt.Sprintf(
+			"it has more than its limit of %d Machines of no pool, which is max(%d, %d x %d control plane replicas)",
 			s.limit(spec), minimum(spec), factor(spec), s.desired)
 	}
 	return fmt.Sprintf("it has more than its limit of %d Machines, which is max(%d, %d x %d desired) + %d surge",

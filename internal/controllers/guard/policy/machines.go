@@ -24,17 +24,21 @@ func deletingPools(g *guardv1.ClusterGuard) Policy {
 // refuseMachines refuses new Machines for the pools in one annotation of their Namespace, unless an expression holds.
 // It derives a Machine's pools as state.Claims does.
 func refuseMachines(g *guardv1.ClusterGuard, role, annotation, unless string) Policy {
-	names := []string{fmt.Sprintf("'%s ' + object.metadata.?annotations[?%q].orValue('')", hypershift.PoolKind, hypershift.PoolAnnotation)}
+	names := []string{
+		fmt.Sprintf("'%s ' + object.metadata.?annotations[?%q].orValue('')", hypershift.PoolKind, hypershift.PoolAnnotation),
+	}
 	var kinds []string
 	for _, by := range capi.PoolLabels {
 		names = append(names, fmt.Sprintf("'%s ' + object.metadata.?labels[?%q].orValue('')", by.Kind, by.Label))
 		kinds = append(kinds, strconv.Quote(by.Kind))
 	}
 	p := newPolicy(g, role, capi.Group, []string{"machines"}, admissionv1.Create)
-	p.let("owners", "object.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind in [%s])", strings.Join(kinds, ", "))
+	p.let("owners", "object.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind in [%s])",
+		strings.Join(kinds, ", "))
 	p.let("named", "[%s].filter(pool, !pool.endsWith(' ')) + variables.owners.map(owner, owner.kind + ' ' + owner.name)",
 		strings.Join(names, ", "))
-	p.let("pools", "size(variables.named) > 0 ? variables.named : ['%s ' + object.?spec.?clusterName.orValue('')]", capi.Cluster)
+	p.let("pools", "size(variables.named) > 0 ? variables.named : ['%s ' + object.?spec.?clusterName.orValue('')]",
+		capi.Cluster)
 	p.let("record", "variables.probe ? %q : namespaceObject.metadata.?annotations[?%q].orValue('')",
 		records.Refusals{records.PoolOf(capi.MachineDeployment, probeName): {Why: "it is a probe"}}.String(), annotation)
 	p.let("refusals", `variables.record.split('\n').map(line, line.split(': ', 2))`+

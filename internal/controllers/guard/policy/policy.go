@@ -74,7 +74,8 @@ func For(g *guardv1.ClusterGuard, has Installed) []Policy {
 // Names returns those of all the policies that a guard of this name can have.
 func Names(g *guardv1.ClusterGuard) (names []string) {
 	full := &guardv1.ClusterGuard{ObjectMeta: g.ObjectMeta, Spec: guardv1.ClusterGuardSpec{
-		Mode: guardv1.Enforce, Identity: &guardv1.Identity{}, Cleanup: &guardv1.Cleanup{}, MachineLimit: &guardv1.MachineLimit{},
+		Mode:     guardv1.Enforce,
+		Identity: &guardv1.Identity{}, Cleanup: &guardv1.Cleanup{}, MachineLimit: &guardv1.MachineLimit{},
 	}}
 	for _, p := range For(full, Installed{true, true, true, true, true}) {
 		names = append(names, p.Definition.Name)
@@ -83,7 +84,9 @@ func Names(g *guardv1.ClusterGuard) (names []string) {
 }
 
 // newPolicy spells out the server's defaults, so that a plan can compare a policy with the stored one.
-func newPolicy(g *guardv1.ClusterGuard, role, group string, resources []string, operations ...admissionv1.OperationType) Policy {
+func newPolicy(g *guardv1.ClusterGuard, role, group string, resources []string,
+	operations ...admissionv1.OperationType,
+) Policy {
 	name := "settle." + g.Name + "." + role
 	p := Policy{
 		Definition: &admissionv1.ValidatingAdmissionPolicy{
@@ -121,7 +124,8 @@ func newPolicy(g *guardv1.ClusterGuard, role, group string, resources []string, 
 
 func matchAll() *admissionv1.MatchResources {
 	return &admissionv1.MatchResources{
-		MatchPolicy: new(admissionv1.Equivalent), NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
+		MatchPolicy:       new(admissionv1.Equivalent),
+		NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
 	}
 }
 
@@ -129,7 +133,9 @@ func matchAll() *admissionv1.MatchResources {
 // namespaces needs no label, and so covers clusters that are made while Settle is down.
 func (p Policy) onlyControlPlanesOf(g *guardv1.ClusterGuard) {
 	if s := g.Spec.NamespaceSelector; s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
-		p.Binding.Spec.MatchResources.NamespaceSelector.MatchLabels = map[string]string{records.ControlPlaneLabel: records.Format}
+		p.Binding.Spec.MatchResources.NamespaceSelector.MatchLabels = map[string]string{
+			records.ControlPlaneLabel: records.Format,
+		}
 	}
 }
 

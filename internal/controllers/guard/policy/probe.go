@@ -25,7 +25,8 @@ const (
 	// probeAnnotation names the policy that a dry run is for. That policy, if it
 	// reads a record, supplies one of its own. On a real request it means nothing.
 	probeAnnotation = "settle.dev/probe"
-	probeTarget     = "(request.?dryRun.orValue(false) ? object.metadata.?annotations[?'" + probeAnnotation + "'].orValue('') : '')"
+	probeTarget     = "(request.?dryRun.orValue(false) ? " +
+		"object.metadata.?annotations[?'" + probeAnnotation + "'].orValue('') : '')"
 )
 
 // ErrNoControlPlane means that there is nothing to try a policy on yet.
@@ -61,7 +62,8 @@ func (p Policy) Prove(ctx context.Context, pass *converge.Pass, at Target) error
 	switch {
 	case err == nil:
 		return errors.New("it let a dry run pass")
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "'"+name+"'") && strings.Contains(err.Error(), p.probe.expect):
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "'"+name+"'") &&
+		strings.Contains(err.Error(), p.probe.expect):
 		return nil
 	default:
 		return fmt.Errorf("its dry run failed: %w", err)
@@ -86,7 +88,8 @@ func probeObject(kind schema.GroupVersionKind, namespace, policy string) *unstru
 // createHostedCluster sends no spec: the schema is checked before policies are,
 // and what a spec needs differs between releases.
 func createHostedCluster(ctx context.Context, p *converge.Pass, at Target, policy string) error {
-	return p.Create(ctx, probeObject(hypershift.GroupVersion.WithKind(hypershift.ClusterKind), at.Namespace, policy), converge.DryRun)
+	cluster := probeObject(hypershift.GroupVersion.WithKind(hypershift.ClusterKind), at.Namespace, policy)
+	return p.Create(ctx, cluster, converge.DryRun)
 }
 
 func changeControlPlane(ctx context.Context, p *converge.Pass, at Target, policy string) error {

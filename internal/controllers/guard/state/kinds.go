@@ -36,7 +36,9 @@ var Namespaces = kind(&corev1.Namespace{}, namespaceFields)
 func Kinds(versions []string) []Kind {
 	planes, pools := kind(&hypershift.HostedControlPlane{}, controlPlaneFields), kind(&hypershift.NodePool{}, poolFields)
 	planes.Indexes = map[string]client.IndexerFunc{byClusterNamespace: clusterNamespace}
-	pools.Indexes = map[string]client.IndexerFunc{byControlPlaneNamespace: controlPlaneNamespace, byInvalidPause: invalidPause}
+	pools.Indexes = map[string]client.IndexerFunc{
+		byControlPlaneNamespace: controlPlaneNamespace, byInvalidPause: invalidPause,
+	}
 	kinds := []Kind{
 		kind(&corev1.ResourceQuota{}, quotaFields), kind(&hypershift.HostedCluster{}, hostedClusterFields), planes, pools,
 	}
