@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -84,21 +85,20 @@ func (w *world) awaitReported(obj *object, conditionType string, parts ...string
 	})
 }
 
-// maxOvershoot is the figure in docs/performance.md. One Machine crosses the limit, and the rest are made until the refusal is stored.
-const maxOvershoot = 10
+// The overshoot is the figure in docs/performance.md. One Machine crosses the limit, and no other
+// should be made until the refusal is stored. A stall of the machine may spoil a runaway, but not all.
+const overshoot, overshootInAStall = 1, 10
 
-// awaitStopped waits until Cluster API has been refused a Machine of a pool, and checks how far it got.
-func (w *world) awaitStopped(g *object, kind, name string, limit int) {
+// awaitStopped waits until Cluster API has been refused a Machine of a pool, and returns how far it got over the limit.
+func (w *world) awaitStopped(g *object, kind, name string, limit int) (over int) {
 	w.t.Helper()
 	w.awaitFindings(g, "MachineLimitExceeded "+kind+" "+name)
 	w.eventually(func() error {
 		return contains("the MachineSet", fmt.Sprint(w.list(set)[0].Object["status"]), "no new Machines for "+kind)
 	})
-	overshoot := len(w.list("Machine")) - limit
-	w.t.Logf("the limit of %d was overshot by %d Machines", limit, overshoot)
-	if overshoot < 1 || overshoot > maxOvershoot {
-		w.t.Errorf("that is not from 1 to %d", maxOvershoot)
-	}
+	over = len(w.list("Machine")) - limit
+	w.t.Logf("the limit of %d was overshot by %d", limit, over)
+	return over
 }
 
 func TestWithClusterAPIsControllers(t *testing.T) {
@@ -160,10 +160,17 @@ func TestWithClusterAPIsControllers(t *testing.T) {
 		w.awaitFindings(g)
 	})
 
+	var overshoots []int
+	defer func() {
+		if len(overshoots) > 0 && (slices.Min(overshoots) != overshoot || slices.Max(overshoots) > overshootInAStall) {
+			t.Errorf("the runaways overshot their limits by %v, want %d", overshoots, overshoot)
+		}
+	}()
+
 	t.Run("a runaway is stopped", func(t *testing.T) {
 		w, g, _, md := start(t, allSections)
 		w.patch(md, "{spec: {replicas: 500}}")
-		w.awaitStopped(g, "NodePool", "workers", 11)
+		overshoots = append(overshoots, w.awaitStopped(g, "NodePool", "workers", 11))
 		w.patch(md, "{spec: {replicas: 2}}")
 		w.awaitCount("Machine", 2)
 		w.awaitAllowed(w.Machine("workers"))
@@ -180,7 +187,7 @@ func TestWithClusterAPIsControllers(t *testing.T) {
 		// Cluster API's webhook admits this, since the template matches. The controller then overwrites that label.
 		const label = "{cluster.x-k8s.io/set-name: former-name}"
 		lone := w.create(with(w.Member(set, "lone", ""), "{spec: {selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s}}}}", label))
-		w.awaitStopped(g, set, "lone", 10)
+		overshoots = append(overshoots, w.awaitStopped(g, set, "lone", 10))
 		w.patch(lone, theirPause)
 	})
 
@@ -193,7 +200,7 @@ func TestWithClusterAPIsControllers(t *testing.T) {
 		})
 		const label = "{cluster.x-k8s.io/deployment-name: workers}" // as the webhook's default selector has it
 		w.create(with(w.Member(deployment, "workers", ""), "{spec: {selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s}}}}", label))
-		w.awaitStopped(g, deployment, "workers", 11)
+		overshoots = append(overshoots, w.awaitStopped(g, deployment, "workers", 11))
 		unlabelled := with(guardtest.MachineOf(w.list(set)[0]), "{metadata: {labels: null}}")
 		w.must(checkRefused(w.tryCreate(unlabelled), "no new Machines for MachineDeployment workers: "))
 		w.patch(w.Hosted.Cluster(), "{spec: {paused: true}}")

@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -61,39 +62,52 @@ func Plan(ctx context.Context, c client.Client, planned []*guardv1.ClusterGuard,
 		return nil, fmt.Errorf("listing ClusterGuards: %w", err)
 	}
 	guards := replaceGuards(stored.Items, planned, now)
-	isPlanned := func(name string) bool {
-		return slices.ContainsFunc(planned, func(g *guardv1.ClusterGuard) bool { return g.Name == name })
-	}
 	namespaces, err := state.GatherAll(ctx, c, c.Scheme(), needsMachines(guards))
 	if err != nil {
 		return nil, err
 	}
 	var findings []finding
 	for _, s := range namespaces {
-		var decisions []decision
-		for _, sec := range sections {
-			before, a := assign(sec, s.Scope, stored.Items, everyGuard), assign(sec, s.Scope, guards, everyGuard)
-			findings = append(findings, overlapFindings(a, isPlanned)...)
-			if !isPlanned(nameOf(before.guard)) && !isPlanned(nameOf(a.guard)) {
-				continue
-			}
-			d, _ := decide(s, a, memory{}, now)
-			if len(d.Errs) > 0 {
-				return nil, d.Errs[0]
-			}
-			for _, n := range d.Findings {
-				findings = append(findings, foreseen(n))
-			}
-			decisions = append(decisions, d)
+		decisions, found, err := foresee(s, stored.Items, guards, planned, now)
+		if err == nil {
+			err = preview.addActions(ctx, c, allActions(decisions))
 		}
-		if err := preview.addActions(ctx, c, allActions(decisions)); err != nil {
+		if err != nil {
 			return nil, err
 		}
+		findings = append(findings, found...)
 	}
 	for _, f := range sortFindings(findings) {
 		preview.Findings = append(preview.Findings, f.note())
 	}
 	return preview, nil
+}
+
+// foresee decides the sections of a namespace that the planned guards have, or would take from another mode.
+func foresee(s *state.Namespace, stored, guards []guardv1.ClusterGuard, planned []*guardv1.ClusterGuard, now time.Time,
+) (decisions []decision, findings []finding, err error) {
+	isPlanned := func(name string) bool {
+		return slices.ContainsFunc(planned, func(g *guardv1.ClusterGuard) bool { return g.Name == name })
+	}
+	for _, sec := range sections {
+		before, a := assign(sec, s.Scope, stored, everyGuard), assign(sec, s.Scope, guards, everyGuard)
+		findings = append(findings, overlapFindings(a, isPlanned)...)
+		if before.mode == a.mode && !isPlanned(nameOf(before.guard)) && !isPlanned(nameOf(a.guard)) {
+			continue
+		}
+		d, _ := decide(s, a, memory{}, now)
+		for _, err := range d.Errs {
+			if errors.Is(err, state.ErrNotListed) {
+				return nil, nil, err // any part of the plan may be wrong
+			}
+			findings = append(findings, finding{namespacesFailing, action.Reference(s.Namespace), err.Error()})
+		}
+		for _, n := range d.Findings {
+			findings = append(findings, foreseen(n))
+		}
+		decisions = append(decisions, d)
+	}
+	return decisions, findings, nil
 }
 
 func everyGuard(*guardv1.ClusterGuard) bool { return true }

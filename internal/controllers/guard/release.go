@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -64,7 +65,8 @@ func releaseOnce(ctx context.Context, c client.Client, opts ReleaseOptions) (err
 	}
 	for _, s := range namespaces {
 		var actions []action.Action
-		for _, plan := range []action.Plan{limit.Undo(s), cleanup.Release(s), pause.Undo(s), identity.Release(s)} {
+		plans := []action.Plan{limit.Undo(s), cleanup.Release(s), pause.Undo(s), identity.Release(s, time.Now())}
+		for _, plan := range plans {
 			actions = append(actions, plan.Actions...)
 			fail(plan.Errs...)
 		}
@@ -113,8 +115,9 @@ func (c directCluster) Save(ctx context.Context, read, edited client.Object) err
 	return c.client.Patch(ctx, edited, patch, client.FieldOwner(namespacesController))
 }
 
+// Delete is not locked on the version, since a quota's status changes with every Machine.
 func (c directCluster) Delete(ctx context.Context, read client.Object) error {
-	return client.IgnoreNotFound(c.client.Delete(ctx, read, objects.LockedDelete(read)...))
+	return client.IgnoreNotFound(c.client.Delete(ctx, read, client.Preconditions{UID: new(read.GetUID())}))
 }
 
 // Enforcing returns the names of the guards that will do again what [Release] has undone.

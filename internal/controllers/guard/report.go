@@ -18,6 +18,8 @@ import (
 	"github.com/settle/settle/internal/kube/errtext"
 )
 
+const namespacesFailing = "NamespacesFailing"
+
 // An entry is what one Namespace's passes found and did, for the guards' status. Nothing
 // in it needs to survive a restart.
 type entry struct {
@@ -134,7 +136,7 @@ func (r *guardReport) failure() error {
 	if len(r.failures) == 0 {
 		return nil
 	}
-	return converge.WithReason("NamespacesFailing", errors.New(action.FirstFew(r.failures, "; ")))
+	return converge.WithReason(namespacesFailing, errors.New(action.FirstFew(r.failures, "; ")))
 }
 
 // An actionLog holds the latest actions of each guard, by its UID.

@@ -58,6 +58,11 @@ func TestAMissingPoolLiftsNoPause(t *testing.T) {
 	w.create(append(sets, unnamed)...)
 	w.m.ExpectQuiet(t) // the guard is still to be restored too
 
+	manifest, err := w.guardNamed("trial", "machineLimit: {}").MarshalJSON()
+	w.must(err)
+	plan, _ := w.settle(w.Cluster, 0, string(manifest), "plan", "-f", "-")
+	w.must(contains("the plan of a guard that lacks the section", plan, "resumed-1: The guard's pause would be lifted"))
+
 	g := w.guard("mode: Enforce, " + allSections)
 	w.awaitFindings(g, "PoolMissing MachineSet still-paused-1", "PoolMissing MachineSet resumed-1")
 	w.expectRest()
@@ -111,4 +116,21 @@ func TestAStaleCacheDeletesNoRestoredObject(t *testing.T) {
 	release()
 	w.awaitFindings(g, "PoolMissing MachineDeployment workers")
 	w.must(equal("the restored MachineDeployment exists", w.live(md) != nil, true))
+}
+
+func TestARestoredNamespaceKeepsItsIDsUntilTheControlPlaneIsBack(t *testing.T) {
+	w := newWorld(t)
+	w.create(w.ControlPlane())
+	g := w.guard("mode: Enforce, identity: {}")
+	const both = `{spec: {namespaceSelector: {matchLabels: null,
+  matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [%[1]s, %[1]s-restored]}]}}}`
+	w.patch(g, both, w.home())
+	w.awaitReady(g)
+
+	restored := guardtest.Hosted{Namespace: w.home() + "-restored", Name: "demo"}
+	ns := namespace(restored.Namespace)
+	ns.SetAnnotations(w.live(namespace(w.home())).GetAnnotations())
+	w.create(ns, namespace(restored.ControlPlaneNamespace()))
+	w.m.Settle(t)
+	w.awaitRefused(with(restored.HostedCluster(), noIDs), "must be "+guardtest.InfraID)
 }

@@ -67,9 +67,9 @@ func TestDecide(t *testing.T) {
 		{Rule: "and deletes nothing that may be restored", Objects: objects{onRecord(", MachineSet old", ""), restored},
 			Want: lines{refusals, "PoolMissing MachineSet old"}},
 		{Rule: "a failed read changes nothing", Objects: objects{sawOld, deleting, leftover}, Unreadable: lines{"MachineDeployment"},
-			Want: lines{"error: listing MachineDeployments: unreadable"}},
+			Want: lines{"error: MachineDeployments cannot be listed: unreadable"}},
 		{Rule: "unless it is only of the Machines", Objects: objects{sawOld, deleting, leftover}, Unreadable: lines{"Machine"},
-			Want: lines{deletesOld, waits, "error: listing Machines: unreadable"}},
+			Want: lines{deletesOld, waits, "error: Machines cannot be listed: unreadable"}},
 	} {
 		c.Expect(t, cleanup.Decide(c.Gather(t, "c-demo")))
 	}

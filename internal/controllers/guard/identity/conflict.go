@@ -28,7 +28,7 @@ func (d *decision) pauseOnConflict(cluster *hypershift.HostedCluster, a agreemen
 	case a == unknown && marked && paused:
 		// In a restore, HyperShift would now make a control plane with the wrong ID.
 		d.plan.Find(guardv1.ControlPlaneUnverified, about, "It has no HostedControlPlane, and keeps the guard's pause")
-	case a == unknown || marked || paused:
+	case a == unknown || a == empty || marked || paused:
 		d.plan.WakeAt(ends)
 	case a == untried:
 		d.plan.Note(action.Note{Reason: guardv1.WouldPause, About: about, Would: would})

@@ -30,7 +30,7 @@ func (m Memory) Record(o action.Outcome) {
 func Decide(s *state.Namespace, spec *guardv1.Identity, memory Memory, now time.Time) (action.Plan, Memory) {
 	d := decision{s: s, spec: spec, now: now, refused: memory, unrecorded: Memory{}, conflicts: map[string]string{}}
 	markControlPlane(&d.plan, s)
-	recordIDs(&d.plan, s)
+	recordIDs(&d.plan, s, now)
 
 	clusters, err := s.HostedClusters.Get()
 	d.plan.Fail(err)
@@ -63,6 +63,8 @@ const (
 	agrees agreement = iota
 	// unknown means that there is no control plane to compare with.
 	unknown
+	// empty means that it is about to be restored.
+	empty
 	// untried means that it differs, and may yet be restored.
 	untried
 	conflicts
@@ -132,7 +134,7 @@ func (d *decision) restore(cluster *hypershift.HostedCluster, to setID) agreemen
 
 	result, reportAs, would := untried, guardv1.IdentityConflict, differs+", which would be restored if the CRD allows"
 	if has == "" {
-		result, reportAs = agrees, guardv1.WouldRestore
+		result, reportAs = empty, guardv1.WouldRestore
 		would = fmt.Sprintf("Its empty %s would be restored to %q", to.id, to.value)
 	}
 	d.plan.Add(action.Action{

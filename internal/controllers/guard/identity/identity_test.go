@@ -28,19 +28,34 @@ var (
 )
 
 const (
-	ids     = "infra-id.settle.dev/demo: 'v1:demo-aaaaa', cluster-id.settle.dev/demo: 'v1:" + guardtest.ClusterID + "'"
+	ids = "infra-id.settle.dev/demo: 'v1:demo-aaaaa', cluster-id.settle.dev/demo: 'v1:" + guardtest.ClusterID + "'" +
+		", settle.dev/ids-recorded-in: 'v1:Namespace/c'"
 	lifts   = "HostedCluster demo: The guard's pause was lifted"
 	forgets = "Namespace c: infra-id.settle.dev/demo= (checked)"
 )
 
+func restoredAt(created string) *guardtest.Object {
+	return with(recorded, "{metadata: {uid: new, creationTimestamp: %q}}", created)
+}
+
 func TestDecide(t *testing.T) {
+	forgetsAll := lines{forgets, "Namespace c: cluster-id.settle.dev/demo= (checked)", "Namespace c: settle.dev/ids-recorded-in="}
 	for _, c := range []guardtest.Case{
 		{Rule: "a control plane's IDs are recorded", Objects: objects{cluster, plane}, Want: lines{
 			"Namespace c: infra-id.settle.dev/demo=v1:demo-aaaaa", "Namespace c: cluster-id.settle.dev/demo=v1:" + guardtest.ClusterID,
+			"Namespace c: settle.dev/ids-recorded-in=v1:Namespace/c",
 		}},
 		{Rule: "the record outlives the cluster", Objects: objects{recorded, plane}},
 		{Rule: "and goes with the control plane", Objects: objects{recorded},
-			Want: lines{forgets, "Namespace c: cluster-id.settle.dev/demo= (checked)"}},
+			Want: forgetsAll},
+		{Rule: "also one of the first release, which has no UID", Want: forgetsAll[:2],
+			Objects: objects{with(recorded, "{metadata: {annotations: {settle.dev/ids-recorded-in: null}}}")}},
+		{Rule: "a restored record waits for its control plane", Objects: objects{restoredAt("2029-12-31T00:00:01Z")}},
+		{Rule: "for a day", Objects: objects{restoredAt("2029-12-31T00:00:00Z")}, Want: forgetsAll},
+		{Rule: "and is then like any other", Objects: objects{restoredAt("2029-12-31T23:00:00Z"), plane},
+			Want: lines{"Namespace c: settle.dev/ids-recorded-in=v1:new"}},
+		{Rule: "our pause outlasts an empty ID", Objects: objects{recorded, with(marked, "{spec: {infraID: null}}"), plane},
+			Want: lines{`HostedCluster demo: Restored the infraID from "" to its control plane's "demo-aaaaa" (checked)`}},
 		{Rule: "an empty ID is restored", Objects: objects{recorded, empty, plane},
 			Want: lines{`HostedCluster demo: Restored the infraID from "" to its control plane's "demo-aaaaa" (checked)`}},
 		{Rule: "another is tried before any pause", Objects: objects{recorded, other, plane}, Want: lines{
@@ -50,7 +65,7 @@ func TestDecide(t *testing.T) {
 		{Rule: "another cluster's control plane is no truth", Want: lines{"ControlPlaneUnverified HostedCluster demo"},
 			Objects: objects{empty, with(plane, "{metadata: {annotations: {hypershift.openshift.io/cluster: a/b}}}")}},
 		{Rule: "a failed read is not an absence", Objects: objects{recorded, empty}, Unreadable: lines{"HostedControlPlane"},
-			Want: lines{"error: listing HostedControlPlanes: unreadable"}},
+			Want: lines{"error: HostedControlPlanes cannot be listed: unreadable"}},
 		{Rule: "nor is a missing kind", Objects: objects{recorded, empty}, NotInstalled: lines{"HostedControlPlane"}},
 		{Rule: "a paused cluster gets no new ID", Objects: objects{with(empty, guardtest.Pause)}},
 		{Rule: "nor does a deleted one", Objects: objects{with(empty, guardtest.Deleting)}},
@@ -96,7 +111,7 @@ func TestARefusedRestoreIsNotTriedAgain(t *testing.T) {
 		{Rule: "the record ends with the conflict", Objects: objects{noted, cluster, plane},
 			Want: lines{"Namespace c: infra-id-conflict.settle.dev/demo="}},
 		{Rule: "and not with a failed read", Objects: objects{noted, plane}, Unreadable: lines{"HostedCluster"},
-			Want: lines{"error: listing HostedClusters: unreadable"}},
+			Want: lines{"error: HostedClusters cannot be listed: unreadable"}},
 	} {
 		plan, _ := identity.Decide(c.Gather(t, "c"), all, nil, guardtest.Now)
 		c.Expect(t, plan)
@@ -106,8 +121,9 @@ func TestARefusedRestoreIsNotTriedAgain(t *testing.T) {
 func TestReleaseKeepsTheIDsOfAControlPlaneThatExists(t *testing.T) {
 	for _, c := range []guardtest.Case{
 		{Rule: "it exists", Objects: objects{recorded, marked, plane}, Want: lines{lifts}},
+		{Rule: "it may be restored", Objects: objects{restoredAt("2029-12-31T23:00:00Z")}},
 		{Rule: "it has gone", Objects: objects{recorded}, Want: lines{forgets, "Namespace c: cluster-id.settle.dev/demo= (checked)"}},
 	} {
-		c.Expect(t, identity.Release(c.Gather(t, "c")))
+		c.Expect(t, identity.Release(c.Gather(t, "c"), guardtest.Now))
 	}
 }

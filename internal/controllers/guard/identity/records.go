@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -11,6 +12,11 @@ import (
 	"github.com/settle/settle/internal/controllers/guard/hypershift"
 	"github.com/settle/settle/internal/controllers/guard/records"
 	"github.com/settle/settle/internal/controllers/guard/state"
+)
+
+const (
+	restoreGrace = 24 * time.Hour
+	recordedIn   = "the Namespace's own UID"
 )
 
 // An id is one of the two fields of an identity.
@@ -43,6 +49,7 @@ func either[T any](i id, forInfraID, forClusterID T) T {
 // Undo removes the section's records and label, and lifts its pauses. Restored and minted IDs stay.
 func Undo(s *state.Namespace) (plan action.Plan) {
 	setLabel(&plan, s, "")
+	s.Record(&plan, records.IDsRecordedInAnnotation, "", recordedIn)
 	for _, id := range ids {
 		for _, name := range namesOnRecord(s, id.recordPrefix()) {
 			s.Record(&plan, id.recordPrefix()+name, "", "the "+string(id)+" of "+name)
@@ -57,8 +64,8 @@ func Undo(s *state.Namespace) (plan action.Plan) {
 
 // Release lifts the section's pauses, and removes the records that refuse a new cluster although the old one is gone.
 // The IDs of a control plane that exists stay guarded, since a wrong one cannot be taken back.
-func Release(s *state.Namespace) (plan action.Plan) {
-	removeStaleIDs(&plan, s)
+func Release(s *state.Namespace, now time.Time) (plan action.Plan) {
+	removeStaleIDs(&plan, s, now)
 	liftPauses(&plan, s)
 	return plan
 }
@@ -75,36 +82,50 @@ func namesOnRecord(s *state.Namespace, prefix string) (names []string) {
 
 // recordIDs records the IDs of each control plane for as long as it exists. So the
 // record outlives a HostedCluster that is removed by force, but not one that ends properly.
-func recordIDs(plan *action.Plan, s *state.Namespace) {
+func recordIDs(plan *action.Plan, s *state.Namespace, now time.Time) {
 	planes, _ := s.ControlPlanes.Get()
+	recordedHere := ""
 	for i := range planes {
 		for _, id := range ids {
 			if name, value := planes[i].Name, *id.in(&planes[i].Spec); value != "" {
 				s.Record(plan, id.recordPrefix()+name, records.Value(value), "the "+string(id)+" of "+name)
+				recordedHere = records.Value(string(s.UID))
 			}
 		}
 	}
-	removeStaleIDs(plan, s)
+	if removeStaleIDs(plan, s, now) {
+		s.Record(plan, records.IDsRecordedInAnnotation, recordedHere, recordedIn)
+	}
 }
 
-func removeStaleIDs(plan *action.Plan, s *state.Namespace) {
+// removeStaleIDs removes the records whose control plane is gone, and reports whether that leaves none unexplained.
+// A restored Namespace brings its records along, and they wait for their control planes.
+func removeStaleIDs(plan *action.Plan, s *state.Namespace, now time.Time) (complete bool) {
 	planes, err := s.ControlPlanes.Get()
 	if err != nil || !s.ControlPlanes.Installed() {
 		plan.Fail(err)
-		return
+		return false
 	}
 	identities := map[string]hypershift.Identity{}
 	for i := range planes {
 		identities[planes[i].Name] = planes[i].Spec
 	}
+	origin, graceEnds := s.Annotations[records.IDsRecordedInAnnotation], s.CreationTimestamp.Add(restoreGrace)
+	restoring := origin != "" && origin != records.Value(string(s.UID)) && now.Before(graceEnds)
 	for _, id := range ids {
 		for _, name := range namesOnRecord(s, id.recordPrefix()) {
-			if identity := identities[name]; *id.in(&identity) == "" {
-				gone := controlPlaneHas{client.ObjectKey{Namespace: s.Name, Name: name}, id, ""}
-				s.Record(plan, id.recordPrefix()+name, "", "the "+string(id)+" of "+name, gone)
+			if identity := identities[name]; *id.in(&identity) != "" {
+				continue
 			}
+			if restoring {
+				plan.WakeAt(graceEnds)
+				return false
+			}
+			gone := controlPlaneHas{client.ObjectKey{Namespace: s.Name, Name: name}, id, ""}
+			s.Record(plan, id.recordPrefix()+name, "", "the "+string(id)+" of "+name, gone)
 		}
 	}
+	return true
 }
 
 // recordConflicts keeps exactly these notes, unless a failed read may hide a conflict.

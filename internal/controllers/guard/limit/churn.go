@@ -26,18 +26,15 @@ type turnover struct {
 }
 
 // findChurn reports the pools that delete Machines as fast as they make them, which no count shows.
-func findChurn(plan *action.Plan, memory Memory, counts []*poolCount, now time.Time) map[records.Pool]turnover {
-	last := counter{}
-	for _, c := range memory.counts {
-		last[c.name] = c
-	}
+func findChurn(plan *action.Plan, known map[records.Pool]turnover, last counter, counts []*poolCount, now time.Time,
+) map[records.Pool]turnover {
 	next := map[records.Pool]turnover{}
 	for _, c := range counts {
 		before := last[c.name]
 		if c.size == nil || before == nil || before.replicas != c.replicas {
 			continue // scaling is no churn
 		}
-		t := memory.turnover[c.name].advance(before, c, now)
+		t := known[c.name].advance(before, c, now)
 		if next[c.name] = t; t.rounds >= churnRounds {
 			plan.Find(guardv1.MachineChurn, c.about,
 				"Its Machines have been replaced at least %d times over, at a steady size and without an hour's rest", churnRounds)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,8 @@ type poolCount struct {
 	also []records.Pool
 	// size is nil if the pool is missing and only Machines name it, or if a Cluster does not tell it.
 	size *size
+	// sizeUnknownSince is set while size is nil.
+	sizeUnknownSince time.Time
 	// replicas is the number that its MachineDeployments, or else the pool itself, ask for now.
 	replicas int64
 	// machines includes those that are terminating, which still cost money.

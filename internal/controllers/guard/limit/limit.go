@@ -37,11 +37,21 @@ func Decide(s *state.Namespace, spec *guardv1.MachineLimit, memory Memory, now t
 	if len(counts) > 0 {
 		s.FindBreakGlass(&plan)
 	}
-	before, refusals := storedRefusals(s), records.Refusals{}
+	last, before, refusals := counter{}, storedRefusals(s), records.Refusals{}
+	for _, c := range memory.counts {
+		last[c.name] = c
+	}
 	for _, c := range counts {
-		if refusal, refused := c.judge(spec, before); refused {
+		if c.size == nil {
+			c.sizeUnknownSince = cmp.Or(cmp.Or(last[c.name], c).sizeUnknownSince, now)
+		}
+		refusal, refused := c.judge(spec, before)
+		if refused {
 			refusals[c.name] = refusal
-			plan.Note(areRefused(guardv1.MachineLimitExceeded, c, fmt.Sprintf("With %d Machines,", c.count()), ": "+refusal.Why))
+			with := fmt.Sprintf("With %d Machines,", c.count())
+			plan.Note(areRefused(guardv1.MachineLimitExceeded, c, with, ": "+refusal.Why))
+		} else if c.size == nil {
+			findUnlimited(&plan, spec, c)
 		}
 	}
 	refuse(&plan, s, refusals, counts)
@@ -50,8 +60,8 @@ func Decide(s *state.Namespace, spec *guardv1.MachineLimit, memory Memory, now t
 	_, poolsErr := s.MachinePools.Get()
 	_, planesErr := s.KubeadmControlPlanes.Get()
 	plan.Fail(cmp.Or(clustersErr, poolsErr, planesErr))
-	keepQuota(&plan, s, spec, counts, len(plan.Errs) > 0)
-	return plan, Memory{counts: counts, turnover: findChurn(&plan, memory, counts, now)}
+	keepQuota(&plan, s, spec, counts, len(plan.Errs) > 0, now)
+	return plan, Memory{counts: counts, turnover: findChurn(&plan, memory.turnover, last, counts, now)}
 }
 
 // Undo ends the refusals, and removes the quota.
@@ -59,6 +69,18 @@ func Undo(s *state.Namespace) (plan action.Plan) {
 	refuse(&plan, s, nil, nil)
 	removeQuota(&plan, s)
 	return plan
+}
+
+// findUnlimited reports a pool of unknown size that has more Machines than any pool may have.
+func findUnlimited(plan *action.Plan, spec *guardv1.MachineLimit, c *poolCount) {
+	const unlimited = "%s, so there is no limit for its Machines, of which there are more than %d"
+	switch {
+	case c.count() <= minimum(spec):
+	case c.about.UID == "":
+		plan.Find(guardv1.PoolMissing, c.about, unlimited, "It does not exist", minimum(spec))
+	default:
+		plan.Find(guardv1.PoolMissing, c.about, unlimited, "Its control plane's replicas are not known", minimum(spec))
+	}
 }
 
 // judge says whether a pool may have no new Machines. One whose size is unknown

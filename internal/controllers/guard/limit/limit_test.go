@@ -150,18 +150,23 @@ func TestWhatIsNeitherTrippedNorReset(t *testing.T) {
 	fifty := func(like *guardtest.Object, more ...*guardtest.Object) objects {
 		return append(many(50, "m", like), more...)
 	}
+	const unsized = "PoolMissing Cluster demo-aaaaa"
 	ofControlPlane := guardtest.MachineOf(controlPlane)
 	for _, c := range []guardtest.Case{
-		{Rule: "a missing pool does not trip, nor its Cluster", Objects: fifty(demo.Machine("web"), demo.Cluster())},
+		{Rule: "a missing pool does not trip, nor its Cluster", Objects: fifty(demo.Machine("web"), demo.Cluster()),
+			Want: lines{"PoolMissing NodePool web"}},
 		{Rule: "nor is it reset", Objects: fifty(demo.Machine("web"), refused("NodePool c/web")), Want: lines{"MachineLimitExceeded NodePool web"}},
 		{Rule: "until its Machines have gone", Objects: objects{refused("NodePool c/web")}, Want: lines{refusals}},
-		{Rule: "a missing owner is a pool", Objects: fifty(with(guardtest.MachineOf(loneSet), noLabels), demo.Cluster())},
+		{Rule: "a missing owner is a pool", Objects: fifty(with(guardtest.MachineOf(loneSet), noLabels), demo.Cluster()),
+			Want: lines{"PoolMissing MachineSet lone"}},
 		{Rule: "a garbled annotation is no name", Objects: fifty(garbled, demo.Cluster())},
 		{Rule: "a MachinePool is not limited", Objects: fifty(guardtest.MachineOf(demo.MachinePool("spot")), demo.MachinePool("spot"))},
-		{Rule: "a Cluster without its control plane", Objects: fifty(ofControlPlane, with(cluster, "{status: {controlPlane: {}}}"))},
-		{Rule: "or without its status", Objects: fifty(demo.Machine(""), with(cluster, "{spec: {controlPlaneRef: {kind: Other}}}"))},
+		{Rule: "a Cluster without its control plane", Objects: fifty(ofControlPlane, with(cluster, "{status: {controlPlane: {}}}")),
+			Want: lines{unsized}},
+		{Rule: "or without its status", Objects: fifty(demo.Machine(""), with(cluster, "{spec: {controlPlaneRef: {kind: Other}}}")),
+			Want: lines{unsized}},
 		{Rule: "Clusters that cannot be read refuse no pool", Objects: fifty(ofControlPlane, cluster, controlPlane, pool),
-			Unreadable: lines{"Cluster"}, Want: lines{"error: listing Clusters: unreadable"}},
+			Unreadable: lines{"Cluster"}, Want: lines{unsized, "error: Clusters cannot be listed: unreadable"}},
 	} {
 		c.Expect(t, decide(t, guardv1.MachineLimit{GracePeriodSeconds: new(int32(0))}, c))
 	}
@@ -173,12 +178,12 @@ func TestAnUnknownCountFailsClosed(t *testing.T) {
 	findings := lines{"CountUnknown NodePool over", "CountUnknown NodePool web"}
 
 	plan, memory := limit.Decide(s, spec, limit.Memory{}, guardtest.Now)
-	guardtest.Case{Rule: "at first", Want: append(findings, "error: listing Machines: unreadable")}.Expect(t, plan)
+	guardtest.Case{Rule: "at first", Want: append(findings, "error: Machines cannot be listed: unreadable")}.Expect(t, plan)
 
 	plan, _ = limit.Decide(s, spec, memory, plan.Wake)
 	guardtest.Case{Rule: "after the grace period, but for the control plane", Want: slices.Concat(
 		lines{refusals + "v1 | NodePool c/over: it was over | NodePool c/web: its Machines cannot be counted"},
-		findings, lines{"error: counting Machines: listing Machines: unreadable"},
+		findings, lines{"error: counting Machines: Machines cannot be listed: unreadable"},
 	)}.Expect(t, plan)
 	if waited := plan.Wake; !waited.IsZero() {
 		t.Errorf("it wakes again at %v", waited.Format(time.RFC3339))
@@ -204,7 +209,7 @@ func TestQuota(t *testing.T) {
 			Objects: objects{pool, quota(13), guardtest.Namespace("c-demo", "labels: {settle.dev/break-glass: x}")}},
 		{Rule: "a missing pool does not shrink it", Objects: append(many(3, "m", demo.Machine("db")), pool, quota(70))},
 		{Rule: "nor does a kind that cannot be read", Objects: objects{pool, quota(70)}, Unreadable: lines{"MachinePool"},
-			Want: lines{"error: listing MachinePools: unreadable"}},
+			Want: lines{"error: MachinePools cannot be listed: unreadable"}},
 		{Rule: "it stays ahead of a restore", Objects: append(many(10, "m", demo.Machine("db")), pool, quota(13)), Want: sets(11 + 32 + 2)},
 		{Rule: "a full one is a finding", Want: lines{"QuotaFull ResourceQuota settle-machines"},
 			Objects: slices.Concat(many(11, "m", demo.Machine("web")), many(2, "g", garbled), objects{pool, quota(13)})},
@@ -213,5 +218,19 @@ func TestQuota(t *testing.T) {
 		}},
 	} {
 		c.Expect(t, decide(t, guardv1.MachineLimit{Quota: &guardv1.Quota{Headroom: new(int32(2))}}, c))
+	}
+}
+
+func TestTheQuotaDoesNotGrowForEver(t *testing.T) {
+	var memory limit.Memory
+	for _, step := range []struct {
+		after         time.Duration
+		machines, cap int
+	}{{0, 5, 21 + 16}, {59 * time.Minute, 9, 21 + 32}, {time.Hour, 9, 21 + 10}} {
+		var plan action.Plan
+		s := guardtest.Case{Objects: append(many(step.machines, "m", demo.Machine("gone")), pool)}.Gather(t, "c-demo")
+		plan, memory = limit.Decide(s, &guardv1.MachineLimit{Quota: &guardv1.Quota{}}, memory, guardtest.Now.Add(step.after))
+		want := fmt.Sprintf("ResourceQuota settle-machines: The quota was set to %d Machines", step.cap)
+		guardtest.Case{Rule: step.after.String(), Want: lines{want}}.Expect(t, plan)
 	}
 }

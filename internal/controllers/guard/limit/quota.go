@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,7 +19,11 @@ import (
 	"github.com/settle/settle/internal/controllers/guard/state"
 )
 
-const quotaResource = "count/machines." + capi.Group
+const (
+	quotaResource = "count/machines." + capi.Group
+	// restorePatience is how long the quota grows for a pool of unknown size. After that it is a hard cap again.
+	restorePatience = time.Hour
+)
 
 func wantsQuota(s *state.Namespace, spec *guardv1.MachineLimit) bool {
 	return spec.Quota != nil && !s.Exempt()
@@ -29,7 +34,8 @@ func isOurs(quota *corev1.ResourceQuota) bool {
 }
 
 // keepQuota sets the namespace's hard cap, and says if it is full.
-func keepQuota(plan *action.Plan, s *state.Namespace, spec *guardv1.MachineLimit, counts []*poolCount, incomplete bool,
+func keepQuota(plan *action.Plan, s *state.Namespace, spec *guardv1.MachineLimit, counts []*poolCount,
+	incomplete bool, now time.Time,
 ) {
 	if !wantsQuota(s, spec) {
 		removeQuota(plan, s)
@@ -40,7 +46,7 @@ func keepQuota(plan *action.Plan, s *state.Namespace, spec *guardv1.MachineLimit
 	if isOurs(quota) {
 		current = quota.Spec.Hard.Name(quotaResource, resource.DecimalSI).Value()
 	}
-	most, wanted := hardCap(spec, counts, current, incomplete)
+	most, wanted := hardCap(spec, counts, current, incomplete, now)
 	switch {
 	case !wanted:
 		removeQuota(plan, s)
@@ -56,7 +62,7 @@ func keepQuota(plan *action.Plan, s *state.Namespace, spec *guardv1.MachineLimit
 
 // hardCap returns the quota of a namespace, if it is to have one. While a size is
 // unknown, the cap does not shrink, and stays ahead of the Machines that are being restored.
-func hardCap(spec *guardv1.MachineLimit, counts []*poolCount, current int64, incomplete bool,
+func hardCap(spec *guardv1.MachineLimit, counts []*poolCount, current int64, incomplete bool, now time.Time,
 ) (most int64, wanted bool) {
 	most = valueOr(spec.Quota.Headroom, 10)
 	for _, c := range counts {
@@ -67,6 +73,9 @@ func hardCap(spec *guardv1.MachineLimit, counts []*poolCount, current int64, inc
 		restored := c.count()
 		if c.about.Kind == capi.Cluster {
 			restored = c.controlPlaneMachines // the others have no size to come
+		}
+		if now.Sub(c.sizeUnknownSince) >= restorePatience {
+			restored = 0
 		}
 		// It is over twice their number, in steps that keep the writes few.
 		most, incomplete = most+max(minimum(spec), 2<<bits.Len64(uint64(restored))), true

@@ -44,7 +44,7 @@ func TestDecide(t *testing.T) {
 			Objects: objects{with(demo.Member("MachineSet", "web-1", ""), guardtest.OurPause)}},
 		{Rule: "or its kind is missing", Objects: objects{ours}, NotInstalled: lines{"NodePool"}, Want: lines{missing}},
 		{Rule: "nor does a pool that cannot be read", Objects: objects{pool, ours}, Unreadable: lines{"NodePool"},
-			Want: lines{"error: listing NodePools: unreadable"}},
+			Want: lines{"error: NodePools cannot be listed: unreadable"}},
 		{Rule: "a deleted pool does", Objects: objects{with(pausedPool, guardtest.Deleting), ours}, Want: lines{lifts}},
 		{Rule: "a deleted cluster does", Want: lines{lifts},
 			Objects: objects{pausedPool, ours, with(demo.HostedCluster(), guardtest.Deleting)}},
@@ -52,7 +52,7 @@ func TestDecide(t *testing.T) {
 		{Rule: "and so does a deleted namespace", Want: lines{lifts, missing},
 			Objects: objects{ours, guardtest.Namespace("c-demo", "deletionTimestamp: '2029-01-01T00:00:00Z'")}},
 		{Rule: "one kind's error spares the others", Objects: objects{pausedPool, set}, Unreadable: lines{"MachineHealthCheck"},
-			Want: lines{pauses, "error: listing MachineHealthChecks: unreadable"}},
+			Want: lines{pauses, "error: MachineHealthChecks cannot be listed: unreadable"}},
 	} {
 		plan, _ := pause.Decide(c.Gather(t, "c-demo"), nil, guardtest.Now)
 		c.Expect(t, plan)

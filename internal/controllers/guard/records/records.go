@@ -18,6 +18,8 @@ const (
 	// annotations that hold the [Value] of its ID.
 	InfraIDPrefix   = "infra-id.settle.dev/"
 	ClusterIDPrefix = "cluster-id.settle.dev/"
+	// IDsRecordedInAnnotation holds the [Value] of the Namespace's UID. Another UID shows a restore.
+	IDsRecordedInAnnotation = "settle.dev/ids-recorded-in"
 	// InfraIDConflictPrefix and ClusterIDConflictPrefix likewise note a restore that was refused.
 	InfraIDConflictPrefix   = "infra-id-conflict.settle.dev/"
 	ClusterIDConflictPrefix = "cluster-id-conflict.settle.dev/"

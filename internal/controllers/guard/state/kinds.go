@@ -67,7 +67,8 @@ func Metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 
 func namespaceFields(ns *corev1.Namespace) *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-		Labels: ns.Labels, Annotations: ns.Annotations, DeletionTimestamp: ns.DeletionTimestamp,
+		Labels: ns.Labels, Annotations: ns.Annotations,
+		CreationTimestamp: ns.CreationTimestamp, DeletionTimestamp: ns.DeletionTimestamp,
 	}}
 }
 

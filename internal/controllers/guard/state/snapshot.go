@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -18,6 +19,9 @@ import (
 )
 
 const pageSize = 500
+
+// ErrNotListed is in the errors of [GatherAll] that concern a whole kind.
+var ErrNotListed = errors.New("cannot be listed")
 
 // A Lister lists a kind in all namespaces.
 type Lister interface {
@@ -88,7 +92,7 @@ func (s *snapshot) listingOf(ctx context.Context, obj runtime.Object) *listing {
 	if s.listings[gvk] == nil {
 		l := &listing{byKey: map[client.ObjectKey]client.Object{}, byIndex: map[indexEntry][]runtime.Object{}}
 		if err := s.fill(ctx, l, gvk); err != nil {
-			l.err = fmt.Errorf("listing %ss: %w", gvk.Kind, err)
+			l.err = fmt.Errorf("%ss %w: %w", gvk.Kind, ErrNotListed, err)
 		}
 		s.listings[gvk] = l
 	}
