@@ -230,6 +230,8 @@ func (p *Pass) findOtherWriters(ctx context.Context) {
 		}
 		switch own := in == p.controller.inputs.primary && cause.Key == client.ObjectKeyFromObject(p.original); {
 		case writer != p.controller.name:
+		case own && hopsTo(p.original, p.controller.name) > 0:
+			writer += " (for another object)"
 		case own:
 			writer = "a second " + writer + " (most likely in another process, without leader election)"
 		default:

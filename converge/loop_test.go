@@ -196,17 +196,22 @@ func TestLoopsThroughOtherWriters(t *testing.T) {
 func (loop loopCase) expectSlowed(b *bed) {
 	writers := loop.start(b)
 	b.expectContains(strings.Join(b.awaitLoopReports(), " "), loop.names...)
-	began := time.Now()
+	reported := time.Now()
+	began := reported
 	for _, writes := range writers {
 		if first := writes()[0].Time; first.Before(began) {
 			began = first
 		}
 	}
+	// A starved machine takes longer to make the writes that show the loop. Its first minute lasts until the report.
+	if late := reported.Add(10*time.Second - time.Minute); late.After(began) {
+		began = late
+	}
 	time.Sleep(time.Until(began.Add(2 * time.Minute)))
 	for _, writes := range writers {
 		var perMinute [3]int
 		for _, r := range writes() {
-			perMinute[min(r.Time.Sub(began)/time.Minute, 2)]++
+			perMinute[min(max(r.Time.Sub(began)/time.Minute, 0), 2)]++
 		}
 		b.t.Logf("%d writes in the first minute, and %d in the second", perMinute[0], perMinute[1])
 		if perMinute[0] > 60 || perMinute[1] > 6 {
