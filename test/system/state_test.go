@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
+
+	"github.com/settle/settle/internal/kube/objects"
 )
 
 // state returns a world's objects as YAML, and what PowerDNS serves, in a form
@@ -39,6 +41,7 @@ func (w *world) state() map[string]string {
 			continue
 		}
 		dropHistory(r.listed)
+		hideDeletedUIDs(r.listed)
 		r.listed.SetUID("")
 		text, err := yaml.Marshal(r.listed.Object)
 		must(w.t, err)
@@ -57,6 +60,16 @@ var history = []string{
 
 // Hashes are salted with UIDs and addresses, and so differ between worlds, as times do.
 var hashOrTime = regexp.MustCompile(`v1:[0-9a-f]{16,}|\d{4}-\d\d-\d\dT[\d:]{8}Z`)
+
+var anyUID = regexp.MustCompile(`[0-9a-f-]{36}`)
+
+// hideDeletedUIDs keeps only the count of what a guard has cleaned up, since those objects have no names any more.
+func hideDeletedUIDs(obj *unstructured.Unstructured) {
+	const key = "settle.dev/pools-deleting-objects"
+	if record, ok := obj.GetAnnotations()[key]; ok {
+		objects.SetAnnotation(obj, key, anyUID.ReplaceAllString(record, "UID"))
+	}
+}
 
 func dropHistory(obj *unstructured.Unstructured) {
 	var walk func(any)

@@ -163,6 +163,7 @@ func TestDeletingADownloadFetchesItAnew(t *testing.T) {
 	b.remove(b.download("v0.1.0"))
 	b.m.Start(t)
 	b.awaitRegion("published-again")
+	b.m.Settle(t) // until then the answer of a moment ago would serve
 
 	b.forge.Fail(outage)
 	b.remove(b.download("v0.1.0"))
