@@ -258,6 +258,8 @@ func TestADryRunStoresNothing(t *testing.T) {
 		}
 		page.Data["text"] = "changed"
 		err := errors.Join(p.Patch(ctx, page, converge.DryRun), p.Create(ctx, made, converge.DryRun), p.Delete(ctx, page, converge.DryRun))
+		undeclared := &corev1.Secret{ObjectMeta: b.meta("made")}
+		err = errors.Join(err, p.Create(ctx, undeclared, converge.DryRun))
 		s.Status.Note = fmt.Sprintf("%s %t %t", page.Data["text"], made.UID != "", p.Create(ctx, invalid, converge.DryRun) != nil)
 		return err
 	})
