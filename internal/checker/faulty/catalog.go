@@ -1,6 +1,10 @@
 package faulty
 
-import "github.com/settle/settle/internal/checker/diagnose"
+import (
+	"slices"
+
+	"github.com/settle/settle/internal/checker/diagnose"
+)
 
 const (
 	fault = diagnose.Error
@@ -8,7 +12,9 @@ const (
 )
 
 // Operators lists them all. The first for each cause is named after it.
-var Operators = []Operator{
+var Operators = slices.Concat(basicOperators, clientOperators, platformOperators)
+
+var basicOperators = []Operator{
 	{"clock", diagnose.Clock, fault, "Widget", ".status.lastSync", "none", false, clock},
 	{"order", diagnose.Order, fault, "ConfigMap", ".data.hosts", "none", false, order},
 	{"regenerated", diagnose.Regenerated, fault, "Secret", ".data.password", "none", false, regenerated},

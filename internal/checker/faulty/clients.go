@@ -1,0 +1,4 @@
+package faulty
+
+// clientOperators have faults that only some clients, or some failures, bring out.
+var clientOperators = []Operator{}

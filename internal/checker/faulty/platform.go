@@ -1,0 +1,4 @@
+package faulty
+
+// platformOperators have faults that show only when a platform does things to their children.
+var platformOperators = []Operator{}
