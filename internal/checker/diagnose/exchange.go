@@ -57,6 +57,8 @@ type Exchange struct {
 
 	// Code is the HTTP status. Zero counts as success.
 	Code int
+	// Message is the server's reason for a failure, if the feed has it.
+	Message string
 	// Injected marks a failure that the observer made up.
 	Injected bool
 
