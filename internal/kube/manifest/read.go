@@ -78,6 +78,22 @@ func Parse(name string, data []byte) ([]Document, error) {
 	return p.docs, nil
 }
 
+// ReadText returns a file that is no manifest, such as a kustomization, as UTF-8. It accepts what [Read] does.
+func ReadText(file string) ([]byte, error) {
+	name, data, err := load(nil, file)
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > MaxFileSize {
+		return nil, tooLarge(name)
+	}
+	return decodeText(name, data)
+}
+
+func tooLarge(name string) error {
+	return fmt.Errorf("%s: larger than %d MiB, which is the limit for one file", name, MaxFileSize>>20)
+}
+
 const stdinName = "<stdin>"
 
 func displayNames(paths []string) []string {
@@ -167,7 +183,7 @@ type parser struct {
 func (p *parser) parse(name string, data []byte) error {
 	p.file = name
 	if len(data) > MaxFileSize {
-		return fmt.Errorf("%s: larger than %d MiB, which is the limit for one file", name, MaxFileSize>>20)
+		return tooLarge(name)
 	}
 	if p.read += len(data); p.read > MaxTotalSize {
 		return fmt.Errorf("%s: the input is larger than %d MiB in all, which is the limit", name, MaxTotalSize>>20)
