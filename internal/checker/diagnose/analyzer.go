@@ -71,7 +71,10 @@ type object struct {
 	stored map[string]any
 	bytes  int
 	series map[string]*series
-	waste  *waste
+	// waste is by subresource.
+	waste   map[string]waste
+	pruning pruning
+	rewinds rewinds
 	// writes counts the successful ones, and stands in for the resourceVersion in a log without bodies.
 	writes int
 	// election marks a ConfigMap or Endpoints that serves as a lock.
@@ -206,7 +209,8 @@ func (a *Analyzer) evict() {
 func (a *Analyzer) keep(findings ...Finding) {
 	for _, f := range findings {
 		i := slices.IndexFunc(a.kept, func(g Finding) bool {
-			return g.Cause == f.Cause && g.Severity == f.Severity && g.Object.GroupKind() == f.Object.GroupKind() && slices.Equal(g.Writers, f.Writers)
+			return g.Cause == f.Cause && g.Severity == f.Severity && g.Object.GroupKind() == f.Object.GroupKind() &&
+				slices.Equal(g.Writers, f.Writers) && g.foughtOver() == f.foughtOver()
 		})
 		if i >= 0 {
 			a.kept[i].absorb(&f)
@@ -223,9 +227,12 @@ func (a *Analyzer) Findings() []Finding {
 		found = append(found, a.judgeObject(el.Value.(*object))...)
 	}
 	slices.SortStableFunc(found, func(f, g Finding) int { return strings.Compare(f.Object.String(), g.Object.String()) })
+	for el := a.byAge.Front(); el != nil && a.provoked; el = el.Next() {
+		found = el.Value.(*object).blamePruning(found) // now for the loops of other objects
+	}
 	found = append(found, a.kept...)
 	found = append(found, a.judgeRepeats()...)
-	found = Merge(withoutSymptoms(found), !a.provoked)
+	found = Merge(withoutPassengers(found), !a.provoked)
 	for i := range found {
 		if c := found[i].Example; c != nil {
 			found[i].Example = &Change{Path: c.Path, Before: a.Scrub(c.Before), After: a.Scrub(c.After), Shape: c.Shape}

@@ -34,6 +34,8 @@ const (
 	Failing
 	// WatchesHeld is Idle while the writer's watch events are held back. A timer goes on; a loop that wakes itself stops.
 	WatchesHeld
+	// Rewind means that the observer sets a stamp back, to see whether a change of it wakes its own writer.
+	Rewind
 )
 
 // harmless reports whether the inputs stay as they were.

@@ -1,10 +1,6 @@
 package diagnose
 
-import (
-	"cmp"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Cause is why a controller does not go quiet, or goes quiet too soon.
 type Cause string
@@ -91,6 +87,14 @@ type Finding struct {
 	foreign bool
 	// spins marks a loop that needs no poke, and atRest one that needs no failure either.
 	spins, atRest bool
+	// unprompted marks changes that came with no new input, failure or second writer.
+	unprompted bool
+	// noOp marks writes that changed nothing, and vague those of them that show no reason.
+	noOp, vague bool
+	// retried marks a request that keeps failing.
+	retried bool
+	// consequences are the findings that were left out because this one may explain them.
+	consequences []Finding
 }
 
 const (
@@ -99,87 +103,11 @@ const (
 	maxWriters = 8
 )
 
-// Merge folds findings so that one fault is one finding, drops the symptoms of another finding, and
-// sorts errors first. Findings of different writers stay apart if byWriter is set.
-func Merge(findings []Finding, byWriter bool) []Finding {
-	type fault struct {
-		cause         Cause
-		severity      Severity
-		kind, writers string
-	}
-	merged := []Finding{}
-	index := map[fault]int{}
-	for _, f := range findings {
-		if slices.ContainsFunc(findings, func(g Finding) bool { return explains(&g, &f, byWriter) }) {
-			continue
-		}
-		key := fault{cause: f.Cause, severity: f.Severity}
-		switch {
-		case f.foreign || f.Cause == NoBackoff:
-		case slices.ContainsFunc(findings, func(g Finding) bool { return sameStamp(&f, &g) }):
-			key.kind = f.Paths[0]
-		default:
-			key.kind = f.Object.GroupKind().String()
-		}
-		if byWriter {
-			key.writers = strings.Join(f.Writers, "\n")
-		}
-		if i, ok := index[key]; ok {
-			merged[i].absorb(&f)
-			continue
-		}
-		index[key] = len(merged)
-		f.Paths = union(nil, f.Paths, maxPaths)
-		f.Writers = union(nil, f.Writers, maxWriters)
-		f.Others = slices.Clone(f.Others)
-		f.Fix = cmp.Or(f.Fix, f.Cause.Fix())
-		merged = append(merged, f)
-	}
-	slices.SortStableFunc(merged, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
-	return merged
-}
-
-// sameStamp reports whether two kinds have one fault at one label or annotation, as a shared helper gives them.
-func sameStamp(f, g *Finding) bool {
-	return f.Cause == g.Cause && f.Severity == g.Severity && len(f.Paths) > 0 && len(g.Paths) > 0 && f.Paths[0] == g.Paths[0] &&
-		(Under(f.Paths[0], ".metadata.annotations") || Under(f.Paths[0], ".metadata.labels")) && f.Object.GroupKind() != g.Object.GroupKind()
-}
-
-// explains reports whether symptom is only a consequence of root.
-func explains(root, symptom *Finding, byWriter bool) bool {
-	if root.Severity != Error || byWriter && !overlap(root.Writers, symptom.Writers) {
-		return false
-	}
-	if symptom.derived {
-		return !root.derived && slices.Contains([]Cause{Clock, Order, Regenerated, Growth, Recreate}, root.Cause)
-	}
-	if symptom.Provocation != "" && (root.spins || root.Provocation == symptom.Provocation) && reportsOn(symptom, root) {
-		return true
-	}
-	if root.Cause == FailOpen && symptom.Cause != FailOpen && symptom.Cause != ErrorText && symptom.Provocation == root.Provocation {
-		return root.Object.GroupKind() == symptom.Object.GroupKind() // the harm, done again on each retry
-	}
-	if root.Cause == NoBackoff && symptom.Cause == NoBackoff {
-		return symptom.Severity == Warning
-	}
-	if symptom.Severity != Warning || root.Object.GroupKind() != symptom.Object.GroupKind() {
-		return false
-	}
-	waste := symptom.Cause == Defaults || symptom.Cause == Spelling
-	return waste || root.Cause == symptom.Cause && overlap(root.Paths, symptom.Paths)
-}
-
-// reportsOn reports whether status may only be following the rollouts of a child that keeps changing.
-func reportsOn(status, child *Finding) bool {
-	inStatus := func(f *Finding) bool { return len(f.Paths) > 0 && Under(f.Paths[0], ".status") }
-	return (status.Cause == Flip || status.Cause == Unknown) && inStatus(status) &&
-		len(child.Paths) > 0 && !inStatus(child) && child.Object.GroupKind() != status.Object.GroupKind()
-}
-
 func (f *Finding) absorb(g *Finding) {
 	f.Paths = union(f.Paths, g.Paths, maxPaths)
 	f.Writers = union(f.Writers, g.Writers, maxWriters)
 	f.Others = union(f.Others, g.Others, maxOthers)
+	f.addConsequences(g.consequences...)
 	if g.Object == f.Object {
 		f.Count = max(f.Count, g.Count)
 		return

@@ -20,9 +20,15 @@ func (a *Analyzer) judgeObject(o *object) []Finding {
 			found = append(found, v.finding(o))
 		}
 	}
-	found = foldCompanions(found)
-	if w := o.waste; w != nil && (w.n >= 10 || a.provoked && (w.n >= 4 || w.n >= 2 && w.specific)) {
-		found = append(found, w.finding(o.ref))
+	found = o.blamePruning(foldCompanions(found))
+	found = append(found, a.judgeReversals(o)...)
+	for _, subresource := range slices.Sorted(maps.Keys(o.waste)) {
+		if w := o.waste[subresource]; w.n >= 10 || a.provoked && (w.n >= 4 || w.n >= 2 && w.specific) {
+			found = append(found, w.finding(o.ref))
+		}
+	}
+	if p := o.pruning; p.changing >= 10 || a.provoked && p.changing >= 2 {
+		found = append(found, p.finding(o.ref))
 	}
 	return found
 }
@@ -74,9 +80,7 @@ func (a *Analyzer) judgeSeries(o *object, s *series) *violation {
 			consider(t, a.judgeRestarted(s, t), "after a restart, with no new input")
 		case Failing:
 			consider(t, a.judgeFailing(s, t), rate+" while requests failed in one way")
-		case Rival:
-			consider(t, judgeRival(s, t), fmt.Sprintf("%d times, each after a second writer's edit", t.n))
-		case Input, WatchesHeld:
+		case Input, WatchesHeld, Rival, Rewind:
 		}
 	}
 	return worst
@@ -155,6 +159,9 @@ func (a *Analyzer) judgePoked(o *object, s *series, t *tally) Severity {
 	if own := s.rhythm(); own != nil && 5*own.meanGap() <= 8*t.meanGap() {
 		return ""
 	}
+	if isStamp(shape) && o.rewinds.ignored(s) {
+		return Warning
+	}
 	return Error
 }
 
@@ -213,16 +220,6 @@ func (a *Analyzer) judgeFailing(s *series, t *tally) Severity {
 		return Warning
 	}
 	return ""
-}
-
-func judgeRival(s *series, t *tally) Severity {
-	switch {
-	case t.n < 3 || s.path == namePath:
-		return ""
-	case 2*t.asked > t.n:
-		return Warning
-	}
-	return Error
 }
 
 // judgePassive has only rate and shape to go by, so it asks for more than the others.

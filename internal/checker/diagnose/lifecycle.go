@@ -90,7 +90,8 @@ var uuidSuffix = regexp.MustCompile(`-?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}
 // Where the inputs are known not to change, no new child has an excuse, whatever its name.
 func (a *Analyzer) familyKey(member objectKey, object map[string]any) objectKey {
 	if a.provoked {
-		return objectKey{member.resource, member.namespace, ownerOf(object)}
+		// Nor has its namespace a say. The UID keeps apart owners of one name.
+		return objectKey{member.resource, "", ownerOf(object) + text(firstOwner(object), "uid")}
 	}
 	return objectKey{member.resource, member.namespace, Family(object)}
 }

@@ -70,7 +70,7 @@ func TestAnswersToWakeUps(t *testing.T) {
 		}, []string{"error order [.data.x] [op]"}},
 		"a choice from a map changes now and then": {Poke, func(f *feed, i int) {
 			f.set("op", "a", 0, map[bool]string{false: "alpha", true: "beta"}[i == 20 || i == 25])
-		}, []string{"error flip [.data.x] [op]"}},
+		}, []string{"error flip [.data.x] [op]", "warning spelling [.data] [op]"}},
 		"a race with the poke is lost, and reported": {Poke, func(f *feed, _ int) {
 			x := f.exchange("op", Update, "child", 0)
 			x.Code = 409

@@ -141,6 +141,7 @@ func (a *Analyzer) judgeRepeat(key repeatKey, r *repeat) []Finding {
 		f.Cause, f.Severity = Unknown, Warning
 		f.Evidence = fmt.Sprintf("One Event was repeated %s, which points to a loop in its sender.", rate)
 	case key.outcome == Failed:
+		f.retried = failing
 		f.Evidence = fmt.Sprintf("The same %s failed with status %d %s, and the gaps did not widen.", request, r.code, rate)
 	case key.outcome == Written:
 		if gap > hot {
@@ -150,25 +151,15 @@ func (a *Analyzer) judgeRepeat(key repeatKey, r *repeat) []Finding {
 		f.Evidence = fmt.Sprintf("The object was written %s. Without bodies the cause cannot be told.", rate)
 	case key.outcome == Unchanged:
 		f.Evidence = fmt.Sprintf("The same %s, which changes nothing, was sent %s.", request, rate)
-		if o := a.lookup(key.object); o != nil && o.waste != nil && o.waste.specific {
-			w := o.waste.finding(o.ref)
+		if o := a.lookup(key.object); o != nil && o.waste[key.subresource].specific {
+			w := o.waste[key.subresource].finding(o.ref)
 			f.Cause, f.Paths, f.Example, f.Evidence = w.Cause, w.Paths, w.Example, f.Evidence+" "+w.Evidence
-			f.spins, f.atRest = f.Severity == Error, a.episode.mode != Failing
+			f.noOp, f.spins, f.atRest = true, f.Severity == Error, a.episode.mode != Failing
 		}
 	default:
 		f.Evidence = fmt.Sprintf("The same %s was sent %s.", request, rate)
 	}
 	return []Finding{f}
-}
-
-// withoutSymptoms drops repeated requests that are only the passes of a loop with a cause of its own.
-func withoutSymptoms(findings []Finding) []Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool {
-		return f.Cause == NoBackoff && slices.ContainsFunc(findings, func(g Finding) bool {
-			return g.Cause != NoBackoff && g.spins && (g.Provocation == f.Provocation || g.Severity == Error && g.atRest) &&
-				(f.Provocation != "" || overlap(f.Writers, g.Writers))
-		})
-	})
 }
 
 // brief rounds a duration to two digits.

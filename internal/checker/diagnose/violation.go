@@ -45,6 +45,7 @@ func (v *violation) finding(o *object) Finding {
 		Paths: []string{v.series.path}, Writers: slices.Sorted(maps.Keys(t.writers)), Example: cmp.Or(t.example[t.shape()], t.example[Fresh]),
 		derived: t.shape() == Digest, foreign: mode == Rival && t.shape() != recreated,
 		spins: mode.undisturbed() && (v.severity == Error || t.relayed > 0), atRest: mode != Failing,
+		unprompted: mode == Passive || mode.harmless(),
 	}
 	subject, detail := "It changed", ""
 	switch f.Cause {
@@ -59,13 +60,6 @@ func (v *violation) finding(o *object) Finding {
 		detail = "Each value is brand new."
 	case Fight:
 		detail = "Each writer undoes the other's value."
-		if mode == Rival {
-			subject, detail = "It was reverted", "The operator does not set this field, yet it removes what others put there."
-			if v.severity == Warning {
-				detail = "The operator sets this field itself, so it would fight an autoscaler or any other writer."
-			}
-			f.Writers = append(f.Writers, "settle-check")
-		}
 	case Flip:
 		detail = "It keeps returning to the value that it had."
 	case ErrorText:
@@ -84,6 +78,10 @@ func (v *violation) finding(o *object) Finding {
 	case Spelling:
 		detail = "The meaning stays the same, but each write wakes every watcher."
 	default:
+	}
+	if v.severity == Warning && (mode == Poke || mode == Edit) {
+		detail += " It is written in every pass, but a change of it does not wake the operator, so it does not loop."
+		f.Fix = "Nothing is wrong while that event filter stays. To save the writes: " + f.Cause.Fix()
 	}
 	f.Evidence = strings.TrimSpace(subject + " " + v.how + ". " + detail)
 	return f

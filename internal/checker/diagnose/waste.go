@@ -11,7 +11,7 @@ import (
 
 const managedFieldsPath = ".metadata.managedFields"
 
-// waste sums up the writes of one object that changed nothing.
+// waste sums up the writes of one object, or of one of its subresources, that changed nothing.
 type waste struct {
 	n           int
 	cause       Cause
@@ -46,26 +46,35 @@ func (a *Analyzer) wasted(o *object, x *Exchange, e *Effect, in intent, mismatch
 		return // a retry repeats the whole pass
 	}
 	if o.waste == nil {
-		o.waste = &waste{}
+		o.waste = map[string]waste{}
 	}
-	w := o.waste
+	w := o.waste[x.Subresource]
 	w.n++
 	w.writers = union(w.writers, []string{e.Writer}, maxWriters)
-	if w.specific && (len(at) == 0 || w.cause == Admission) || w.n > 1 && w.cause == cause {
-		return
+	explained := w.specific && (len(at) == 0 || w.cause == Admission) || w.n > 1 && w.cause == cause
+	if !explained {
+		w.cause, w.applied, w.specific, w.provocation = cause, in.applied, len(at) > 0, a.episode.name
+		w.paths, w.example = writtenParts(in.object, x.Subresource), nil
+		if w.specific {
+			w.paths, w.example = pathsOf(at), a.describeMismatch(o, at[0])
+		}
 	}
-	w.cause, w.applied, w.specific, w.provocation, w.paths, w.example = cause, in.applied, len(at) > 0, a.episode.name, nil, nil
-	for _, m := range at[:min(len(at), maxPaths)] {
-		w.paths = append(w.paths, m.path)
+	o.waste[x.Subresource] = w
+}
+
+func pathsOf(mismatches []mismatch) []string {
+	var paths []string
+	for _, m := range mismatches[:min(len(mismatches), maxPaths)] {
+		paths = append(paths, m.path)
 	}
-	if len(at) == 0 {
-		w.paths = writtenParts(in.object, x.Subresource)
-		return
-	}
-	m := at[0]
-	c := a.describe(delta{path: m.path, old: m.asked, next: m.stored, named: m.named}, m.shape, isSecret(o.ref) && secretField(m.path))
+	return paths
+}
+
+func (a *Analyzer) describeMismatch(o *object, m mismatch) *Change {
+	d := delta{path: m.path, old: m.asked, next: m.stored, named: m.named}
+	c := a.describe(d, m.shape, isSecret(o.ref) && secretField(m.path))
 	c.Before, c.After = "sent "+c.Before, "stored "+c.After
-	w.example = &c
+	return &c
 }
 
 // writtenParts names the top-level fields of a request, for want of anything more exact.
@@ -82,7 +91,7 @@ func writtenParts(object map[string]any, subresource string) []string {
 	return paths
 }
 
-func (w *waste) finding(ref Ref) Finding {
+func (w waste) finding(ref Ref) Finding {
 	why := map[Cause]string{
 		Admission: "the server stored something else than was sent, so the two never match",
 		Defaults:  "the request leaves out fields that the server fills in again",
@@ -98,7 +107,7 @@ func (w *waste) finding(ref Ref) Finding {
 	}
 	return Finding{
 		Cause: w.cause, Severity: Warning, Object: ref, Paths: w.paths, Writers: w.writers, Example: w.example, Count: w.n,
-		Provocation: w.provocation, Fix: cmp.Or(fix, w.cause.Fix()),
+		Provocation: w.provocation, Fix: cmp.Or(fix, w.cause.Fix()), noOp: true, vague: !w.specific,
 		Evidence: fmt.Sprintf("%d writes changed nothing: %s.", w.n, why),
 	}
 }

@@ -89,6 +89,7 @@ func (a *Analyzer) compare(o *object, x *Exchange, e *Effect, before, after map[
 		in = intentOf(x, before)
 	}
 	mismatches := in.mismatches(after, x.Subresource)
+	a.notePruning(o, x, in, mismatches, deltas, after)
 	if len(deltas) == 0 {
 		e.Outcome = Unchanged
 		moved := text(before, "metadata", "resourceVersion") != text(after, "metadata", "resourceVersion")
@@ -111,6 +112,8 @@ func (a *Analyzer) compare(o *object, x *Exchange, e *Effect, before, after map[
 		// The deletion is counted when it is complete.
 	case a.episode.mode == Rival:
 		a.noteReversals(o, x, e, deltas, mismatches)
+	case a.episode.mode == Rewind:
+		o.rewinds.noteWrite(e)
 	case a.reportsLostRace(o, e):
 	case a.episode.mode != Input:
 		a.tallyChanges(o, x, e, deltas, before, after)
@@ -174,23 +177,9 @@ func (a *Analyzer) noteProbe(o *object, e *Effect, before, after map[string]any)
 				o.rival[c.Path] = true
 			}
 		}
+	case Rewind:
+		o.rewinds.noteRewind(e)
 	default:
-	}
-}
-
-// noteReversals counts the writer's changes to what the observer, as a second writer, has just set.
-func (a *Analyzer) noteReversals(o *object, x *Exchange, e *Effect, deltas []delta, mismatches []mismatch) {
-	for i, d := range deltas {
-		if !o.rival[d.path] {
-			continue
-		}
-		delete(o.rival, d.path)
-		c := e.Changes[i]
-		c.Shape = Other
-		if t := a.count(o, d.path, x, e.Writer, c, d); t != nil && d.next != nil &&
-			!slices.ContainsFunc(mismatches, func(m mismatch) bool { return Under(d.path, m.path) && m.shape == Defaulted }) {
-			t.asked++
-		}
 	}
 }
 
