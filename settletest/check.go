@@ -6,6 +6,7 @@ import (
 
 	"github.com/settle/settle/internal/checker/check"
 	"github.com/settle/settle/internal/checker/report"
+	"github.com/settle/settle/internal/kube/kustomize"
 	"github.com/settle/settle/internal/kube/manifest"
 )
 
@@ -51,10 +52,11 @@ func (c *Cluster) Check(t testing.TB, spec Check) *Report {
 func (c *Cluster) Diagnose(t testing.TB, spec Check) *Report {
 	t.Helper()
 	read := func(paths []string) []manifest.Document {
-		paths, err := check.Resources(paths)
+		docs, warnings, err := kustomize.Read(nil, paths...)
 		must(t, "reading manifests", err)
-		docs, err := manifest.Read(nil, paths...)
-		must(t, "reading manifests", err)
+		for _, warning := range warnings {
+			t.Log(warning)
+		}
 		return docs
 	}
 	inline, err := manifest.Parse("YAML", []byte(spec.YAML))

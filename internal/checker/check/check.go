@@ -66,6 +66,8 @@ type Options struct {
 	Progress func(status string)
 	// Log gets the operator's output as it is.
 	Log io.Writer
+
+	Project
 }
 
 // inapplicable is why a provocation had nothing to work on.
@@ -156,6 +158,7 @@ func Run(ctx context.Context, cluster *localcluster.Cluster, opts Options) (_ *r
 	if err != nil && !ok {
 		return nil, errors.New(r.rec.scrub(err.Error()))
 	}
+	r.noteSetup(ctx)
 	r.conclude(string(stopped))
 	r.report.Seconds = time.Since(started).Round(100 * time.Millisecond).Seconds()
 	return &r.report, nil
