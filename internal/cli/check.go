@@ -14,7 +14,9 @@ import (
 
 	"github.com/settle/settle/internal/checker/check"
 	"github.com/settle/settle/internal/checker/report"
+	"github.com/settle/settle/internal/kube/kustomize"
 	"github.com/settle/settle/internal/kube/localcluster"
+	"github.com/settle/settle/internal/kube/localcluster/child"
 	"github.com/settle/settle/internal/kube/manifest"
 	"github.com/settle/settle/internal/term"
 )
@@ -28,6 +30,8 @@ type checkFlags struct {
 	crds, files, webhooks []string
 	accept, log, output   string
 	reports               []string
+	// given reports whether any flag, by name, is on the command line.
+	given func(name string) bool
 }
 
 var checkFormats = []string{string(report.Text), string(report.JSON), string(report.JUnit), string(report.HTML)}
@@ -36,24 +40,28 @@ func (a *app) checkCommand() *cobra.Command {
 	var flags checkFlags
 	var opts check.Options
 	cmd := &cobra.Command{
-		Use:   "check [--crds PATH]... -f PATH... [flags] -- COMMAND [ARG]...",
+		Use:   "check [--crds PATH]... [-f PATH]... [flags] [-- COMMAND [ARG]...]",
 		Short: "Find out whether an operator goes quiet, and if not, why",
 		Long: `Starts a private control plane, runs COMMAND with a KUBECONFIG that points at a
 recording proxy, applies the manifests and provokes the operator. A finding names
 the object, the fields, the writer and the cause.
 
+In a kubebuilder project it needs no arguments: it finds the CRDs, the samples
+and the webhooks, builds the operator, and says what it chose. What you give wins.
+
 The operator runs as you, with your files and your network access.
 $(KUBECONFIG), $(WEBHOOK_CERT_DIR) and $(WEBHOOK_PORT) are replaced in its arguments.
 
 Exit codes: 0 quiet, 1 findings, 2 inconclusive or the check could not run.`,
-		Example: `  settle check --crds config/crd -f config/samples -- ./bin/manager
+		Example: `  settle check
+  settle check --crds config/crd -f config/samples -- ./bin/manager
   settle check --crds crd.yaml -f site.yaml --only wake,restart -o json -- python3 operator.py`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() > 0 {
 				return fmt.Errorf("unexpected argument %q before --; each path needs its own -f or --crds", args[0])
 			}
-			opts.Command = args
+			opts.Command, flags.given = args, cmd.Flags().Changed
 			return a.check(cmd.Context(), flags, opts)
 		},
 	}
@@ -83,7 +91,20 @@ Exit codes: 0 quiet, 1 findings, 2 inconclusive or the check could not run.`,
 }
 
 func (a *app) check(ctx context.Context, flags checkFlags, opts check.Options) error {
+	progress := &checkProgress{Progress: term.NewProgress(a.stderr), started: time.Now(), live: term.Fancy(a.stderr)}
+	defer progress.Done()
 	if err := a.loadCheck(ctx, flags, &opts); err != nil {
+		return err
+	}
+	dir, err := child.TempDir("", "settle-build-")
+	if err != nil {
+		return fmt.Errorf("creating a temporary folder: %w", err)
+	}
+	defer func() { _ = dir.Remove() }() // what is left there must not change the verdict
+	if err := completeFromProject(ctx, flags, &opts, dir.Path, progress); err != nil {
+		return err
+	}
+	if err := opts.Validate(); err != nil {
 		return err
 	}
 	if flags.log != "" {
@@ -94,7 +115,7 @@ func (a *app) check(ctx context.Context, flags checkFlags, opts check.Options) e
 		defer log.Close()
 		opts.Log = log
 	}
-	result, err := a.runCheck(ctx, opts)
+	result, err := a.runCheck(ctx, opts, progress)
 	if err != nil {
 		return err
 	}
@@ -118,12 +139,14 @@ func (a *app) loadCheck(ctx context.Context, flags checkFlags, opts *check.Optio
 		}
 	}
 	read := func(into *[]manifest.Document, paths []string) {
-		if err == nil {
-			paths, err = check.Resources(paths)
+		if err != nil {
+			return
 		}
-		if err == nil {
-			*into, err = a.readManifests(ctx, paths)
-		}
+		*into, err = interruptible(ctx, func() ([]manifest.Document, error) {
+			docs, warnings, err := kustomize.Read(a.stdin, paths...)
+			opts.Notes = append(opts.Notes, warnings...)
+			return docs, err
+		})
 	}
 	read(&opts.CRDs, flags.crds)
 	read(&opts.Webhooks, flags.webhooks)
@@ -131,23 +154,39 @@ func (a *app) loadCheck(ctx context.Context, flags checkFlags, opts *check.Optio
 	if err == nil && flags.accept != "" {
 		opts.Accept, err = check.ReadAccepted(flags.accept)
 	}
-	if err != nil {
-		return err
-	}
-	return opts.Validate()
+	return err
 }
 
-func (a *app) runCheck(ctx context.Context, opts check.Options) (_ *report.Report, err error) {
+// checkProgress shows what is going on, and for how long the command has run.
+type checkProgress struct {
+	*term.Progress
+	started time.Time
+	live    bool
+	status  string
+}
+
+// update also prints each new step where there is no line to rewrite, as in the log of a CI job.
+func (p *checkProgress) update(status string) {
+	show := p.Update
+	if status != p.status && !p.live {
+		show = p.Printf
+	}
+	p.status = status
+	show("%3.0fs  %s", time.Since(p.started).Seconds(), status)
+}
+
+func (a *app) runCheck(ctx context.Context, opts check.Options, progress *checkProgress) (_ *report.Report, err error) {
 	started := time.Now()
+	progress.update("Starting the control plane")
+	progress.Done() // a download of the API server shows its own progress
 	// etcd is in this process, and would keep up to ten minutes of a looping operator's versions.
 	cluster, err := localcluster.Start(ctx, localcluster.Options{APIServerFlags: []string{"--etcd-compaction-interval=30s"}, Progress: a.stderr})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, cluster.Stop()) }()
-	progress := term.NewProgress(a.stderr)
 	defer progress.Done()
-	opts.Progress = func(status string) { progress.Update("%3.0fs  %s", time.Since(started).Seconds(), status) }
+	opts.Progress = progress.update
 	result, err := check.Run(ctx, cluster, opts)
 	if err == nil {
 		result.Seconds = time.Since(started).Round(100 * time.Millisecond).Seconds()

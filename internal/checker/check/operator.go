@@ -15,6 +15,7 @@ import (
 // operator is the command under test, across its restarts.
 type operator struct {
 	command, env []string
+	dir          string
 	log          tail
 
 	process *os.Process
@@ -25,7 +26,7 @@ type operator struct {
 
 // newOperator prepares the command. vars go to its environment, and replace $(NAME) in its arguments.
 func newOperator(opts *Options, vars map[string]string) *operator {
-	o := &operator{command: slices.Clone(opts.Command), log: tail{copy: opts.Log}}
+	o := &operator{command: slices.Clone(opts.Command), dir: opts.Dir, log: tail{copy: opts.Log}}
 	// Inside a Pod these would lead the operator to the real cluster.
 	o.env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "KUBERNETES_SERVICE_") || strings.HasPrefix(v, "KUBERNETES_MASTER=")
@@ -47,7 +48,7 @@ func newOperator(opts *Options, vars map[string]string) *operator {
 func (o *operator) start() error {
 	cmd := exec.Command(o.command[0], o.command[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = o.env, &o.log, &o.log
-	cmd.SysProcAttr, cmd.WaitDelay = ownGroup(), time.Second
+	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = o.dir, ownGroup(), time.Second
 	exited, started := make(chan struct{}), make(chan error)
 	go func() {
 		// Linux kills the child when the thread that started it ends.

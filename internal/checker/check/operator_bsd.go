@@ -29,3 +29,6 @@ func (m *meter) read() (u usage, runnable bool) {
 	}
 	return u, false
 }
+
+// exposed knows of no open port, since only Linux tells without another program.
+func (*meter) exposed() []string { return nil }

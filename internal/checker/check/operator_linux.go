@@ -3,11 +3,15 @@ package check
 import (
 	"bytes"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 func ownGroup() *syscall.SysProcAttr {
@@ -56,4 +60,34 @@ func (m *meter) list() {
 			}
 		}
 	}
+}
+
+// exposed returns the TCP addresses, other than loopback, on which the group listens.
+func (m *meter) exposed() []string {
+	m.list()
+	return exposedIn(procfs.DefaultMountPoint, m.members)
+}
+
+func exposedIn(proc string, pids []int) (addresses []string) {
+	const listening = 0x0A
+	fs, err := procfs.NewFS(proc)
+	if err != nil {
+		return nil
+	}
+	var open []string
+	for _, pid := range pids {
+		if process, err := fs.Proc(pid); err == nil {
+			targets, _ := process.FileDescriptorTargets() // it may have ended
+			open = append(open, targets...)
+		}
+	}
+	v4, _ := fs.NetTCP()
+	v6, _ := fs.NetTCP6() // IPv6 may be off
+	for _, s := range slices.Concat(v4, v6) {
+		if s.St == listening && !s.LocalAddr.IsLoopback() && slices.Contains(open, fmt.Sprintf("socket:[%d]", s.Inode)) {
+			addresses = append(addresses, net.JoinHostPort(s.LocalAddr.String(), strconv.FormatUint(s.LocalPort, 10)))
+		}
+	}
+	slices.Sort(addresses)
+	return addresses
 }

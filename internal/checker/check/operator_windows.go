@@ -13,3 +13,6 @@ func killGroup(p *os.Process) { _ = p.Kill() } // it may be gone already
 type meter struct{ group int }
 
 func (*meter) read() (u usage, runnable bool) { return usage{}, false }
+
+// exposed knows of no open port, since only Linux tells without another program.
+func (*meter) exposed() []string { return nil }

@@ -5,13 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,6 +30,8 @@ type sample struct {
 	target
 	doc    manifest.Document
 	object *unstructured.Unstructured
+	// admitted is set once the server has accepted it.
+	admitted bool
 }
 
 func (t *target) version() string {
@@ -105,6 +105,9 @@ func (r *run) loadSamples() error {
 		for _, field := range []string{"uid", "resourceVersion", "generation", "managedFields", "creationTimestamp", "deletionTimestamp"} {
 			unstructured.RemoveNestedField(obj.Object, "metadata", field)
 		}
+		if spec, ok := obj.Object["spec"]; ok && spec == nil { // as a scaffold writes it, with only a comment under it
+			obj.Object["spec"] = object{}
+		}
 		if obj.GetName() == "" && obj.GetGenerateName() != "" {
 			obj.SetName(obj.GetGenerateName() + strconv.Itoa(len(r.samples)))
 		}
@@ -117,11 +120,11 @@ func (r *run) loadSamples() error {
 func (r *run) installCRDs(ctx context.Context, hooks *webhooks) error {
 	var crds []*unstructured.Unstructured
 	for _, doc := range where(slices.Concat(r.CRDs, r.Manifests), isCRD) {
-		crd, err := doc.Unstructured()
+		crd, err := crdAsV1(doc)
 		if err != nil {
 			return err
 		}
-		if hooks.adaptConversion(crd, len(r.webhookDocuments()) > 0) {
+		if hooks.adaptConversion(crd, r.Conversion || len(r.webhookDocuments()) > 0) {
 			r.note("Conversion webhooks were left out of the CRDs. Give --webhooks to use them.")
 		}
 		crds = append(crds, crd)
@@ -165,7 +168,7 @@ func (r *run) warm(ctx context.Context, crds []*unstructured.Unstructured) {
 }
 
 func (r *run) createNamespaces(ctx context.Context) error {
-	names := []string{r.Namespace}
+	names := append([]string{r.Namespace}, r.Namespaces...)
 	for _, s := range r.samples {
 		if name := s.doc.Namespace; name != "" && !slices.Contains(names, name) {
 			names = append(names, name)
@@ -175,32 +178,6 @@ func (r *run) createNamespaces(ctx context.Context) error {
 		namespace := &unstructured.Unstructured{Object: object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": name}}}
 		if err := r.local.Apply(ctx, namespace); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-// applySamples retries while the operator may still be installing its CRDs or starting its webhook server.
-func (r *run) applySamples(ctx context.Context, samples []*sample) error {
-	for _, s := range samples {
-		var failure error
-		next := time.Now()
-		if _, err := r.until(ctx, r.Patience, func() bool {
-			if time.Now().Before(next) {
-				return false
-			}
-			failure, next = r.apply(ctx, s), time.Now().Add(250*time.Millisecond)
-			return failure == nil || !meta.IsNoMatchError(failure) && !apierrors.IsNotFound(failure) && !webhookDown(failure)
-		}); err != nil {
-			return err
-		}
-		switch {
-		case meta.IsNoMatchError(failure):
-			return s.doc.Errorf("the cluster has no kind %s in %s: check the spelling, or give its CRD with --crds", s.doc.GVK.Kind, s.doc.GVK.GroupVersion())
-		case webhookDown(failure):
-			return inconclusive(fmt.Sprintf("the operator's webhook does not answer on port %d: %v", r.WebhookPort, failure))
-		case failure != nil:
-			return s.doc.Errorf("%w", failure)
 		}
 	}
 	return nil

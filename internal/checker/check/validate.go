@@ -29,6 +29,11 @@ func (o *Options) Validate() error {
 	if _, err := exec.LookPath(o.Command[0]); err != nil {
 		return fmt.Errorf("the operator cannot be run: %w", err)
 	}
+	return o.ValidateSettings()
+}
+
+// ValidateSettings is [Options.Validate] for an operator that is yet to be built.
+func (o *Options) ValidateSettings() error {
 	for _, name := range slices.Concat(o.Only, o.Skip) {
 		if !slices.Contains(Provocations(), name) {
 			return fmt.Errorf("there is no provocation %q; choose from %s", name, strings.Join(Provocations(), ", "))

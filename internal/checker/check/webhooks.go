@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -63,6 +64,22 @@ func (w *webhooks) adaptConversion(crd *unstructured.Unstructured, serving bool)
 	return false
 }
 
+// CallsWebhooks reports whether the server will call the operator, to admit or to convert.
+func (o *Options) CallsWebhooks() bool {
+	converts := func(doc manifest.Document) bool {
+		var crd struct {
+			Spec struct {
+				Conversion struct {
+					Strategy string `json:"strategy"`
+				} `json:"conversion"`
+			} `json:"spec"`
+		}
+		return isCRD(doc) && doc.DecodeKnown(&crd) == nil && crd.Spec.Conversion.Strategy == "Webhook"
+	}
+	return slices.ContainsFunc(slices.Concat(o.Webhooks, o.Manifests), isWebhookConfiguration) ||
+		o.Conversion && slices.ContainsFunc(slices.Concat(o.CRDs, o.Manifests), converts)
+}
+
 func (r *run) webhookDocuments() []manifest.Document {
 	return where(slices.Concat(r.Webhooks, r.Manifests), isWebhookConfiguration)
 }
@@ -81,6 +98,7 @@ func (r *run) installWebhooks(ctx context.Context) error {
 				r.hooks.localize(hook)
 			}
 		}
+		webhooksAsV1(config)
 		if err := r.local.Apply(ctx, config); err != nil {
 			return doc.Errorf("%w", err)
 		}
@@ -97,7 +115,7 @@ func (r *run) uninstallWebhooks(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	for _, doc := range r.webhookDocuments() {
-		resource := doc.GVK.GroupVersion().WithResource(strings.ToLower(doc.GVK.Kind) + "s")
+		resource := admissionv1.SchemeGroupVersion.WithResource(strings.ToLower(doc.GVK.Kind) + "s")
 		_ = r.api.client.Resource(resource).Delete(ctx, doc.Name, metav1.DeleteOptions{}) // it may never have been installed
 	}
 }

@@ -39,7 +39,7 @@ var ErrEmpty = errors.New("no Kubernetes object")
 func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 	var files []string
 	for _, path := range paths {
-		more, err := expand(path)
+		more, err := Files(path)
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +104,8 @@ func displayNames(paths []string) []string {
 	return names
 }
 
-func expand(path string) ([]string, error) {
+// Files returns the files that [Read] takes a path to mean.
+func Files(path string) ([]string, error) {
 	if path == "-" {
 		return []string{path}, nil
 	}
