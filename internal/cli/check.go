@@ -162,16 +162,17 @@ type checkProgress struct {
 	*term.Progress
 	started time.Time
 	live    bool
-	status  string
+	step    string
 }
 
 // update also prints each new step where there is no line to rewrite, as in the log of a CI job.
 func (p *checkProgress) update(status string) {
 	show := p.Update
-	if status != p.status && !p.live {
+	step, _, _ := strings.Cut(status, ". ") // figures follow
+	if step != p.step && !p.live {
 		show = p.Printf
 	}
-	p.status = status
+	p.step = step
 	show("%3.0fs  %s", time.Since(p.started).Seconds(), status)
 }
 

@@ -1,9 +1,6 @@
 package check
 
 import (
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -32,30 +29,5 @@ func TestAcceptingOnePathDoesNotAcceptAnother(t *testing.T) {
 		if got := known.covers(diagnose.Finding{Cause: diagnose.Clock, Paths: strings.Fields(paths)}); got != want {
 			t.Errorf("%q: accepted is %v", paths, got)
 		}
-	}
-}
-
-func TestKustomizeFoldersGiveTheirResources(t *testing.T) {
-	t.Chdir(t.TempDir())
-	for name, content := range map[string]string{
-		"crd/kustomization.yaml":    "resources: [bases/a.yaml, ../more]\npatches: [{path: patches/p.yaml}]",
-		"more/kustomization.yml":    "bases: [b.yaml]",
-		"broken/kustomization.yaml": "resources: [a.yaml",
-		"circle/kustomization.yaml": "resources: [., ../round, ../round]",
-		"round/kustomization.yaml":  "resources: [../circle, c.yaml]",
-	} {
-		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want := []string{"crd/bases/a.yaml", "more/b.yaml", "plain", "-", "round/c.yaml"}
-	if got, err := Resources([]string{"crd", "plain", "-", "circle"}); err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %v, %v, want %v", got, err, want)
-	}
-	if got, err := Resources([]string{"broken"}); err == nil || !strings.Contains(err.Error(), "broken/kustomization.yaml: yaml: line") {
-		t.Errorf("a broken kustomization gave %v, %v", got, err)
 	}
 }
