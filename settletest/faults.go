@@ -1,20 +1,25 @@
 package settletest
 
 import (
-	"bytes"
-	"encoding/json"
+	"context"
 	"errors"
-	"io"
+	"math"
 	"net/http"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/settle/settle/internal/kube/apitap"
 )
 
 var errCut = errors.New("settletest cut the connection")
 
 type hook struct{ run func(Request) error }
+
+// hold keeps back the watch events of some resources.
+type hold struct{ resources []string }
 
 // cut disconnects the client once it has no writes left.
 type cut struct {
@@ -70,15 +75,64 @@ func (r *Recorder) CutAfter(n int) <-chan struct{} {
 	return c.done
 }
 
+// LagWatches delays every watch event by d, on open watches too, so that a
+// controller's cache falls behind its writes. Zero ends the lag.
+func (r *Recorder) LagWatches(d time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lag = d
+}
+
+// HoldWatches freezes the client's caches of these resources ("configmaps"), or
+// of all if none is named. The events are delivered, in order, on release.
+func (r *Recorder) HoldWatches(resources ...string) (release func()) {
+	h := &hold{resources}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.holds = append(r.holds, h)
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.holds = slices.DeleteFunc(r.holds, func(other *hold) bool { return other == h })
+	}
+}
+
 // Heal removes every fault.
 func (r *Recorder) Heal() {
 	r.mu.Lock()
-	holds := r.holds
+	defer r.mu.Unlock()
 	r.hooks, r.holds, r.cut, r.lag = nil, nil, nil, 0
-	r.mu.Unlock()
-	for _, h := range holds {
-		h.release()
+}
+
+// delay returns how long the events of a watch must wait.
+func (r *Recorder) delay(watch *apitap.Request) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, h := range r.holds {
+		if len(h.resources) == 0 || slices.Contains(h.resources, watch.Resource.Resource) {
+			return math.MaxInt64
+		}
 	}
+	return r.lag
+}
+
+func (r *Recorder) sendWithFaults(ctx context.Context, req Request, send apitap.Send) (*http.Response, error) {
+	if err := r.runHooks(req); err != nil {
+		return nil, err
+	}
+	last, err := r.admit(req)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := send(ctx)
+	if last == nil {
+		return resp, err
+	}
+	r.sever(last)
+	if err == nil {
+		_ = resp.Body.Close()
+	}
+	return nil, errCut
 }
 
 func (r *Recorder) runHooks(req Request) error {
@@ -110,33 +164,6 @@ func (r *Recorder) admit(req Request) (*cut, error) {
 }
 
 func (r *Recorder) sever(c *cut) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for w := range r.watches {
-		w.cancel(errCut)
-	}
+	r.tap.BreakWatches(errCut)
 	close(c.done)
-}
-
-// refuse turns an injected error into the outcome of a round trip.
-func refuse(req *http.Request, err error) (*http.Response, error) {
-	if req.Body != nil {
-		_ = req.Body.Close()
-	}
-	var apiErr apierrors.APIStatus
-	if !errors.As(err, &apiErr) {
-		return nil, err
-	}
-	status := apiErr.Status()
-	status.APIVersion, status.Kind = "v1", "Status"
-	body, err := json.Marshal(status)
-	if err != nil {
-		return nil, err
-	}
-	return &http.Response{
-		StatusCode: int(status.Code),
-		Header:     http.Header{"Content-Type": {"application/json"}},
-		Body:       io.NopCloser(bytes.NewReader(body)),
-		Request:    req,
-	}, nil
 }

@@ -115,10 +115,7 @@ func (r *Recorder) lastNoise() string {
 
 // work says what the client is doing, or nothing if it is idle.
 func (r *Recorder) work() (string, error) {
-	r.mu.Lock()
-	open := r.inFlight
-	r.mu.Unlock()
-	if open > 0 {
+	if open := len(r.tap.Unanswered()); open > 0 {
 		return fmt.Sprintf("%d requests have no response", open), nil
 	}
 	return r.busy()

@@ -1,42 +1,46 @@
 package settletest
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+
+	"github.com/settle/settle/internal/kube/apitap"
 )
 
 // Recorder records the requests of every client that is built from its
 // [Recorder.Config], and injects faults into them. It is safe for concurrent use.
 type Recorder struct {
+	tap    apitap.Tap
 	config *rest.Config
 	admin  *rest.Config
 	busy   func() (string, error) // what else the client is doing, if that is known
 
 	mu        sync.Mutex
 	log       []*Request
-	settled   int // the length of log when Settle last returned
-	inFlight  int
+	settled   int       // the length of log when Settle last returned
 	lastWrite time.Time // when the latest write ended
 	hooks     []*hook
 	holds     []*hold
 	lag       time.Duration
 	cut       *cut
-	watches   map[*watchBody]struct{}
 }
 
 // Record returns a new Recorder for clients of this cluster. A [Manager] has
 // one already; use this for a plain client or a controller's second cluster.
 func (c *Cluster) Record() *Recorder {
 	r := &Recorder{
-		config:  rest.CopyConfig(c.Config),
-		admin:   c.local.Config(),
-		busy:    func() (string, error) { return "", nil },
-		watches: map[*watchBody]struct{}{},
+		config: rest.CopyConfig(c.Config),
+		admin:  c.local.Config(),
+		busy:   func() (string, error) { return "", nil },
 	}
-	r.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &transport{r, next} })
+	r.tap.Handle, r.tap.Hold = r.handle, r.delay
+	r.config.Wrap(r.tap.Wrap)
 	return r
 }
 
@@ -78,49 +82,25 @@ func snapshot(log []*Request) Requests {
 	return requests
 }
 
-type transport struct {
-	*Recorder
-	next http.RoundTripper
-}
-
-func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
-
-func (t *transport) RoundTrip(req *http.Request) (resp *http.Response, err error) {
+func (r *Recorder) handle(ctx context.Context, req *apitap.Request, send apitap.Send) (*http.Response, error) {
 	request := describe(req)
 	entry := new(request)
-	t.mu.Lock()
-	t.log = append(t.log, entry)
-	t.inFlight++
-	t.mu.Unlock()
-	defer func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.inFlight--
-		if request.IsWrite() {
-			t.lastWrite = time.Now()
-		}
-		if resp != nil {
-			entry.Code = resp.StatusCode
-		}
-	}()
+	r.mu.Lock()
+	r.log = append(r.log, entry)
+	r.mu.Unlock()
 
-	if err := t.runHooks(request); err != nil {
-		return refuse(req, err)
+	resp, err := r.sendWithFaults(ctx, request, send)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if request.IsWrite() {
+		r.lastWrite = time.Now()
 	}
-	last, err := t.admit(request)
-	if err != nil {
-		return refuse(req, err)
-	}
-	resp, err = t.next.RoundTrip(req)
-	if last != nil {
-		t.sever(last)
-		if err == nil {
-			_ = resp.Body.Close()
-		}
-		return nil, errCut
-	}
-	if err == nil && request.Verb == "watch" && resp.StatusCode == http.StatusOK {
-		resp.Body = t.relay(req.Context(), request, resp.Body)
+	var refusal apierrors.APIStatus
+	if errors.As(err, &refusal) {
+		entry.Code = int(refusal.Status().Code)
+	} else if err == nil {
+		entry.Code = resp.StatusCode
 	}
 	return resp, err
 }

@@ -3,14 +3,13 @@ package settletest
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"path"
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/settle/settle/internal/kube/apitap"
 )
 
 // Request is one request to the API server.
@@ -101,72 +100,17 @@ func (rs Requests) String() string {
 	return b.String()
 }
 
-func describe(req *http.Request) Request {
-	query := req.URL.Query()
-	r := Request{Time: time.Now(), URL: req.URL.RequestURI(), DryRun: query.Has("dryRun")}
-	r.parsePath(req.URL.Path)
-	if req.GetBody != nil {
-		if body, err := req.GetBody(); err == nil {
-			r.Body, _ = io.ReadAll(body) // it is in memory
-		}
+func describe(req *apitap.Request) Request {
+	r := Request{
+		Time: time.Now(), Verb: req.Verb, URL: req.URL.RequestURI(), DryRun: req.DryRun, Body: req.Body.Data,
+		Group: req.Resource.Group, Resource: req.Resource.Resource, Subresource: req.Subresource,
+		Namespace: req.Namespace, Name: req.Name,
 	}
-
-	collection := r.Resource != "" && r.Name == ""
-	switch req.Method {
-	case http.MethodPost:
-		r.Verb = "create"
-		if obj, ok := decode(r.Body, &metav1.PartialObjectMetadata{}).(metav1.Object); ok && collection {
-			r.Name = obj.GetName()
-		}
-	case http.MethodPut:
-		r.Verb = "update"
-	case http.MethodPatch:
-		r.Verb = "patch"
-		if strings.HasPrefix(req.Header.Get("Content-Type"), "application/apply-patch") {
-			r.Verb = "apply"
-		}
-	case http.MethodDelete:
-		r.Verb = "delete"
-		if collection {
-			r.Verb = "deletecollection"
-		}
-		if opts, ok := decode(r.Body, &metav1.DeleteOptions{}).(*metav1.DeleteOptions); ok && len(opts.DryRun) > 0 {
-			r.DryRun = true
-		}
-	default:
-		r.Verb = "get"
-		if watch := query.Get("watch"); watch == "true" || watch == "1" {
-			r.Verb = "watch"
-		} else if collection {
-			r.Verb = "list"
-		}
+	switch {
+	case r.Verb == "create" && r.Name == "":
+		r.Name, _, _ = unstructured.NestedString(req.Body.Object(), "metadata", "name")
+	case strings.HasPrefix(req.Body.MediaType, "application/apply-patch"):
+		r.Verb = "apply"
 	}
 	return r
-}
-
-// decode reads a JSON body into fromJSON, or a protobuf body into its built-in type.
-func decode(body []byte, fromJSON any) any {
-	if json.Unmarshal(body, fromJSON) == nil {
-		return fromJSON
-	}
-	obj, _, _ := clientgoscheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
-	return obj
-}
-
-// parsePath reads /api/VERSION/... and /apis/GROUP/VERSION/...
-func (r *Request) parsePath(urlPath string) {
-	parts := strings.Split(strings.Trim(urlPath, "/"), "/")
-	switch {
-	case len(parts) > 2 && parts[0] == "api":
-		parts = parts[2:]
-	case len(parts) > 3 && parts[0] == "apis":
-		r.Group, parts = parts[1], parts[3:]
-	default:
-		return
-	}
-	if len(parts) > 2 && parts[0] == "namespaces" && parts[2] != "status" && parts[2] != "finalize" {
-		r.Namespace, parts = parts[1], parts[2:]
-	}
-	parts = append(parts, "", "")
-	r.Resource, r.Name, r.Subresource = parts[0], parts[1], parts[2]
 }

@@ -3,6 +3,7 @@
 package system_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
+	"github.com/settle/settle/internal/kube/apitap"
 	"github.com/settle/settle/settletest"
 )
 
@@ -108,10 +110,11 @@ func stopPastTheLease(w *world) {
 func cutOffFromTheCluster(w *world) {
 	s := newSuccession(w)
 	s.old.fronts[0].HoldWatches()
-	s.old.fronts[0].fault.Store(new(fault(func(r *http.Request, _ func() (*http.Response, error)) (*http.Response, error) {
-		<-r.Context().Done()
-		return nil, r.Context().Err()
-	})))
+	hang := fault(func(ctx context.Context, _ *apitap.Request, _ apitap.Send) (*http.Response, error) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	})
+	s.old.fronts[0].fault.Store(&hang)
 	s.handOver("after-cut", func() {})
 }
 

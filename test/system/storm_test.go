@@ -3,12 +3,11 @@
 package system_test
 
 import (
-	"encoding/json"
+	"context"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/settle/settle/internal/controllers/cloudprofile/glance/glancetest"
 	"github.com/settle/settle/internal/controllers/dns/pdns/pdnstest"
+	"github.com/settle/settle/internal/kube/apitap"
 	"github.com/settle/settle/internal/remote/oci/ocitest"
 	"github.com/settle/settle/settletest"
 )
@@ -73,8 +73,8 @@ func (s *storm) roll() fate {
 func (s *storm) rage() {
 	for _, p := range s.pods {
 		for _, f := range p.fronts {
-			f.fault.Store(new(fault(func(r *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-				return s.exchange(p, r, send)
+			f.fault.Store(new(fault(func(ctx context.Context, r *apitap.Request, send apitap.Send) (*http.Response, error) {
+				return s.exchange(ctx, p, r, send)
 			})))
 		}
 	}
@@ -116,18 +116,19 @@ func (s *storm) rage() {
 }
 
 // exchange is a pod's request to an API server.
-func (s *storm) exchange(p *pod, r *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+func (s *storm) exchange(ctx context.Context, p *pod, r *apitap.Request, send apitap.Send) (*http.Response, error) {
 	fate := s.roll()
 	switch fate {
 	case serverError:
-		return statusReply(r, apierrors.NewInternalError(io.ErrNoProgress))
+		return nil, apierrors.NewInternalError(io.ErrNoProgress)
 	case throttled:
-		return statusReply(r, apierrors.NewTooManyRequests("the storm is raging", 0))
+		return nil, apierrors.NewTooManyRequests("the storm is raging", 0)
 	case unsent:
 		return nil, io.ErrClosedPipe
 	}
-	resp, err := send()
-	isWrite := r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/events") && !strings.Contains(r.URL.Path, "/leases")
+	resp, err := send(ctx)
+	isWrite := !settletest.Request{Verb: r.Verb}.IsRead() && r.Resource.Resource != "events" &&
+		r.Resource.Resource != "leases"
 	if d := s.doomed.Load(); isWrite && d != nil && d.pod == p && d.writes.Add(-1) == 0 {
 		d.kill()
 	}
@@ -136,20 +137,6 @@ func (s *storm) exchange(p *pod, r *http.Request, send func() (*http.Response, e
 		return nil, io.ErrUnexpectedEOF
 	}
 	return resp, err
-}
-
-func statusReply(r *http.Request, err *apierrors.StatusError) (*http.Response, error) {
-	status := err.Status()
-	status.APIVersion, status.Kind = "v1", "Status"
-	reply := httptest.NewRecorder()
-	reply.Header().Set("Content-Type", "application/json")
-	reply.WriteHeader(int(status.Code))
-	if err := json.NewEncoder(reply).Encode(status); err != nil {
-		return nil, err
-	}
-	resp := reply.Result()
-	resp.Request = r
-	return resp, nil
 }
 
 func (s *storm) cease() {

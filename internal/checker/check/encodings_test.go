@@ -8,17 +8,21 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/net/websocket"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	cbor "k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
 
 	"github.com/settle/settle/internal/checker/check/proxy"
 	"github.com/settle/settle/internal/checker/diagnose"
@@ -31,6 +35,7 @@ type recording struct {
 	cfg       *rest.Config
 	namespace string
 	effects   []string
+	exchanges []diagnose.Exchange
 }
 
 func record(t *testing.T, contentType string) (*recording, *kubernetes.Clientset) {
@@ -39,6 +44,7 @@ func record(t *testing.T, contentType string) (*recording, *kubernetes.Clientset
 	r, analyzer := &recording{namespace: c.Namespace(t)}, diagnose.New(diagnose.Options{})
 	var err error
 	r.Proxy, err = proxy.Start(c.Config, func(x diagnose.Exchange) {
+		r.exchanges = append(r.exchanges, x)
 		if e := analyzer.Observe(x); e.Outcome != diagnose.Read {
 			line := fmt.Sprint(e.Outcome, " ", e.Object.Kind, " ", e.Object.Name)
 			for _, change := range e.Changes {
@@ -153,14 +159,7 @@ func TestProxyStreamsListsAndHoldsWatches(t *testing.T) {
 		t.Fatalf("the streaming list gave %v", got)
 	}
 
-	r.Inject(proxy.Faults{Hold: func(proxy.Request) time.Duration { return time.Hour }})
-	create("new")
-	settletest.Eventually(t, func() error {
-		if len(r.Pending()) == 0 {
-			return fmt.Errorf("no event is being held")
-		}
-		return nil
-	})
+	r.holdEventOf(t, func() { create("new") })
 	select {
 	case e := <-w.ResultChan():
 		t.Fatalf("a held watch delivered %v", e.Type)
@@ -173,4 +172,112 @@ func TestProxyStreamsListsAndHoldsWatches(t *testing.T) {
 		}
 	}
 	t.Error("the held event was lost")
+}
+
+// holdEventOf holds all watches, and returns once the event of a change is waiting.
+func (r *recording) holdEventOf(t *testing.T, change func()) {
+	t.Helper()
+	r.Inject(proxy.Faults{Hold: func(proxy.Request) time.Duration { return time.Hour }})
+	change()
+	settletest.Eventually(t, func() error {
+		if len(r.Pending()) == 0 {
+			return fmt.Errorf("no event is being held")
+		}
+		return nil
+	})
+}
+
+// The Java client watches in this way.
+func TestProxyRecordsAndHoldsAWatchOverWebSocket(t *testing.T) {
+	t.Parallel()
+	r, clients := record(t, runtime.ContentTypeJSON)
+	address := strings.Replace(r.cfg.Host, "https", "wss", 1) + "/api/v1/namespaces/" + r.namespace
+	cfg, err := websocket.NewConfig(address+"/configmaps?watch=true&resourceVersion=0", r.cfg.Host)
+	must(t, err)
+	cfg.Header.Set("Authorization", "Bearer "+r.cfg.BearerToken)
+	cfg.TlsConfig, err = rest.TLSConfigFor(r.cfg)
+	must(t, err)
+	socket, err := cfg.DialContext(t.Context())
+	must(t, err)
+	defer socket.Close()
+	r.Flush()
+	if len(r.exchanges) != 1 || r.exchanges[0].Verb != diagnose.Watch || r.exchanges[0].Failed() {
+		t.Fatalf("recorded %+v", r.exchanges)
+	}
+
+	events := make(chan string, 1)
+	go func() {
+		defer close(events)
+		for event := ""; websocket.Message.Receive(socket, &event) == nil; {
+			events <- event
+		}
+	}()
+	r.holdEventOf(t, func() {
+		config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "new"}}
+		_, err := clients.CoreV1().ConfigMaps(r.namespace).Create(t.Context(), config, metav1.CreateOptions{})
+		must(t, err)
+	})
+	if len(events) > 0 {
+		t.Fatalf("a held watch delivered %s", <-events)
+	}
+	r.Inject(proxy.Faults{})
+	if event := <-events; !strings.Contains(event, `"name":"new"`) {
+		t.Errorf("the held event came as %q", event)
+	}
+
+	// A frame of the client's reaches the server too, which then ends the watch.
+	must(t, socket.WriteClose(1000))
+	if event, open := <-events; open {
+		t.Errorf("a closed watch delivered %s", event)
+	}
+}
+
+func TestTheEncodingNeverMatters(t *testing.T) {
+	t.Parallel()
+	for collection, manifest := range map[string]string{
+		"/apis/apps/v1/namespaces/NS/statefulsets": `{apiVersion: apps/v1, kind: StatefulSet, spec: {
+			selector: {matchLabels: {a: b}},
+			template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i, resources: {limits: {cpu: 1}}}]}},
+			volumeClaimTemplates: [{metadata: {name: data},
+				spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`,
+		"/api/v1/namespaces/NS/secrets": `{apiVersion: v1, kind: Secret, data: {binary: /wD+, empty: ""}}`,
+		"/api/v1/namespaces/NS/services": `{apiVersion: v1, kind: Service,
+			spec: {clusterIP: None, ports: [{name: a, port: 1, targetPort: web}, {name: b, port: 2}]}}`,
+		"/apis/rbac.authorization.k8s.io/v1/namespaces/NS/roles": `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role}`,
+		"/apis/apps/v1/namespaces/NS/controllerrevisions": `{apiVersion: apps/v1, kind: ControllerRevision,
+			revision: 1, data: {fraction: 1.5, whole: 2}}`,
+	} {
+		r, clients := record(t, runtime.ContentTypeJSON)
+		inYAML := []byte("{metadata: {name: x}, " + strings.ReplaceAll(manifest[1:], "\t", " "))
+		inJSON, err := yaml.YAMLToJSON(inYAML)
+		must(t, err)
+		var object map[string]any
+		must(t, json.Unmarshal(inJSON, &object))
+		inCBOR, err := cbor.Marshal(object)
+		must(t, err)
+		for _, e := range []struct {
+			patchType types.PatchType
+			body      []byte
+			accept    string
+		}{
+			{types.ApplyYAMLPatchType, inJSON, runtime.ContentTypeJSON},
+			{types.ApplyYAMLPatchType, inJSON, runtime.ContentTypeProtobuf},
+			{types.ApplyYAMLPatchType, inYAML, runtime.ContentTypeYAML},
+			{types.ApplyCBORPatchType, inCBOR, runtime.ContentTypeCBOR},
+		} {
+			_, err := clients.RESTClient().Patch(e.patchType).AbsPath(strings.Replace(collection, "NS", r.namespace, 1), "x").
+				Param("fieldManager", "test").SetHeader("Accept", e.accept).Body(e.body).DoRaw(t.Context())
+			must(t, err)
+			r.Flush()
+			first, last := r.exchanges[0], r.exchanges[len(r.exchanges)-1]
+			// An apply may move the time in managedFields, and with it the version.
+			bookkeeping := cmpopts.IgnoreMapEntries(func(k string, _ any) bool { return k == "time" || k == "resourceVersion" })
+			diff := cmp.Diff(first.Body, last.Body) + cmp.Diff(first.Stored, last.Stored, bookkeeping)
+			if diff != "" || last.Body == nil || last.Stored == nil {
+				t.Errorf("%s in %s (-JSON +got):\n%s", object["kind"], e.accept, diff)
+			}
+		}
+		same := fmt.Sprintf("unchanged %s x", object["kind"])
+		r.expect(t, fmt.Sprintf("created %s x", object["kind"]), same, same, same)
+	}
 }

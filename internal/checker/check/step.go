@@ -3,6 +3,7 @@ package check
 import (
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"time"
 
@@ -42,7 +43,7 @@ type write struct {
 	writer string
 	change diagnose.Change
 	count  int
-	// names holds the distinct names of a family's creations.
+	// names holds the distinct names of a family's creations, each after its namespace.
 	names []string
 	// afterFailure means that a failure had been injected earlier in the step.
 	afterFailure bool
@@ -70,7 +71,7 @@ func (s *step) record(sent request, x *diagnose.Exchange, e diagnose.Effect, fam
 	case x.Injected:
 		s.injected++
 	case e.Outcome == diagnose.Created:
-		w.name = family
+		w.namespace, w.name = "", family
 		s.add(w)
 	case e.Outcome == diagnose.Deleted, x.Verb == diagnose.Create && x.Code == http.StatusConflict:
 		s.add(w)
@@ -106,8 +107,9 @@ func (s *step) add(w write) {
 	}
 	first := &s.writes[i]
 	first.count++
-	if w.outcome == diagnose.Created && len(first.names) < maxChildren && !slices.Contains(first.names, w.object.Name) {
-		first.names = append(first.names, w.object.Name)
+	name := path.Join(w.object.Namespace, w.object.Name)
+	if w.outcome == diagnose.Created && len(first.names) < maxChildren && !slices.Contains(first.names, name) {
+		first.names = append(first.names, name)
 	}
 }
 

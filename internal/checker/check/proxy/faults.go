@@ -1,9 +1,9 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"io"
+	"errors"
 	"net/http"
 	"time"
 
@@ -11,77 +11,62 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/settle/settle/internal/checker/diagnose"
+	"github.com/settle/settle/internal/kube/apitap"
 )
 
 // Faults says what is done to the operator's requests. Any function may be nil, and all are called concurrently.
 type Faults struct {
 	// Latency is how long a request waits before it is forwarded.
 	Latency func(Request) time.Duration
-	// Fail returns the message of a 500 response, or "" to let the request through.
+	// Fail returns the message of a failure, or "" to let the request through. Code is its status, by default 500.
 	Fail func(Request) string
+	Code int
 	// Hold is how long the events of a watch wait, on watches that are open already too.
+	// It is called only for a watch that has something to deliver.
 	Hold func(Request) time.Duration
 }
 
 // Inject replaces the faults.
 func (p *Proxy) Inject(f Faults) { p.faults.Store(&f) }
 
-// inject applies the faults to a call, and reports whether that has answered it.
-// Discovery and leases are spared: losing either only makes an operator exit.
-func (p *Proxy) inject(ctx context.Context, w http.ResponseWriter, c *call) bool {
-	if c.Resource.Resource == "" || diagnose.Routine(c.Resource.GroupResource()) {
-		return false
+// handleOperator spares discovery and leases: losing either only makes an operator exit.
+func (p *Proxy) handleOperator(ctx context.Context, r *apitap.Request, send apitap.Send) (*http.Response, error) {
+	req, f := requestOf(r), p.faults.Load()
+	if req.Resource.Resource == "" || diagnose.Routine(req.Resource.GroupResource()) {
+		f = &Faults{}
 	}
-	f := p.faults.Load()
 	if f.Latency != nil {
-		sleep(ctx, f.Latency(c.Request))
+		sleep(ctx, f.Latency(req))
 	}
-	if f.Fail == nil {
-		return false
-	}
-	message := f.Fail(c.Request)
-	if message == "" {
-		return false
-	}
-	p.record(c, http.StatusInternalServerError, true, payload{})
-	refuse(w, http.StatusInternalServerError, message)
-	return true
-}
-
-// refuse answers as the API server would. Without Retry-After no client library retries by itself.
-func refuse(w http.ResponseWriter, code int, message string) {
-	status := apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", "", 0, false).Status()
-	status.Kind, status.APIVersion, status.Message, status.Details = "Status", "v1", message, nil
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(status) // the client may have gone
-}
-
-// heldBody delays a watch's bytes, so it works whatever their encoding.
-type heldBody struct {
-	io.ReadCloser
-	ctx     context.Context
-	proxy   *Proxy
-	request *Request
-}
-
-func (b *heldBody) Read(buf []byte) (int, error) {
-	n, err := b.ReadCloser.Read(buf)
-	if n > 0 && b.hold() > 0 {
-		b.proxy.track(b.request, 1)
-		defer b.proxy.track(b.request, -1)
-		for start := time.Now(); time.Since(start) < b.hold() && b.ctx.Err() == nil; {
-			sleep(b.ctx, 20*time.Millisecond) // in steps, so that lifting the fault ends the wait
+	if f.Fail != nil {
+		if message := f.Fail(req); message != "" {
+			code := cmp.Or(f.Code, http.StatusInternalServerError)
+			p.record(req, diagnose.Exchange{Code: code, Injected: true}, apitap.Payload{})
+			return nil, failure(req, code, message)
 		}
 	}
-	return n, err
+	return p.forward(ctx, req, send, false)
 }
 
-func (b *heldBody) hold() time.Duration {
-	if hold := b.proxy.faults.Load().Hold; hold != nil {
-		return hold(*b.request)
+func (p *Proxy) handleProbe(ctx context.Context, r *apitap.Request, send apitap.Send) (*http.Response, error) {
+	return p.forward(ctx, requestOf(r), send, true)
+}
+
+func (p *Proxy) hold(r *apitap.Request) time.Duration {
+	if hold := p.faults.Load().Hold; hold != nil {
+		return hold(requestOf(r))
 	}
 	return 0
+}
+
+// failure words a 403 as the server does, since operators also tell one by its text.
+func failure(req Request, code int, message string) error {
+	if code == http.StatusForbidden {
+		return apierrors.NewForbidden(req.Resource.GroupResource(), req.Name, errors.New(message))
+	}
+	err := apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", "", 0, false)
+	err.ErrStatus.Message, err.ErrStatus.Details = message, nil
+	return err
 }
 
 func sleep(ctx context.Context, d time.Duration) {

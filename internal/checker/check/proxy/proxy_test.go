@@ -90,6 +90,7 @@ func TestRequestsAreParsed(t *testing.T) {
 		"PUT /api/v1/namespaces/a/finalize":                    "update namespaces /a finalize",
 		"GET /api/v1/namespaces/a/pods?watch=True":             "watch pods a/ ",
 		"GET /api/v1/namespaces/a/pods?watch=false":            "list pods a/ ",
+		"GET /api/v1/pods?fieldSelector=metadata.name%3Db":     "list pods / ",
 		"GET /api/v1/watch/namespaces/a/pods":                  "watch pods a/ ",
 		"PATCH /apis/apps/v1/namespaces/a/deployments/b/scale": "patch deployments.apps a/b scale",
 		"DELETE /apis/x.example/v1/things":                     "deletecollection things.x.example / ",
@@ -139,5 +140,23 @@ func TestFailuresSpareProbesLeasesAndDiscovery(t *testing.T) {
 	}
 	if !cmp.Equal(got, []int{500, 200, 200, 200}) || !b.seen[0].Injected || !b.seen[1].Probe {
 		t.Errorf("statuses %v, exchanges %+v", got, b.seen)
+	}
+}
+
+func TestARefusalIsRecordedWithItsMessage(t *testing.T) {
+	b := start(t, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"kind":"Status","message":"no such pod"}`, http.StatusNotFound)
+	})
+	b.send(t, b.cfg, "GET", "/api/v1/pods/a", "")
+	if len(b.seen) != 1 || b.seen[0].Message != "no such pod" || b.seen[0].Stored != nil {
+		t.Errorf("recorded %+v", b.seen)
+	}
+}
+
+func TestAnOversizedRequestIsRefused(t *testing.T) {
+	b := start(t, func(http.ResponseWriter, *http.Request) { t.Error("the request was forwarded") })
+	code := b.send(t, b.cfg, "PUT", "/api/v1/pods/a", strings.Repeat("x", 8<<20+1))
+	if code != http.StatusRequestEntityTooLarge {
+		t.Errorf("got status %d", code)
 	}
 }

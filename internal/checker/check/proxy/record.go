@@ -1,13 +1,14 @@
 package proxy
 
 import (
-	"bytes"
-	"errors"
-	"io"
+	"context"
 	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/settle/settle/internal/checker/diagnose"
+	"github.com/settle/settle/internal/kube/apitap"
 )
 
 // Flush returns once every exchange so far has been observed.
@@ -39,46 +40,51 @@ func (p *Proxy) work() {
 	}
 }
 
-// capture records the server's answer before the client can act on it.
-func (p *Proxy) capture(resp *http.Response) error {
-	c := resp.Request.Context().Value(callKey{}).(*call)
-	defer c.answered()
-	var stored payload
-	switch {
-	case c.Resource.Resource == "":
-		return nil
-	case c.Verb == diagnose.Watch && !c.probe && resp.StatusCode == http.StatusOK:
-		resp.Body = &heldBody{ReadCloser: resp.Body, ctx: resp.Request.Context(), proxy: p, request: &c.Request}
-	case !c.Verb.Reads() && resp.StatusCode >= 200 && resp.StatusCode < 300:
-		body, err := io.ReadAll(resp.Body)
-		if err = errors.Join(err, resp.Body.Close()); err != nil {
-			return err
-		}
-		stored = payload{body, resp.Header.Get("Content-Type"), resp.Header.Get("Content-Encoding")}
-		resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+// forward sends a request, and records the server's answer before the client can act on it.
+func (p *Proxy) forward(ctx context.Context, req Request, send apitap.Send, probe bool) (*http.Response, error) {
+	writes := req.Resource.Resource != "" && !req.Verb.Reads()
+	if writes {
+		// A write that has set out must be recorded, even if its sender is killed meanwhile.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer cancel()
 	}
-	p.record(c, resp.StatusCode, false, stored)
-	return nil
+	if writes && req.Name != "" {
+		defer p.locks.lock(req.Resource.GroupResource().String() + "/" + req.Namespace + "/" + req.Name)()
+	}
+	var answer apitap.Payload
+	resp, err := send(ctx)
+	if err == nil && (writes && resp.StatusCode >= http.StatusOK || resp.StatusCode >= http.StatusBadRequest) {
+		answer, err = apitap.Capture(resp)
+	}
+	if err != nil {
+		return nil, failure(req, http.StatusBadGateway, "reaching the API server: "+err.Error())
+	}
+	if req.Resource.Resource != "" {
+		p.record(req, diagnose.Exchange{Code: resp.StatusCode, Probe: probe}, answer)
+	}
+	return resp, nil
 }
 
-func (p *Proxy) record(c *call, code int, injected bool, stored payload) {
-	now := time.Now()
+// record completes x. A write with a body that cannot be read is still counted, without its paths.
+func (p *Proxy) record(req Request, x diagnose.Exchange, answer apitap.Payload) {
+	x.Time, x.Writer, x.Verb, x.DryRun = time.Now(), req.Writer, req.Verb, req.DryRun
+	x.Resource, x.Subresource = req.Resource, req.Subresource
+	x.Namespace, x.Name, x.Selector = req.Namespace, req.Name, req.Selector
 	p.enqueue(func() {
-		x := diagnose.Exchange{
-			Time: now, Writer: c.Writer, Probe: c.probe, Verb: c.Verb, Resource: c.Resource, Subresource: c.Subresource,
-			Namespace: c.Namespace, Name: c.Name, Selector: c.Selector, DryRun: c.DryRun, Code: code, Injected: injected,
+		if x.Verb == diagnose.Patch {
+			x.PatchType = types.PatchType(req.Body.MediaType)
 		}
-		if c.Verb == diagnose.Patch {
-			x.PatchType = c.sent.patchType()
+		if x.Verb != diagnose.Delete && x.Verb != diagnose.DeleteCollection {
+			x.Body = req.Body.Decode()
 		}
-		x.Body = c.sent.decode()
-		if c.Verb == diagnose.Delete || c.Verb == diagnose.DeleteCollection {
-			options, _ := x.Body.(map[string]any)
-			x.Body, x.DryRun = nil, x.DryRun || options["dryRun"] != nil
+		if x.Failed() {
+			x.Message, _ = answer.Object()["message"].(string)
+		} else {
+			x.Stored = answer.Object()
 		}
-		x.Stored, _ = stored.decode().(map[string]any)
 		p.observe(x)
-		if c.Verb == diagnose.DeleteCollection {
+		if x.Verb == diagnose.DeleteCollection {
 			p.observeDeleted(x)
 		}
 	})
