@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/internal/checker/diagnose"
-	"github.com/settle/settle/internal/kube/fields"
 )
 
 // maxProvoked is how many sorts of children are edited and deleted.
@@ -27,18 +26,32 @@ func (r *run) provokeChildren(ctx context.Context) (string, error) {
 	if len(children) == 0 {
 		return "", noChildren
 	}
-	edited := 0
-	for _, t := range children {
-		if ok, err := r.editChild(ctx, t); err != nil {
-			return "", err
-		} else if ok {
-			edited++
-		}
-		if err := r.deleteChild(ctx, t); err != nil {
-			return "", err
+	for _, secret := range choose(r, r.secretsInUse(), maxProvoked/2) {
+		if !slices.ContainsFunc(children, func(t *target) bool { return r.role(t.key) == r.role(secret.key) }) {
+			children = append(children, secret)
 		}
 	}
-	return fmt.Sprintf("edited %d and deleted %d of the operator's objects", edited, len(children)), nil
+	edited, deleted := 0, 0
+	for _, t := range children {
+		original := r.rec.stored(t.key)
+		ok, err := r.editChild(ctx, t)
+		if err != nil {
+			return "", err
+		}
+		if ok {
+			edited++
+		}
+		if ok, err = r.deleteChild(ctx, t, original); err != nil {
+			return "", err
+		}
+		if ok {
+			deleted++
+		}
+	}
+	if edited+deleted == 0 {
+		return "", inapplicable("the server refused every edit and deletion of the operator's objects")
+	}
+	return fmt.Sprintf("edited %d and deleted %d of the operator's objects", edited, deleted), nil
 }
 
 // editChild reports whether the child had a field that could be changed.
@@ -63,68 +76,31 @@ func (r *run) editChild(ctx context.Context, t *target) (bool, error) {
 	return true, err
 }
 
-func (r *run) deleteChild(ctx context.Context, t *target) error {
+// deleteChild reports whether the child could be deleted. original is how it was before it was edited.
+func (r *run) deleteChild(ctx context.Context, t *target, original *unstructured.Unstructured) (bool, error) {
 	lost := r.rec.stored(t.key)
 	if lost == nil {
-		return nil
+		return false, nil
 	}
-	copies := r.copiesOf(t, lost)
+	copies, readers := r.copiesOf(t, lost), r.readersOf(t)
+	deleted := false
 	remove := func() error {
 		// Its successor may have another name.
 		current := where(r.rec.childList(), func(c *target) bool { return c.key == t.key })
 		if len(current) == 0 {
 			current = where(r.rec.childList(), func(c *target) bool { return c.resource == t.resource && c.family == t.family })
 		}
-		return r.each(ctx, current[:min(1, len(current))], func(c *target) error { return r.api.delete(ctx, c) })
+		return r.each(ctx, current[:min(1, len(current))], func(c *target) error {
+			err := r.api.delete(ctx, c)
+			deleted = deleted || err == nil
+			return err
+		})
 	}
 	if _, err := r.expectAnswer(ctx, t.ref.String()+" was deleted", remove, remove); err != nil {
-		return err
+		return false, err
 	}
 	r.judgeLoss(t, lost, copies)
-	return nil
-}
-
-// copiesOf says, for each key of a Secret, which other Secret of the operator's holds the same value.
-func (r *run) copiesOf(t *target, secret *unstructured.Unstructured) map[string]diagnose.Ref {
-	copies := map[string]diagnose.Ref{}
-	for _, other := range r.rec.childList() {
-		if other.ref.Kind == "Secret" && t.ref.Kind == "Secret" && other.key != t.key {
-			values := slices.Collect(maps.Values(dataOf(r.rec.stored(other.key))))
-			for k, v := range dataOf(secret) {
-				if slices.Contains(values, v) {
-					copies[k] = other.ref
-				}
-			}
-		}
-	}
-	return copies
-}
-
-func dataOf(secret *unstructured.Unstructured) map[string]string {
-	if secret == nil {
-		return nil
-	}
-	data, _, _ := unstructured.NestedStringMap(secret.Object, "data")
-	return data
-}
-
-// judgeLoss reports a Secret that came back with new values although every one of the old had survived.
-func (r *run) judgeLoss(t *target, lost *unstructured.Unstructured, copies map[string]diagnose.Ref) {
-	var replaced []write
-	var survivor diagnose.Ref
-	was, is := dataOf(lost), dataOf(r.rec.stored(t.key))
-	for _, k := range slices.Sorted(maps.Keys(is)) {
-		if is[k] == was[k] {
-			continue
-		}
-		if _, survived := copies[k]; !survived {
-			return
-		}
-		survivor = copies[k]
-		replaced = append(replaced, write{object: t.ref, writer: t.creator, count: 1,
-			change: diagnose.Change{Path: fields.Child(".data", k), Before: "(hidden)", After: "(hidden, another value)"}})
-	}
-	r.find(diagnose.Regenerated, diagnose.Error, replaced, fmt.Sprintf("Once deleted it came back with a new value, although %s still held the old one.", survivor))
+	return deleted, r.judgeReaders(ctx, t, readers, original, lost)
 }
 
 // drift changes one field of a child that the operator is likely to own, and returns how to undo that.

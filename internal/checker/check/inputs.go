@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,8 @@ import (
 )
 
 const inputKey = diagnose.Marker + "input"
+
+const refusedEdit = inapplicable("the server refused every edit of the samples")
 
 // input is a map, on one or several samples, that the operator may have read.
 type input struct {
@@ -34,10 +37,27 @@ func (in input) String() string {
 func (r *run) provokeInputs(ctx context.Context) (string, error) {
 	var done []string
 	for _, in := range r.inputs() {
-		if err := r.changeInput(ctx, in); err != nil {
+		err := r.changeInput(ctx, in)
+		if errors.Is(err, refusedEdit) {
+			continue
+		}
+		if err != nil {
 			return "", err
 		}
 		done = append(done, in.String())
+	}
+	for _, s := range r.switches() {
+		err := r.trySwitch(ctx, s)
+		if errors.Is(err, refusedEdit) {
+			continue
+		}
+		if err != nil {
+			return "", err
+		}
+		done = append(done, s.String())
+	}
+	if len(done) == 0 {
+		return "", refusedEdit
 	}
 	return "changed " + strings.Join(done, ", "), nil
 }
@@ -101,13 +121,20 @@ func (r *run) changeInput(ctx context.Context, in input) error {
 			now[inputKey], was[inputKey] = "settle-check-input", nil
 		}
 		for k, v := range r.valuesAt(t, in.path...) {
-			now[k], was[k] = vary(v, t.ref.Kind == "Secret" && in.path[0] == "data"), v
+			// A switch is tried by itself: one that pauses the operator would hide all else.
+			if _, isSwitch := opposite(k, v); !isSwitch || in.path[0] != "metadata" {
+				now[k], was[k] = vary(v, t.ref.Kind == "Secret" && in.path[0] == "data"), v
+			}
 		}
 		changed[t], original[t] = nest(in.path, now), nest(in.path, was)
 	}
 	set := func(patches map[*target]object) func() error {
 		return func() error {
-			return r.each(ctx, in.targets, func(t *target) error { return r.api.merge(ctx, t, patches[t]) })
+			took, err := r.mergeAll(ctx, in.targets, patches)
+			if err == nil && len(took) == 0 {
+				return refusedEdit
+			}
+			return err
 		}
 	}
 	if _, err := r.expectAnswer(ctx, in.String()+" changed", set(changed), set(original)); err != nil {

@@ -1,6 +1,12 @@
 package check
 
-import "context"
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/settle/settle/internal/checker/diagnose"
+)
 
 // provocation is one way to disturb a settled operator. It returns what it did, for the report.
 type provocation struct {
@@ -14,9 +20,12 @@ var provocations = []provocation{
 	{"restart", (*run).provokeRestart},
 	{"wake", (*run).provokeWake},
 	{"fail-reads", (*run).provokeFailedReads},
+	{"duplicates", (*run).provokeDuplicates},
+	{"jobs", (*run).provokeJobs},
 	{"rival", (*run).provokeRival},
 	{"inputs", (*run).provokeInputs},
 	{"children", (*run).provokeChildren},
+	{"admission", (*run).provokeAdmission},
 	{"delay", (*run).provokeDelay},
 	{"fail-writes", (*run).provokeFailedWrites},
 }
@@ -31,4 +40,38 @@ func Provocations() []string {
 		names[i] = p.name
 	}
 	return names
+}
+
+// record keeps the findings of the provocation under way.
+func (r *run) record(findings ...diagnose.Finding) {
+	for _, f := range findings {
+		f.Provocation = r.phase
+		r.findings = append(r.findings, f)
+	}
+}
+
+// mergeAll sends each target its patch, and returns those that took it.
+func (r *run) mergeAll(ctx context.Context, targets []*target, patches map[*target]object) ([]*target, error) {
+	var mu sync.Mutex
+	took := map[*target]bool{}
+	err := r.each(ctx, targets, func(t *target) error {
+		err := r.api.merge(ctx, t, patches[t])
+		mu.Lock()
+		defer mu.Unlock()
+		took[t] = err == nil
+		return err
+	})
+	return where(targets, func(t *target) bool { return took[t] }), err
+}
+
+// markLoops returns a function that forgets the loops seen since. It is for a provocation whose loop ends
+// with it: later waits must not ignore that loop's requests.
+func (r *run) markLoops() (forget func()) {
+	spinning := r.spinning
+	var background map[request]bool
+	r.rec.locked(func() { background = maps.Clone(r.rec.background) })
+	return func() {
+		r.spinning = spinning
+		r.rec.locked(func() { r.rec.background = maps.Clone(background) })
+	}
 }

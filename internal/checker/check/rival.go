@@ -15,49 +15,75 @@ const (
 	rivalRounds = 5
 )
 
-// provokeRival keeps a label, an annotation and a replica count on the children, as a service mesh
-// or an autoscaler would. The analyzer counts what the operator reverts.
+// provokeRival is a second writer of the operator's objects.
 func (r *run) provokeRival(ctx context.Context) (string, error) {
 	children := r.representatives(maxWoken)
-	if len(children) == 0 {
+	webhooks, err := r.ownWebhooks(ctx)
+	if err != nil {
+		return "", err
+	}
+	if len(children)+len(webhooks) == 0 {
 		return "", noChildren
 	}
+	labelled, scaled, err := r.keepValues(ctx, children)
+	if err != nil {
+		return "", err
+	}
+	others := where(children, func(t *target) bool { return !isWebhookResource(t.resource) })
+	extended, err := r.keepItems(ctx, slices.Concat(others, webhooks))
+	if err != nil {
+		return "", err
+	}
+	if labelled+extended == 0 {
+		return "", inapplicable("the server refused every edit of the operator's objects")
+	}
+	return fmt.Sprintf("kept a label and an annotation on %d of the operator's objects, a replica count on %d, "+
+		"and items in the lists and selectors of %d", labelled, scaled, extended), r.quiet(ctx)
+}
+
+// keepValues keeps a label, an annotation and a replica count on the children, as a service mesh or an
+// autoscaler would. The analyzer counts what the operator reverts. It returns how many children took them.
+func (r *run) keepValues(ctx context.Context, children []*target) (labelled, scaled int, err error) {
 	keep, restore := map[*target]object{}, map[*target]object{}
 	for _, t := range children {
-		keep[t], restore[t] = rivalPatch("settle-check-rival"), rivalPatch(nil)
+		keep[t], restore[t] = rivalPatch(rivalName), rivalPatch(nil)
 		if stored := r.rec.stored(t.key); stored != nil {
 			if n, scalable, _ := unstructured.NestedInt64(stored.Object, "spec", "replicas"); scalable {
 				keep[t]["spec"], restore[t]["spec"] = object{"replicas": n + 2}, object{"replicas": n}
 			}
 		}
 	}
-	set := func(patches map[*target]object) error {
-		return r.each(ctx, children, func(t *target) error { return r.api.merge(ctx, t, patches[t]) })
-	}
 	r.begin(diagnose.Rival)
 	for round := range rivalRounds {
 		before := r.snapshot().changes()
-		if err := set(keep); err != nil {
-			return "", err
+		took, err := r.mergeAll(ctx, children, keep)
+		if err != nil {
+			return 0, 0, err
 		}
-		// An operator that does not watch its children reverts them when it next runs.
-		// An edit with content would be a reason to replace them.
-		if err := r.poke(ctx, diagnose.Poke, r.parents(), nil); err != nil {
-			return "", err
-		}
-		if _, err := r.quietFor(ctx, r.window(quietWindow*2/3), busyTimeout/2); err != nil {
-			return "", err
+		labelled = max(labelled, len(took))
+		scaled = max(scaled, len(where(took, func(t *target) bool { return keep[t]["spec"] != nil })))
+		if err := r.wakeParents(ctx); err != nil {
+			return 0, 0, err
 		}
 		if round > 0 && r.snapshot().changes() == before {
 			break
 		}
 	}
 	r.begin(diagnose.Input)
-	if err := set(restore); err != nil {
-		return "", err
+	if _, err := r.mergeAll(ctx, children, restore); err != nil {
+		return 0, 0, err
 	}
-	scaled := len(slices.DeleteFunc(slices.Clone(children), func(t *target) bool { return keep[t]["spec"] == nil }))
-	return fmt.Sprintf("kept a label and an annotation on %d of the operator's objects, and a replica count on %d", len(children), scaled), r.quiet(ctx)
+	return labelled, scaled, r.quiet(ctx)
+}
+
+// wakeParents is for an operator that does not watch its children, and sees a change of theirs when it next runs.
+// An edit with content would be a reason to replace them.
+func (r *run) wakeParents(ctx context.Context) error {
+	if err := r.poke(ctx, diagnose.Poke, r.parents(), nil); err != nil {
+		return err
+	}
+	_, err := r.quietFor(ctx, r.window(quietWindow*2/3), busyTimeout/2)
+	return err
 }
 
 func rivalPatch(value any) object {

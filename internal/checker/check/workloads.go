@@ -11,9 +11,34 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/settle/settle/internal/checker/diagnose"
 	"github.com/settle/settle/internal/kube/workload"
 )
+
+const (
+	podResource = "pods"
+	jobResource = "jobs.batch"
+)
+
+// podSpecPaths says where each kind of workload has the spec of its Pods. ReplicaSets are left out:
+// platforms leave them alone, since their Deployment would then make another, without end.
+var podSpecPaths = map[string][]string{
+	podResource:         {"spec"},
+	jobResource:         {"spec", "template", "spec"},
+	"deployments.apps":  {"spec", "template", "spec"},
+	"statefulsets.apps": {"spec", "template", "spec"},
+	"daemonsets.apps":   {"spec", "template", "spec"},
+	"cronjobs.batch":    {"spec", "jobTemplate", "spec", "template", "spec"},
+}
+
+func (k key) isWorkload() bool { return podSpecPaths[k.resource.String()] != nil }
+
+// hasFixedPods reports whether a workload's containers can be set only as it is created.
+func (k key) hasFixedPods() bool {
+	return k.resource.String() == podResource || k.resource.String() == jobResource
+}
+
+// workloads returns the workloads among the operator's children.
+func (r *run) workloads() []*target { return where(r.rec.childList(), (*target).isWorkload) }
 
 // needsStandIn reports whether a built-in controller would act on this version of an object.
 func needsStandIn(k key, stored object) bool {
@@ -22,7 +47,7 @@ func needsStandIn(k key, stored object) bool {
 }
 
 // standInForControllers does the little of kube-controller-manager's work that operators wait for:
-// it removes Kubernetes' own finalizers and, if asked to, marks workloads ready.
+// it removes Kubernetes' own finalizers and the rival's and, if asked to, marks workloads ready.
 func (r *run) standInForControllers(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
@@ -38,7 +63,7 @@ func (r *run) standInForControllers(ctx context.Context) (stop func()) {
 			for k := range standInQueue {
 				if obj := r.rec.stored(k); obj != nil {
 					// A failure means that the object has changed or gone, and a change brings it back here.
-					_ = r.standIn(ctx, &target{key: k, ref: diagnose.Ref{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind()}}, obj)
+					_ = r.standIn(ctx, targetOf(k.resource, obj), obj)
 				}
 			}
 		}
@@ -50,7 +75,8 @@ func (r *run) standIn(ctx context.Context, t *target, obj *unstructured.Unstruct
 	lock := object{"resourceVersion": obj.GetResourceVersion()}
 	if obj.GetDeletionTimestamp() != nil {
 		kept := slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool {
-			return f == metav1.FinalizerOrphanDependents || f == metav1.FinalizerDeleteDependents || strings.HasPrefix(f, "kubernetes.io/")
+			return f == metav1.FinalizerOrphanDependents || f == metav1.FinalizerDeleteDependents ||
+				strings.HasPrefix(f, "kubernetes.io/") || f == rivalFinalizer
 		})
 		if len(kept) == len(obj.GetFinalizers()) {
 			return nil

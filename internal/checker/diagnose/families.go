@@ -1,0 +1,55 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Births are the creation times of equivalent children, in whole seconds.
+type Births []time.Time
+
+// longestGap is the longest time between two of them.
+func (b Births) longestGap() time.Duration {
+	var gap time.Duration
+	times := slices.SortedFunc(slices.Values(b), time.Time.Compare)
+	for i := 1; i < len(times); i++ {
+		gap = max(gap, times[i].Sub(times[i-1]))
+	}
+	return gap
+}
+
+// NextBy returns the time by which another is due, if the children come one after another and still do.
+// It is zero for children that were created together, as replicas are.
+func (b Births) NextBy(patience time.Duration) time.Time {
+	if len(b) == 0 {
+		return time.Time{}
+	}
+	first, last := slices.MinFunc(b, time.Time.Compare), slices.MaxFunc(b, time.Time.Compare)
+	if last.Sub(first) <= time.Second { // a burst can straddle two seconds
+		return time.Time{}
+	}
+	return last.Add(max(2*b.longestGap()+2*time.Second, patience))
+}
+
+// Judge grades children that keep coming, given how many more came during restarts in a row that took so long.
+// A schedule keeps its pace through restarts, while a pass that does not find its children makes another each time.
+func (b Births) Judge(more int, during time.Duration) (Severity, string) {
+	gap := b.longestGap()
+	evidence := fmt.Sprintf("There are %d equivalent children for one owner, and with no new input they keep coming, "+
+		"up to %s apart.", len(b)+more, gap)
+	onSchedule := (1 + int(during/max(gap-time.Second, time.Second/2))) * b.mostAtOnce()
+	if more >= Confirmations && more > onSchedule {
+		return Error, evidence + " Each restart adds another at once, so the operator does not find those that it has made."
+	}
+	return Warning, evidence
+}
+
+func (b Births) mostAtOnce() int {
+	most, count := 0, map[int64]int{}
+	for _, t := range b {
+		count[t.Unix()]++
+		most = max(most, count[t.Unix()])
+	}
+	return most
+}

@@ -1,0 +1,72 @@
+package diagnose
+
+import "testing"
+
+func TestJudgeAdmission(t *testing.T) {
+	for name, tc := range map[string]struct {
+		control, admitted Rewrites
+		want              Severity
+	}{
+		"it sets only its own fields":    {},
+		"it applies on each pass":        {Rewrites{Written: 1}, Rewrites{Written: 1}, ""},
+		"it repairs once":                {Rewrites{}, Rewrites{Written: 1, Changed: 1}, ""},
+		"it updates in vain when woken":  {Rewrites{}, Rewrites{Written: 3}, Warning},
+		"it retries with back-off":       {Rewrites{}, Rewrites{Written: 3, AtRest: 2}, Warning},
+		"it loops":                       {Rewrites{Written: 1}, Rewrites{Written: 1, AtRest: 20}, Error},
+		"it looped before":               {Rewrites{1, 1, 15}, Rewrites{1, 1, 25}, ""},
+		"it replaces at each wake-up":    {Rewrites{Written: 1}, Rewrites{Written: 3, Changed: 3}, Error},
+		"it replaced at each one before": {Rewrites{1, 1, 0}, Rewrites{3, 3, 0}, ""},
+	} {
+		if got, _ := JudgeAdmission(tc.control, tc.admitted); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestJudgeRemovals(t *testing.T) {
+	got := JudgeRemovals([]Removal{
+		{Path: ".once", Harmful: true, Times: 1}, {Path: ".harmful", Harmful: true, Times: 3}, {Path: ".other", Times: 3},
+	})
+	if len(got) != 2 || got[0].Paths[0] != ".harmful" || got[0].Severity != Error || got[1].Severity != Warning {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestSameJob(t *testing.T) {
+	job := func(uid, name, owner, command string) map[string]any {
+		return parse(t, `{"metadata":{"uid":%q,"name":%q,"ownerReferences":[{"name":%q}]},
+			"spec":{"template":{"spec":{"containers":[{"args":[%q]}]}}}}`, uid, name, owner, command)
+	}
+	earlier := job("1", "web-a", "web", "migrate")
+	for name, tc := range map[string]struct {
+		job  map[string]any
+		want bool
+	}{
+		"itself":           {earlier, false},
+		"its name again":   {job("2", "web-a", "web", "migrate now"), true},
+		"a generated name": {job("2", "web-b", "web", "migrate"), true},
+		"the next step":    {job("2", "web-b", "web", "seed"), false},
+		"another owner's":  {job("2", "shop-a", "shop", "migrate"), false},
+	} {
+		if SameJob(earlier, tc.job) != tc.want {
+			t.Errorf("%s: want %t", name, tc.want)
+		}
+	}
+}
+
+func TestReadsSecret(t *testing.T) {
+	for spec, want := range map[string]bool{
+		`"containers":[{"env":[{"valueFrom":{"secretKeyRef":{"name":"db","key":"password"}}}]}]`: true,
+		`"containers":[{"env":[{"valueFrom":{"secretKeyRef":{"name":"db","key":"user"}}}]}]`:     false,
+		`"initContainers":[{"envFrom":[{"secretRef":{"name":"db"}}]}]`:                           true,
+		`"containers":[{"envFrom":[{"configMapRef":{"name":"db"}}]}]`:                            false,
+		`"volumes":[{"secret":{"secretName":"db"}}]`:                                             true,
+		`"volumes":[{"secret":{"secretName":"db","items":[{"key":"user"}]}}]`:                    false,
+		`"volumes":[{"projected":{"sources":[{"secret":{"name":"db"}}]}}]`:                       true,
+		`"imagePullSecrets":[{"name":"db"}]`:                                                     false,
+	} {
+		if ReadsSecret(parse(t, "{%s}", spec), "db", "password") != want {
+			t.Errorf("%s: want %t", spec, want)
+		}
+	}
+}
