@@ -95,7 +95,8 @@ func runTrials(b *testing.B, trials []trial) {
 				if err != nil {
 					return err
 				}
-				if err := t.Verify(r.Findings, t.repaired); err != nil || r.Reason != "" {
+				stuck := t.repaired && t.NeverWorks()
+				if err := t.Verify(r.Findings, t.repaired); err != nil || (r.Reason != "") != stuck {
 					b.Errorf("%s (repaired: %v): %v\n%s", t.Name, t.repaired, err, text(r))
 				} else {
 					right.Add(1)

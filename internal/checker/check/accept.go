@@ -38,15 +38,22 @@ func (a Accepted) covers(f diagnose.Finding) bool {
 	return len(a.Paths) == 0 || len(f.Paths) > 0 && !slices.ContainsFunc(f.Paths, uncovered)
 }
 
+// partition sets the accepted findings apart. What was left out as a consequence of one comes back as a warning.
 func partition(findings []diagnose.Finding, accept []Accepted) (open, accepted []diagnose.Finding) {
-	for _, f := range findings {
-		if slices.ContainsFunc(accept, func(a Accepted) bool { return a.covers(f) }) {
-			accepted = append(accepted, f)
-		} else {
-			open = append(open, f)
-		}
+	covered := func(f diagnose.Finding) bool {
+		return slices.ContainsFunc(accept, func(a Accepted) bool { return a.covers(f) })
 	}
-	return open, accepted
+	var consequences []diagnose.Finding
+	for _, f := range where(findings, covered) {
+		consequences = append(consequences, f.Consequences()...)
+	}
+	all := slices.Clone(findings)
+	for _, f := range diagnose.Merge(consequences, false) {
+		f.Severity, f.Evidence = diagnose.Warning, f.Evidence+" It may only follow from an accepted finding."
+		all = append(all, f)
+	}
+	accepted = where(all, covered)
+	return slices.DeleteFunc(all, covered), accepted
 }
 
 const maxAcceptFile = 1 << 20

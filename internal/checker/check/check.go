@@ -115,6 +115,8 @@ type run struct {
 	idleWrites map[mark]bool
 	refused    map[schema.GroupResource]bool
 
+	// states is whether the samples worked, before any provocation gave them a reason not to.
+	states   []diagnose.SampleState
 	findings []diagnose.Finding
 	report   report.Report
 }
@@ -181,6 +183,10 @@ func newRun(cluster *localcluster.Cluster, opts Options) *run {
 
 func (r *run) provokeAll(ctx context.Context) error {
 	err := r.settle(ctx)
+	if stopped, ok := errors.AsType[inconclusive](err); ok {
+		err = inconclusive(r.explainStop(string(stopped)))
+	}
+	r.states = r.sampleStates()
 	for i, p := range provocations {
 		entry := report.Provocation{Name: p.name, Detail: "skipped"}
 		switch {

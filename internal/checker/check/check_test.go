@@ -61,6 +61,30 @@ func TestInconclusive(t *testing.T) {
 	}
 }
 
+// The operator reads the Secret from its cache and writes no condition, so no request shows what it lacks.
+func TestASampleThatLacksItsSecretIsInconclusive(t *testing.T) {
+	t.Parallel()
+	c, spec := sample(t, func(namespace string) []string { return named(t, "missed-wakeup").Command(namespace, true) })
+	_, spec.YAML, _ = strings.Cut(spec.YAML, "---\n")
+	spec.Only = []string{"restart"}
+	r := c.Diagnose(t, spec)
+	advised := strings.Contains(r.Reason, "The Secret registry does not exist: add it to -f.")
+	if r.Verdict != "inconclusive" || !advised || len(r.Findings) > 0 {
+		t.Errorf("got:\n%s", r.Text)
+	}
+}
+
+func TestWakeSaysThatItCouldNotTakeEffect(t *testing.T) {
+	t.Parallel()
+	c, spec := sample(t, func(namespace string) []string { return faulty.Poller.Command(namespace, false) })
+	spec.Only, spec.Pokes = []string{"wake"}, 3
+	r := c.Check(t, spec)
+	i := slices.IndexFunc(r.Provocations, func(p settletest.Provocation) bool { return p.Name == "wake" })
+	if p := r.Provocations[i]; p.Ran || !strings.Contains(p.Detail, "could not take effect") {
+		t.Errorf("got:\n%s", r.Text)
+	}
+}
+
 func TestPythonClient(t *testing.T) {
 	t.Parallel()
 	const python = "/usr/bin/python3"

@@ -25,6 +25,13 @@ func (r *run) conclude(stopped string) {
 		}
 		return
 	}
+	switch stuck := r.judgeSamples(); {
+	case stuck == "":
+	case out.Verdict == report.Findings:
+		r.note("%s", stuck)
+	default:
+		out.Verdict, out.Reason, out.Log = report.Inconclusive, stuck, r.operator.log.lines(r.rec.scrub)
+	}
 	for _, a := range r.Accept {
 		if !slices.ContainsFunc(out.Accepted, a.covers) {
 			r.note("The accepted finding %q was not seen.", a)

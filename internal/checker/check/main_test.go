@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"flag"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,7 +50,11 @@ func verify(t *testing.T, o faulty.Operator, repaired bool, r *settletest.Report
 	must(t, err)
 	var findings []diagnose.Finding
 	must(t, json.Unmarshal(encoded, &findings))
-	if err := o.Verify(findings, repaired); err != nil || r.Reason != "" {
+	stuck := repaired && o.NeverWorks()
+	if stuck != strings.Contains(r.Reason, "never worked") {
+		t.Errorf("the reason is %q\n%s", r.Reason, r.Text)
+	}
+	if err := o.Verify(findings, repaired); err != nil || r.Reason != "" && !stuck {
 		t.Errorf("%v\n%s", err, r.Text)
 	}
 }

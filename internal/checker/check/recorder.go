@@ -63,6 +63,8 @@ type recorder struct {
 	step     *step
 	// answered counts the operator's requests but the routine ones, and writes those that are no reads.
 	answered, writes int
+	// edits counts the checker's own writes that the server took.
+	edits int
 
 	// adopting is set once the manifests are applied; what the operator made earlier is not theirs.
 	adopting bool
@@ -110,6 +112,9 @@ func (c *recorder) observe(x diagnose.Exchange) {
 		c.standInQueue[k] = true
 	}
 	if x.Probe {
+		if !x.Verb.Reads() && !x.Failed() {
+			c.edits++
+		}
 		return
 	}
 	if e.Routine {
@@ -174,6 +179,12 @@ func (c *recorder) isBackground(r proxy.Request) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.background[requestOf(r)]
+}
+
+func (c *recorder) editCount() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.edits
 }
 
 func (c *recorder) scrub(s string) string {

@@ -18,6 +18,9 @@ func (r *run) provokeRestart(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if !r.readsSamples(r.snapshot()) {
+		return "", inapplicable("it could not take effect: once restarted, the operator did not read the samples again")
+	}
 	second, err := r.restart(ctx, diagnose.Restart)
 	if err != nil {
 		return "", err
@@ -81,6 +84,16 @@ func (r *run) reopened(s step) bool {
 	return !slices.ContainsFunc(r.opening, func(first request) bool {
 		return !slices.ContainsFunc(now, func(sent request) bool { return sent.resource == first.resource && sent.verb.Reads() })
 	})
+}
+
+// readsSamples reports whether the operator sent any request about the kind of a sample.
+func (r *run) readsSamples(s step) bool {
+	for sent := range s.requests {
+		if slices.ContainsFunc(r.samples, func(given *sample) bool { return given.resource == sent.resource }) {
+			return true
+		}
+	}
+	return false
 }
 
 // releaseLocks spares the new process the wait for the old one's lease to run out.

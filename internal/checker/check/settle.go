@@ -31,6 +31,9 @@ func (r *run) settle(ctx context.Context) error {
 		return err
 	}
 	quiet, err := r.finish(ctx, time.Second)
+	if err == nil && quiet {
+		err = r.awaitSamples(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,10 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -24,8 +26,10 @@ const (
 // The second changes a label and an annotation, which gets past most event filters.
 func (r *run) provokeWake(ctx context.Context) (string, error) {
 	samples, children := r.wakeTargets()
+	r.states = r.sampleStates() // a slow operator has had more time by now
 	r.inject(proxy.Faults{Latency: func(proxy.Request) time.Duration { return wakeLatency }})
-	least := shortRest
+	least, before, effort := shortRest, r.rec.editCount(), r.sampleEffort(ctx)
+	versions := r.versionsOf(slices.Concat(samples, children))
 	for _, mode := range []diagnose.Mode{diagnose.Poke, diagnose.Edit} {
 		r.begin(mode)
 		start := time.Now()
@@ -52,11 +56,36 @@ func (r *run) provokeWake(ctx context.Context) (string, error) {
 		}
 	}
 	r.inject(proxy.Faults{})
+	unheard := r.whyUnheard(slices.Concat(samples, children), r.rec.editCount()-before, effort, r.sampleEffort(ctx))
+	if err := r.rewindStamps(ctx, versions); err != nil {
+		return "", err
+	}
 	if err := r.rest(ctx, least); err != nil {
 		return "", err
 	}
 	detail := fmt.Sprintf("%d empty and %d harmless edits of %s and %d of the operator's objects", r.Pokes, r.Pokes, report.Count(len(samples), "sample"), len(children))
-	return detail, r.unmark(ctx, samples, children)
+	return detail, cmp.Or(r.unmark(ctx, samples, children), unheard)
+}
+
+// whyUnheard returns why the pokes cannot have woken the operator, or nil if they may have.
+func (r *run) whyUnheard(poked []*target, edits int, before, after effort) error {
+	watched := false
+	r.rec.locked(func() {
+		for read := range r.rec.reads {
+			watched = watched || read.verb == diagnose.Watch && slices.ContainsFunc(poked, func(t *target) bool {
+				return t.resource == read.resource && (read.namespace == "" || read.namespace == t.namespace)
+			})
+		}
+	})
+	switch {
+	case edits == 0:
+		return inapplicable("it could not take effect: the server refused every edit")
+	case !watched:
+		return inapplicable("it could not take effect: the operator watches neither the samples nor its children")
+	case len(before.reconciles) > 0 && maps.Equal(before.reconciles, after.reconciles):
+		return inapplicable("it could not take effect: by its metrics, no edit brought the operator to run a pass")
+	}
+	return nil
 }
 
 // wakeTargets returns the samples and children to poke.

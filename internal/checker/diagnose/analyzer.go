@@ -39,6 +39,7 @@ type Analyzer struct {
 	bytes   int
 	kinds   map[schema.GroupResource]string
 
+	setup    setup
 	versions recentVersions
 	repeats  map[repeatKey]*repeat
 	redactor redact.Redactor
@@ -56,6 +57,7 @@ func New(opts Options) *Analyzer {
 		byAge:   list.New(),
 		kinds:   map[schema.GroupResource]string{},
 		repeats: map[repeatKey]*repeat{},
+		setup:   setup{ready: map[Ref]bool{}, deployed: map[Ref]bool{}, warnings: map[Ref]string{}},
 	}
 }
 
@@ -135,6 +137,9 @@ func (a *Analyzer) Observe(x Exchange) Effect {
 	}
 	e.Routine = e.Routine || known != nil && known.election
 	a.countRepeat(key, &x, &e)
+	if a.provoked {
+		a.noteSetup(key, &x, &e)
+	}
 	return e
 }
 

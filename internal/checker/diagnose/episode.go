@@ -65,6 +65,7 @@ func (a *Analyzer) Begin(now time.Time, name string, mode Mode) {
 	a.closeRepeats()
 	a.provoked = true
 	a.episode = &episode{name: name, mode: mode, start: now, end: now}
+	a.setup.over = a.setup.over || mode == Edit || mode == Rival || mode == Failing
 	switch mode {
 	case Poke, Edit:
 		a.lastWake = a.episode

@@ -111,7 +111,7 @@ func restates(root, warning *Finding) bool {
 	// A time in whole seconds, or an order, often comes out as before. That write then changes nothing.
 	byChance := root.Cause == Clock || root.Cause == Order || root.Cause == ErrorText
 	samePart := warning.vague && root.under(".status") == warning.under(".status")
-	return warning.noOp && byChance && (samePart || overlap(root.Paths, warning.Paths))
+	return warning.noOp && root.Object == warning.Object && byChance && (samePart || overlap(root.Paths, warning.Paths))
 }
 
 // explains reports whether symptom may be only a consequence of root.

@@ -64,6 +64,9 @@ func (r *rewinds) ignored(s *series) bool {
 	if !slices.Contains(r.paths, s.path) {
 		return false
 	}
+	if r.answers.n < Rewinds {
+		return true
+	}
 	gap, own := r.answers.meanGap(), s.rhythm()
-	return r.answers.n < Rewinds || gap > slowestAnswer || own != nil && 2*gap > own.meanGap()
+	return gap > slowestAnswer || own != nil && 2*gap > own.meanGap()
 }

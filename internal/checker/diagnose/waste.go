@@ -104,6 +104,7 @@ func (w waste) finding(ref Ref) Finding {
 		fix = "Nothing is wrong. To save the requests, skip the apply when neither the goal nor the live object has changed."
 	case !w.specific:
 		why = "the request equals the stored object, so the comparison is missing or tells empty from absent"
+		fix = "Write only on a difference. Compare by meaning (equality.Semantic), and leave empty values out."
 	}
 	return Finding{
 		Cause: w.cause, Severity: Warning, Object: ref, Paths: w.paths, Writers: w.writers, Example: w.example, Count: w.n,

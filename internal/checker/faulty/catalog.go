@@ -43,8 +43,14 @@ var basicOperators = []Operator{
 	{"missed-child", diagnose.MissedWakeup, fault, "ConfigMap", ".data.image", "children", false, missedChild},
 	{"missed-finalizer", diagnose.MissedWakeup, fault, "ConfigMap", "", "restart", false, missedFinalizer},
 	{"fail-open-prune", diagnose.FailOpen, fault, "ConfigMap", "", "fail-reads", false, failOpenPrune},
+	{"admission-pruned", diagnose.Admission, fault, "Widget", ".status.endpoint", "wake", false, prunedLoop},
+	{"clock-filtered", diagnose.Clock, waste, "Widget", ".status.lastSync", "wake", false, clockFiltered},
+	{"fight-replicas", diagnose.Fight, fault, "Deployment", ".spec.replicas", "rival", false, fightReplicas},
 	{"spin", diagnose.NoBackoff, fault, "Widget", "", "none", false, spin},
 
 	{Name: "healthy-apply", setup: healthyApply},
 	{Name: "healthy-heartbeat", setup: healthyHeartbeat},
 }
+
+// NeverWorks reports whether the operator, repaired or not, depends on something that it never gets.
+func (o Operator) NeverWorks() bool { return o.Name == "error-text" || o.Name == "no-backoff" }

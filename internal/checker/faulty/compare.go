@@ -2,6 +2,7 @@ package faulty
 
 import (
 	"context"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,17 +23,21 @@ func defaults(k *kit) error {
 				d.Spec.Template.Spec.Containers[0].Image = w.Spec.Image
 				return
 			}
-			labels := map[string]string{"app": w.Name}
-			d.Spec = appsv1.DeploymentSpec{
-				Replicas: d.Spec.Replicas,
-				Selector: &metav1.LabelSelector{MatchLabels: labels},
-				Template: corev1.PodTemplateSpec{
-					ObjectMeta: metav1.ObjectMeta{Labels: labels},
-					Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Image: w.Spec.Image}}},
-				},
-			}
+			d.Spec = plainDeployment(w, d.Spec.Replicas)
 		})
 	}))
+}
+
+func plainDeployment(w *Widget, replicas *int32) appsv1.DeploymentSpec {
+	labels := map[string]string{"app": w.Name}
+	return appsv1.DeploymentSpec{
+		Replicas: replicas,
+		Selector: &metav1.LabelSelector{MatchLabels: labels},
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: labels},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Image: w.Spec.Image}}},
+		},
+	}
 }
 
 // spelling asks for half a core as "0.5", which the server stores as "500m".
@@ -60,6 +65,20 @@ func admission(k *kit) error {
 			w.Status.Message = "https://" + w.Name + ".example"
 		} else {
 			w.Status.Endpoint = "https://" + w.Name + ".example"
+		}
+		return nil
+	}))
+}
+
+// prunedLoop dates each change of that field, and finds it changed in every pass.
+func prunedLoop(k *kit) error {
+	return k.widgets().Complete(k.each(func(_ context.Context, w *Widget) error {
+		field := &w.Status.Endpoint
+		if k.repaired {
+			field = &w.Status.Message
+		}
+		if endpoint := "https://" + w.Name + ".example"; *field != endpoint {
+			*field, w.Status.LastSync = endpoint, time.Now().UTC().Format(time.RFC3339Nano)
 		}
 		return nil
 	}))
@@ -93,6 +112,20 @@ func fightLabels(k *kit) error {
 				config.Labels = nil
 			}
 			metav1.SetMetaDataLabel(&config.ObjectMeta, "app", w.Name)
+		})
+	}))
+}
+
+// fightReplicas has no count of its own, and leaves out the one that is there.
+func fightReplicas(k *kit) error {
+	return k.widgets(&appsv1.Deployment{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
+		d := &appsv1.Deployment{ObjectMeta: childOf(w, "")}
+		return k.ensure(ctx, d, func() {
+			if d.ResourceVersion == "" {
+				d.Spec = plainDeployment(w, nil)
+			} else if !k.repaired && *d.Spec.Replicas != 1 {
+				d.Spec.Replicas = nil
+			}
 		})
 	}))
 }

@@ -74,14 +74,12 @@ func (o Operator) Command(namespace string, repaired bool, flags ...string) []st
 
 // Named returns the operator with this name, and whether there is one.
 func Named(name string) (Operator, bool) {
-	if name == Webhook.Name {
-		return Webhook, true
-	}
-	i := slices.IndexFunc(Operators, func(o Operator) bool { return o.Name == name })
+	all := slices.Concat(Operators, unlisted, []Operator{Webhook, Poller})
+	i := slices.IndexFunc(all, func(o Operator) bool { return o.Name == name })
 	if i < 0 {
 		return Operator{}, false
 	}
-	return Operators[i], true
+	return all[i], true
 }
 
 // MainIfAsked runs an operator and never returns, if this process was started by [Operator.Command].
@@ -138,7 +136,8 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := operator.setup(&kit{Client: mgr.GetClient(), mgr: mgr, live: mgr.GetAPIReader(), repaired: *repaired}); err != nil {
+	k := &kit{Client: mgr.GetClient(), mgr: mgr, live: mgr.GetAPIReader(), namespace: *namespace, repaired: *repaired}
+	if err := operator.setup(k); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -8,11 +8,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	appsac "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreac "k8s.io/client-go/applyconfigurations/core/v1"
 	metaac "k8s.io/client-go/applyconfigurations/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 
@@ -57,5 +59,26 @@ func healthyHeartbeat(k *kit) error {
 			return ctrl.Result{}, err
 		}
 		return ctrl.Result{RequeueAfter: time.Second - time.Since(last) + time.Millisecond}, nil
+	}))
+}
+
+// Poller has no watch, so no edit can wake it. It is not among [Operators], which all can be provoked.
+var Poller = Operator{Name: "healthy-poll", setup: healthyPoll}
+
+func healthyPoll(k *kit) error {
+	poll := func(ctx context.Context) {
+		var widgets WidgetList
+		// After a failure the list is empty, and the next poll tries again.
+		_ = k.live.List(ctx, &widgets, client.InNamespace(k.namespace))
+		for _, w := range widgets.Items {
+			if w.Status.Phase != "Ready" {
+				w.Status.Phase = "Ready"
+				_ = k.Status().Update(ctx, &w) // likewise
+			}
+		}
+	}
+	return k.mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		wait.UntilWithContext(ctx, poll, 2*time.Second)
+		return nil
 	}))
 }

@@ -17,9 +17,10 @@ import (
 // kit is what the operators share, so that each is little more than its fault.
 type kit struct {
 	client.Client
-	mgr      ctrl.Manager
-	live     client.Reader
-	repaired bool
+	mgr       ctrl.Manager
+	live      client.Reader
+	namespace string
+	repaired  bool
 }
 
 type pass func(context.Context, *Widget) error

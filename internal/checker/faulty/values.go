@@ -31,6 +31,17 @@ func stamp(k *kit, layout string) error {
 	}))
 }
 
+// clockFiltered writes the time in every pass too, but only its child can wake it.
+func clockFiltered(k *kit) error {
+	b := k.filtered(predicate.GenerationChangedPredicate{}, &corev1.ConfigMap{})
+	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
+		if !k.repaired {
+			w.Status.LastSync = time.Now().UTC().Format(time.RFC3339)
+		}
+		return k.setConfig(ctx, w, "image", w.Spec.Image)
+	}))
+}
+
 // order lists what a remote service returns, in the order in which it returns it.
 func order(k *kit) error {
 	return k.widgets(&corev1.ConfigMap{}).Complete(k.each(func(ctx context.Context, w *Widget) error {

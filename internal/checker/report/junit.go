@@ -65,6 +65,10 @@ func (r *Report) writeJUnit(w io.Writer) error {
 		case !p.Ran:
 			s.Cases = append(s.Cases, junitCase{Name: p.Name, Class: "provocation", Skipped: &junitMessage{Message: term.Safe(p.Detail)}})
 			s.Skipped++
+		case r.Verdict == Inconclusive:
+			const message = "it ran, but shows nothing, since the run is inconclusive"
+			s.Cases = append(s.Cases, junitCase{Name: p.Name, Class: "provocation", Skipped: &junitMessage{Message: message}})
+			s.Skipped++
 		case !failed[p.Name]:
 			s.Cases = append(s.Cases, junitCase{Name: p.Name, Class: "provocation", Output: term.Safe(p.Detail)})
 		}

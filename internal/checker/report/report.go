@@ -60,7 +60,7 @@ type Report struct {
 	Timeline *Timeline `json:"-"`
 }
 
-// Provocation is one thing that was, or was not, done to the operator.
+// Provocation is one thing that was, or was not, done to the operator. Ran is false if it could not take effect.
 type Provocation struct {
 	Name    string  `json:"name"`
 	Ran     bool    `json:"ran"`
@@ -139,6 +139,8 @@ func (r *Report) Summary() string {
 	summary := "Quiet while observed"
 	if len(ran) > 0 {
 		summary = "Quiet under these provocations: " + strings.Join(ran, ", ")
+	} else if len(r.Provocations) > 0 {
+		summary += ", but no provocation took effect"
 	}
 	if warnings != "" {
 		summary += " (" + strings.TrimPrefix(warnings, " and ") + ")"

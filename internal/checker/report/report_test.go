@@ -151,3 +151,18 @@ func TestPageInABrowser(t *testing.T) {
 		t.Errorf("the browser says\n%s, want\n%s", got, want)
 	}
 }
+
+func TestAProvocationWithoutEffectNeverPasses(t *testing.T) {
+	r := &Report{Verdict: Quiet, Provocations: []Provocation{{Name: "wake", Detail: "it could not take effect"}}}
+	for format, want := range map[Format]string{
+		Text: "no provocation took effect", HTML: "<td>not run</td>", JSON: `"ran": false`, JUnit: `skipped="1"`,
+	} {
+		if out := write(t, r, format); !strings.Contains(out, want) {
+			t.Errorf("%s lacks %q:\n%s", format, want, out)
+		}
+	}
+	r.Verdict, r.Provocations[0].Ran = Inconclusive, true
+	if out := write(t, r, JUnit); !strings.Contains(out, `skipped="1"`) {
+		t.Errorf("it passed in an inconclusive run:\n%s", out)
+	}
+}
