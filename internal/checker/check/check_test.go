@@ -77,7 +77,7 @@ func TestASampleThatLacksItsSecretIsInconclusive(t *testing.T) {
 func TestWakeSaysThatItCouldNotTakeEffect(t *testing.T) {
 	t.Parallel()
 	c, spec := sample(t, func(namespace string) []string { return faulty.Poller.Command(namespace, false) })
-	spec.Only, spec.Pokes = []string{"wake"}, 3
+	spec.Only, spec.Pokes = []string{"wake"}, 10
 	r := c.Check(t, spec)
 	i := slices.IndexFunc(r.Provocations, func(p settletest.Provocation) bool { return p.Name == "wake" })
 	if p := r.Provocations[i]; p.Ran || !strings.Contains(p.Detail, "could not take effect") {
