@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/settle/settle/internal/checker/check/proxy"
@@ -20,52 +22,69 @@ func (r *run) provokeDelay(ctx context.Context) (string, error) {
 		return "", noChildren
 	}
 	delay := r.window(watchDelay).Round(100 * time.Millisecond)
-	writes, err := r.replayDelayed(ctx, delay, false)
-	if err != nil {
-		return "", err
+	var behind []string
+	for _, ofParents := range []bool{false, true} {
+		writes, held, err := r.replayDelayed(ctx, delay, ofParents)
+		if err != nil {
+			return "", err
+		}
+		watches := "watches of children"
+		if ofParents {
+			watches = "watch of the parents"
+		}
+		if held {
+			behind = append(behind, "its "+watches)
+			r.judgeReplay(writes, fmt.Sprintf("its %s lagged by %s", watches, delay))
+		}
+		if !r.generatesNames(writes) {
+			break
+		}
 	}
-	r.judgeReplay(writes, fmt.Sprintf("its watches of children lagged by %s", delay))
-	if !r.generatesNames(writes) {
-		return fmt.Sprintf("applied the samples anew with the children's watches %s behind", delay), nil
+	if len(behind) == 0 {
+		return "", inapplicable("no event could be held back, since the operator does not watch its children")
 	}
-	if writes, err = r.replayDelayed(ctx, delay, true); err != nil {
-		return "", err
-	}
-	r.judgeReplay(writes, fmt.Sprintf("its watch of the parents lagged by %s", delay))
-	return fmt.Sprintf("applied the samples anew with the children's watches %s behind, and then the parents'", delay), nil
+	return fmt.Sprintf("applied the samples anew with %s %s behind", strings.Join(behind, ", and then "), delay), nil
 }
 
-func (r *run) replayDelayed(ctx context.Context, delay time.Duration, ofParents bool) ([]write, error) {
-	parents := r.parents()
+// replayDelayed returns what the operator wrote, and whether any event was held back.
+func (r *run) replayDelayed(ctx context.Context, delay time.Duration, ofParents bool) ([]write, bool, error) {
+	var held atomic.Bool
 	err := r.replay(ctx, func() {
 		r.inject(proxy.Faults{Hold: func(req proxy.Request) time.Duration {
-			if r.isParentKind(req) == ofParents {
-				return delay
+			if r.isParentKind(req) != ofParents {
+				return 0
 			}
-			return 0
+			held.Store(true)
+			return delay
 		}})
 	})
+	if err == nil {
+		err = r.pokeWhileBehind(ctx, delay)
+	}
 	if err != nil {
-		return nil, err
-	}
-	if _, err := r.until(ctx, r.window(busyTimeout), func() bool { return !r.snapshot().firstWrite.IsZero() }); err != nil {
-		return nil, err
-	}
-	for range 3 {
-		if err := r.pause(ctx, delay/6); err != nil {
-			return nil, err
-		}
-		// Edits with content would be a reason for new children, if the operator copies them.
-		if err := r.poke(ctx, diagnose.Poke, parents, choose(r, r.rec.childList(), maxWoken)); err != nil {
-			return nil, err
-		}
-	}
-	if _, err := r.quietFor(ctx, 2*tick, delay); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	r.inject(proxy.Faults{})
 	err = r.quiet(ctx)
-	return r.snapshot().writes, err
+	return r.snapshot().writes, held.Load(), err
+}
+
+func (r *run) pokeWhileBehind(ctx context.Context, delay time.Duration) error {
+	wrote := func() bool { return !r.snapshot().firstWrite.IsZero() }
+	if _, err := r.until(ctx, r.window(busyTimeout), wrote); err != nil {
+		return err
+	}
+	for range 3 {
+		if err := r.pause(ctx, delay/6); err != nil {
+			return err
+		}
+		// Edits with content would be a reason for new children, if the operator copies them.
+		if err := r.poke(ctx, diagnose.Poke, r.parents(), choose(r, r.rec.childList(), maxWoken)); err != nil {
+			return err
+		}
+	}
+	_, err := r.quietFor(ctx, 2*tick, delay)
+	return err
 }
 
 func (r *run) isParentKind(req proxy.Request) bool {

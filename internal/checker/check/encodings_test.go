@@ -248,6 +248,7 @@ func TestTheEncodingNeverMatters(t *testing.T) {
 			revision: 1, data: {fraction: 1.5, whole: 2}}`,
 	} {
 		r, clients := record(t, runtime.ContentTypeJSON)
+		path := strings.Replace(collection, "NS", r.namespace, 1) + "/x"
 		inYAML := []byte("{metadata: {name: x}, " + strings.ReplaceAll(manifest[1:], "\t", " "))
 		inJSON, err := yaml.YAMLToJSON(inYAML)
 		must(t, err)
@@ -265,7 +266,7 @@ func TestTheEncodingNeverMatters(t *testing.T) {
 			{types.ApplyYAMLPatchType, inYAML, runtime.ContentTypeYAML},
 			{types.ApplyCBORPatchType, inCBOR, runtime.ContentTypeCBOR},
 		} {
-			_, err := clients.RESTClient().Patch(e.patchType).AbsPath(strings.Replace(collection, "NS", r.namespace, 1), "x").
+			_, err := clients.RESTClient().Patch(e.patchType).AbsPath(path).
 				Param("fieldManager", "test").SetHeader("Accept", e.accept).Body(e.body).DoRaw(t.Context())
 			must(t, err)
 			r.Flush()
@@ -277,7 +278,18 @@ func TestTheEncodingNeverMatters(t *testing.T) {
 				t.Errorf("%s in %s (-JSON +got):\n%s", object["kind"], e.accept, diff)
 			}
 		}
+		// An update in protobuf sends back what it has read, and so must ask for just what is stored.
+		stored, err := clients.RESTClient().Get().AbsPath(path).
+			SetHeader("Accept", runtime.ContentTypeProtobuf).DoRaw(t.Context())
+		must(t, err)
+		_, err = clients.RESTClient().Put().AbsPath(path).SetHeader("Content-Type", runtime.ContentTypeProtobuf).
+			SetHeader("Accept", runtime.ContentTypeJSON).Body(stored).DoRaw(t.Context())
+		must(t, err)
 		same := fmt.Sprintf("unchanged %s x", object["kind"])
-		r.expect(t, fmt.Sprintf("created %s x", object["kind"]), same, same, same)
+		r.expect(t, fmt.Sprintf("created %s x", object["kind"]), same, same, same, same)
+		update := r.exchanges[len(r.exchanges)-1]
+		if diff := cmp.Diff(any(update.Stored), update.Body); diff != "" {
+			t.Errorf("%s (-stored +asked for in protobuf):\n%s", object["kind"], diff)
+		}
 	}
 }

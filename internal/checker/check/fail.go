@@ -2,24 +2,19 @@ package check
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/settle/settle/internal/checker/check/proxy"
 	"github.com/settle/settle/internal/checker/diagnose"
 	"github.com/settle/settle/internal/checker/report"
 )
 
-const (
-	failureText = "settle check injected this failure"
-	// maxFailedReads is how many sorts of reads are failed.
-	maxFailedReads = 6
-)
+// maxFailedReads is how many sorts of reads are failed.
+const maxFailedReads = 6
 
 // provokeFailedReads fails one sort of read at a time, since a pass that stops at its first read
 // never shows what it makes of the second.
@@ -28,18 +23,48 @@ func (r *run) provokeFailedReads(ctx context.Context) (string, error) {
 	if len(reads) == 0 {
 		return "", inapplicable("the operator reads only from its caches")
 	}
-	var failed []string
+	var outages []*outage
+	var failed, retried []string
 	for _, read := range choose(r, reads, maxFailedReads) {
-		if ok, err := r.failRead(ctx, read); err != nil {
+		o, err := r.failRead(ctx, read)
+		if err != nil {
 			return "", err
-		} else if name := fmt.Sprintf("%s %s", read.verb, read.resource); ok && !slices.Contains(failed, name) {
+		}
+		outages = append(outages, o)
+		name := fmt.Sprintf("%s %s", read.verb, read.resource)
+		switch {
+		case o.noticed && !slices.Contains(failed, name):
 			failed = append(failed, name)
+		case !o.noticed && o.injected > 0 && !slices.Contains(retried, name):
+			retried = append(retried, name)
 		}
 	}
-	if len(failed) == 0 {
+	if len(failed)+len(retried) == 0 {
 		return "", inapplicable("the settled operator reads only from its caches")
 	}
-	return "failed " + strings.Join(failed, ", "), nil
+	return describeOutages(outages, failed, retried)
+}
+
+// describeOutages says what was failed, and what the client only retried. If that is all, the provocation had no effect.
+func describeOutages(outages []*outage, failed, retried []string) (string, error) {
+	unnoticed := fmt.Sprintf("the client only retried %s, so the operator's code may never have seen that fail",
+		strings.Join(retried, ", "))
+	if len(failed) == 0 {
+		return "", inapplicable(unnoticed)
+	}
+	var codes []string
+	for _, o := range outages {
+		for _, round := range o.rounds {
+			if code := strconv.Itoa(round.code); !slices.Contains(codes, code) {
+				codes = append(codes, code)
+			}
+		}
+	}
+	detail := fmt.Sprintf("failed %s with status %s", strings.Join(failed, ", "), strings.Join(codes, ", then "))
+	if len(retried) > 0 {
+		detail += "; " + unnoticed
+	}
+	return detail, nil
 }
 
 // liveReads returns one read of each sort. A list that only fills a cache is none.
@@ -59,41 +84,26 @@ func (r *run) liveReads() []request {
 	return slices.SortedFunc(maps.Values(byRole), func(a, b request) int { return a.compare(b.key) })
 }
 
-func (r *run) failRead(ctx context.Context, read request) (bool, error) {
+func (r *run) failRead(ctx context.Context, read request) (*outage, error) {
 	role := r.role(read.key)
-	match := func(req proxy.Request) bool { return req.Verb == read.verb && r.role(requestOf(req).key) == role }
-	s, err := r.failing(ctx, match, func() error {
-		if err := r.nudge(ctx); err != nil {
-			return err
-		}
-		failed, err := r.until(ctx, r.window(quietWindow), func() bool { return r.snapshot().injected > 0 })
-		if err != nil || failed {
-			return err
-		}
-		r.operator.kill() // only a restart brings this read
-		if err := r.releaseLocks(ctx); err != nil {
-			return err
-		}
-		if err := r.operator.start(); err != nil {
-			return err
-		}
-		_, err = r.until(ctx, r.ConnectTimeout, func() bool { s := r.snapshot(); return s.injected > 0 || len(s.requests) > 0 && r.reopened(s) })
-		return err
-	})
-	if err != nil {
-		return false, err
+	o := &outage{mayRestart: true, match: func(req proxy.Request) bool {
+		return req.Verb == read.verb && r.role(requestOf(req).key) == role
+	}}
+	if err := r.failing(ctx, o, func() error { return r.bringRequest(ctx, o) }); err != nil {
+		return nil, err
 	}
-	err = r.clearFault(ctx, s)
-	if err == nil && len(r.harmfulWrites(s.writes)) > 0 {
-		var control []write
+	err := r.clearFault(ctx, o)
+	var control []write
+	if err == nil && slices.ContainsFunc(o.rounds, func(s outageRound) bool { return len(r.harmfulWrites(s.writes)) > 0 }) {
 		control, err = r.answerToEdits(ctx)
-		// Names are left aside, since a child may be named for a hash.
-		s.writes = where(s.writes, func(w write) bool {
-			return !slices.ContainsFunc(control, func(c write) bool { return c.resource == w.resource && c.outcome == w.outcome && c.path == w.path })
-		})
 	}
-	r.judgeFailOpen(s.writes, fmt.Sprintf("a %s of %s failed with status 500", read.verb, read.resource))
-	return s.injected > 0, err
+	r.judgeFailOpen(o, fmt.Sprintf("a %s of %s", read.verb, read.resource), func(_ *step, w write) bool {
+		// Names are left aside, since a child may be named for a hash.
+		return !slices.ContainsFunc(control, func(c write) bool {
+			return c.resource == w.resource && c.outcome == w.outcome && c.path == w.path
+		})
+	})
+	return o, err
 }
 
 // answerToEdits returns what the edits of a nudge make the operator write when nothing fails.
@@ -111,14 +121,26 @@ func (r *run) answerToEdits(ctx context.Context) ([]write, error) {
 	return r.snapshot().writes, err
 }
 
-// judgeFailOpen looks at what followed a failure. To report it is right; to act on it is not.
-func (r *run) judgeFailOpen(writes []write, failure string) {
-	if harmful := oneFault(r.harmfulWrites(writes)); len(harmful) > 0 {
-		r.find(diagnose.FailOpen, diagnose.Error, harmful, fmt.Sprintf("After %s, the operator %s this object, which it otherwise leaves alone.", failure, harmful[0].outcome))
-		return
+// judgeFailOpen looks at the suspect writes that followed a failure. To report it is right; to act on it is not.
+func (r *run) judgeFailOpen(o *outage, failed string, suspect func(*step, write) bool) {
+	var refused []write
+	var refusedAfter string
+	for _, round := range o.rounds {
+		writes := where(round.writes, func(w write) bool { return suspect(&round.step, w) })
+		after := fmt.Sprintf("After %s failed with status %d", failed, round.code)
+		if harmful := oneFault(r.harmfulWrites(writes)); len(harmful) > 0 {
+			r.find(diagnose.FailOpen, diagnose.Error, harmful,
+				fmt.Sprintf("%s, the operator %s this object, which it otherwise leaves alone.", after, harmful[0].outcome))
+			return
+		}
+		if len(refused) == 0 {
+			refusedAfter, refused = after, where(writes, func(w write) bool {
+				return w.afterFailure && !r.idleWrites[w.mark] && w.outcome == diagnose.Failed
+			})
+		}
 	}
-	r.find(diagnose.FailOpen, diagnose.Warning, where(writes, func(w write) bool { return w.afterFailure && !r.idleWrites[w.mark] && w.outcome == diagnose.Failed }),
-		fmt.Sprintf("After %s, the operator tried to create this object, which exists. Only the server's refusal kept it from harm.", failure))
+	r.find(diagnose.FailOpen, diagnose.Warning, refused, refusedAfter+
+		", the operator tried to create this object, which exists. Only the server's refusal kept it from harm.")
 }
 
 // harmfulWrites returns the deletes, overwrites and new identities that followed a failure.
@@ -145,145 +167,80 @@ func (r *run) harmfulWrites(writes []write) []write {
 // provokeFailedWrites first refuses repairs of drifted children. Then it applies the samples anew,
 // refusing the children, and then the status that would record them.
 func (r *run) provokeFailedWrites(ctx context.Context) (string, error) {
-	injected, err := r.failRepairs(ctx)
+	repairs, err := r.failRepairs(ctx)
 	if err != nil {
 		return "", err
 	}
 	if err := r.tearDown(ctx); err != nil {
 		return "", err
 	}
-	ofChildren := func(req proxy.Request) bool { return !req.Verb.Reads() && !r.isSample(req) }
-	ofStatus := func(req proxy.Request) bool { return !req.Verb.Reads() && r.isSample(req) }
-	apply := func() error { return r.applySamples(ctx, r.parentSamples()) }
+	creations := &outage{match: func(req proxy.Request) bool { return !req.Verb.Reads() && !r.isSample(req) }}
+	status := &outage{match: func(req proxy.Request) bool { return !req.Verb.Reads() && r.isSample(req) }}
+	move := func() error { return r.applySamples(ctx, r.parentSamples()) }
 	if slices.ContainsFunc(r.baseline, func(w write) bool { return w.outcome == diagnose.Created }) {
-		s, err := r.failing(ctx, ofChildren, apply)
-		if err != nil {
+		if err := r.failing(ctx, creations, move); err != nil {
 			return "", err
 		}
-		injected += s.injected
-		apply = func() error { return r.nudge(ctx) }
-		ofStatus = func(req proxy.Request) bool {
+		move = func() error { return r.resume(ctx, creations) }
+		status.match = func(req proxy.Request) bool {
 			return !req.Verb.Reads() && r.isSample(req) && req.Subresource == "status"
 		}
 	}
-	s, err := r.failing(ctx, ofStatus, apply)
-	if err != nil {
+	if err := r.failing(ctx, status, move); err != nil {
 		return "", err
 	}
-	r.judgeReplay(s.writes, "its status writes failed")
-	return "failed " + report.Count(injected+s.injected, "write"), r.clearFault(ctx, s)
+	// Children that a library's retries have put off come only in a later round, so the rounds count as one.
+	r.judgeReplay(status.writes(), "its status writes failed")
+	if err := r.clearFault(ctx, status); err != nil {
+		return "", err
+	}
+	return describeFailedWrites(repairs, creations, status)
+}
+
+func describeFailedWrites(repairs, creations, status *outage) (string, error) {
+	outages, names := []*outage{repairs, creations, status}, []string{"repair", "creation", "status write"}
+	var failed, retried []string
+	for i, o := range outages {
+		if o.noticed {
+			failed = append(failed, report.Count(o.injected, names[i]))
+		} else if o.injected > 0 {
+			retried = append(retried, "each "+names[i])
+		}
+	}
+	if len(failed)+len(retried) == 0 {
+		return "", inapplicable("the operator sent no write that could be failed")
+	}
+	return describeOutages(outages, failed, retried)
 }
 
 func (r *run) isSample(req proxy.Request) bool {
 	return slices.ContainsFunc(r.samples, func(s *sample) bool { return s.key == requestOf(req).key })
 }
 
-func (r *run) failRepairs(ctx context.Context) (int, error) {
+func (r *run) failRepairs(ctx context.Context) (*outage, error) {
 	children := where(r.representatives(maxProvoked), func(t *target) bool { return t.ref.Kind != "Secret" })
-	if len(children) == 0 {
-		return 0, nil
-	}
-	s, err := r.failing(ctx, func(req proxy.Request) bool {
+	o := &outage{match: func(req proxy.Request) bool {
 		return (req.Verb == diagnose.Update || req.Verb == diagnose.Patch) &&
 			slices.ContainsFunc(children, func(t *target) bool { return t.key == requestOf(req).key })
-	}, func() error {
+	}}
+	if len(children) == 0 {
+		return o, nil
+	}
+	err := r.failing(ctx, o, func() error {
 		for _, t := range children {
 			r.drift(ctx, t)
 		}
 		return ctx.Err()
 	})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	// An operator that replaces a drifted child without trying to update it has not failed open.
-	r.judgeFailOpen(where(s.writes, func(w write) bool {
+	r.judgeFailOpen(o, "an update of it", func(s *step, w write) bool {
 		refused := func(verb diagnose.Verb) bool { return s.requests[request{key: w.key, verb: verb}] != nil }
 		return w.outcome == diagnose.Deleted && (refused(diagnose.Update) || refused(diagnose.Patch))
-	}), "an update of it failed with status 500")
-	r.begin(diagnose.Input)
-	r.inject(proxy.Faults{})
-	return s.injected, nil
-}
-
-// failing fails the matching requests, makes a move, and leaves the operator alone with the failure
-// until its way of retrying is plain. The fault stays in place.
-func (r *run) failing(ctx context.Context, match func(proxy.Request) bool, move func() error) (step, error) {
-	fail := func(message func() string) {
-		r.begin(diagnose.Failing)
-		r.inject(proxy.Faults{Fail: func(req proxy.Request) string {
-			if match(req) {
-				return message()
-			}
-			return ""
-		}})
-	}
-	fail(func() string { return failureText })
-	err := move()
-	if err == nil {
-		err = r.awaitRetries(ctx)
-	}
-	s := r.snapshot()
-	if err == nil && slices.ContainsFunc(s.writes, func(w write) bool { return w.change.QuotesInjection() }) {
-		// The operator quotes the server. See what it does when the text varies, as that of real errors does.
-		fail(func() string { return fmt.Sprintf("%s (%s%s)", failureText, diagnose.InjectedID, rand.Text()[:8]) })
-		if err = r.nudge(ctx); err == nil {
-			err = r.pause(ctx, r.window(500*time.Millisecond))
-		}
-	}
-	if _, died := errors.AsType[inconclusive](err); died && r.operator.alive() != nil && r.snapshot().injected > 0 {
-		r.note("During %q the operator exited after a failed request, and was restarted as its Pod would be.", r.phase)
-		r.inject(proxy.Faults{})
-		_, err = r.restart(ctx, diagnose.Input)
-	}
-	return s, err
-}
-
-// awaitRetries waits until the retries have ended, have plainly slowed down, or plainly never will.
-func (r *run) awaitRetries(ctx context.Context) error {
-	const (
-		slowestRetry   = 1300 * time.Millisecond
-		longestFailure = 16 * time.Second
-	)
-	silent := r.silence()
-	var since, judged time.Time
-	_, err := r.until(ctx, r.window(longestFailure), func() bool {
-		s := r.snapshot()
-		if s.injected == 0 {
-			return silent() > r.window(quietWindow*3/2)
-		}
-		if since.IsZero() {
-			since = time.Now()
-		}
-		if r.since(since) > 3*time.Second && time.Since(judged) > time.Second/2 {
-			judged = time.Now()
-			if r.throttled || slices.ContainsFunc(r.rec.findings(), func(f diagnose.Finding) bool { return f.Provocation == r.phase && f.Severity == diagnose.Error }) {
-				return true
-			}
-		}
-		over := true
-		for _, t := range s.requests {
-			pause := r.since(t.last)
-			widening := t.injected >= 4 && pause > max(quietWindow, 4*t.firstGap) && pause > t.lastGap*5/4 && t.lastGap > 2*t.firstGap
-			over = over && (t.injected == 0 || widening || pause > r.window(slowestRetry))
-		}
-		return over
 	})
-	return err
-}
-
-// clearFault lifts the fault, and gives the operator the chance to recover.
-func (r *run) clearFault(ctx context.Context, failed step) error {
 	r.begin(diagnose.Input)
 	r.inject(proxy.Faults{})
-	if failed.injected == 0 {
-		return r.quiet(ctx)
-	}
-	if err := r.nudge(ctx); err != nil {
-		return err
-	}
-	// One that filters the nudge out comes back when its back-off ends.
-	if _, err := r.until(ctx, r.window(busyTimeout/2), func() bool { return len(r.snapshot().requests) > 0 }); err != nil {
-		return err
-	}
-	return r.quiet(ctx)
+	return o, nil
 }

@@ -18,7 +18,8 @@ type step struct {
 	// active is the time of the last request that is not background, and firstWrite that of the first write.
 	active, firstWrite time.Time
 	// injected counts the failures that the proxy made up, and conflicts the races that the operator lost.
-	injected, conflicts int
+	injected, conflicts         int
+	firstInjected, lastInjected time.Time
 }
 
 // tries is how one request recurred.
@@ -69,7 +70,10 @@ func (s *step) record(sent request, x *diagnose.Exchange, e diagnose.Effect, fam
 	w := write{mark: mark{key: sent.key, outcome: e.Outcome}, object: e.Object, writer: e.Writer, afterFailure: s.injected > 0}
 	switch {
 	case x.Injected:
-		s.injected++
+		if s.injected == 0 {
+			s.firstInjected = x.Time
+		}
+		s.injected, s.lastInjected = s.injected+1, x.Time
 	case e.Outcome == diagnose.Created:
 		w.namespace, w.name = "", family
 		s.add(w)
