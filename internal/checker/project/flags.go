@@ -21,7 +21,7 @@ type flag struct {
 
 var (
 	// flagLine matches how the packages flag, pflag, kingpin and urfave/cli begin to describe a flag.
-	flagLine = regexp.MustCompile(`^ +(?:-\w, )?--?(?:\[no-\])?(\w[\w.-]*)(?:([ =])(\S+))?`)
+	flagLine = regexp.MustCompile(`^ {1,8}(?:-\w, )?--?(?:\[no-\])?(\w[\w.-]*)(?:([ =])(\S+))?`)
 	// defaultValue matches a default, which the usage text may mention as well, before the real one.
 	defaultValue = regexp.MustCompile(`\(default:? "?([^"()]*)"?\)\s*$`)
 )

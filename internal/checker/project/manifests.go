@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/settle/settle/internal/kube/kustomize"
 	"github.com/settle/settle/internal/kube/manifest"
 )
@@ -28,7 +30,8 @@ func (p *Project) CRDs() (Found, error) {
 	generated, _ := manifest.Read(nil, p.path("config/crd/bases")) // not every project has the folder
 	for _, doc := range generated {
 		listed := slices.ContainsFunc(found.Docs, func(d manifest.Document) bool { return d.Name == doc.Name })
-		if !listed && doc.GVK.Kind == "CustomResourceDefinition" && !strings.HasPrefix(doc.Name, ".") && doc.Name != "" {
+		named := strings.Trim(doc.Name, ".") != "" // controller-gen writes one without a name for a stray type
+		if !listed && named && doc.GVK.Kind == "CustomResourceDefinition" {
 			found.Docs = append(found.Docs, doc)
 		}
 	}
@@ -107,11 +110,16 @@ func (p *Project) usable(docs []manifest.Document) (kept []manifest.Document) {
 		twin := slices.IndexFunc(kept, func(d manifest.Document) bool {
 			return d.GVK.GroupKind() == doc.GVK.GroupKind() && d.Namespace == doc.Namespace && d.Name == doc.Name
 		})
-		switch _, err := doc.Unstructured(); {
+		_, err := doc.Unstructured()
+		if err == nil && doc.Namespace != "" && len(validation.IsDNS1123Label(doc.Namespace)) > 0 {
+			err = doc.Errorf("%q is not a valid name for a namespace", doc.Namespace)
+		}
+		switch {
 		case err != nil:
 			p.note("A sample was left out. Correct it to have it checked: %v", err)
 		case twin >= 0 && doc.Name != "":
-			p.note("A sample was left out: %v", doc.Errorf("%s has the same object. Rename one to check both.", kept[twin].File))
+			err = doc.Errorf("%s has the same object. Rename one to check both.", kept[twin].File)
+			p.note("A sample was left out: %v", err)
 		default:
 			kept = append(kept, doc)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,9 +52,11 @@ func (in *inputs) build(folder string) (docs []manifest.Document, err error) {
 	return docs, nil
 }
 
+var quotedConfig = regexp.MustCompile("(?s) with config: `.*\n`")
+
 // withoutContent cuts an error before the patch or object that it may quote, which could be a Secret.
 func withoutContent(err error) error {
-	text := err.Error()
+	text := quotedConfig.ReplaceAllString(err.Error(), "")
 	if i := strings.IndexAny(text, "\n{`"); i >= 0 {
 		text = text[:i]
 	}

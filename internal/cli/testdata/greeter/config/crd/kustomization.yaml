@@ -1,0 +1,5 @@
+resources:
+- bases/greetings.yaml
+- bases/replies.yaml
+patches:
+- path: patches/conversion.yaml
