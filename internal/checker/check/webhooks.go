@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/settle/settle/internal/checker/check/proxy"
+	"github.com/settle/settle/internal/kube/apitap"
 	"github.com/settle/settle/internal/kube/manifest"
 )
 
@@ -28,15 +28,15 @@ type webhooks struct {
 
 // newWebhooks writes a certificate where controller-runtime looks for one, given that tmp is the operator's TMPDIR.
 func newWebhooks(tmp string, port int) (*webhooks, error) {
-	cert, err := proxy.NewCertificate()
+	cert, err := apitap.NewCertificate()
 	if err != nil {
 		return nil, err
 	}
-	w := &webhooks{filepath.Join(tmp, "k8s-webhook-server", "serving-certs"), port, base64.StdEncoding.EncodeToString(cert.Cert)}
+	w := &webhooks{filepath.Join(tmp, "k8s-webhook-server", "serving-certs"), port, base64.StdEncoding.EncodeToString(cert.CA)}
 	return w, errors.Join(
 		os.MkdirAll(w.dir, 0o700),
 		os.WriteFile(filepath.Join(w.dir, "tls.crt"), cert.Cert, 0o600),
-		os.WriteFile(filepath.Join(w.dir, "ca.crt"), cert.Cert, 0o600),
+		os.WriteFile(filepath.Join(w.dir, "ca.crt"), cert.CA, 0o600),
 		os.WriteFile(filepath.Join(w.dir, "tls.key"), cert.Key, 0o600),
 	)
 }
