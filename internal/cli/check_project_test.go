@@ -49,7 +49,7 @@ func TestCheckNeedsNoFlagsInAProject(t *testing.T) {
 	expectMentions(t, notes,
 		"empty.yaml:1: Greeting empty", "Its spec is empty",
 		"rude.yaml:1: Greeting rude", "be polite",
-		"good.yaml:1: Greeting good: .spec.secretName names the Secret default/signature, which does not exist")
+		"good.yaml:1: Greeting good: it names the Secret default/signature, which does not exist")
 	for _, unwanted := range []string{"Reply old", "ConfigMap", "metrics", "network", "other machines", "Conversion"} {
 		if strings.Contains(notes, unwanted) {
 			t.Errorf("the notes mention %q:\n%s", unwanted, notes)

@@ -52,11 +52,16 @@ func (in *inputs) build(folder string) (docs []manifest.Document, err error) {
 	return docs, nil
 }
 
-var quotedConfig = regexp.MustCompile("(?s) with config: `.*\n`")
+var (
+	quotedConfig = regexp.MustCompile("(?s) with config: `.*\n`")
+	// An inline patch that cannot be parsed is taken for the name of a file.
+	patchAsPath = regexp.MustCompile(`(?s)open \S+: .+: (no such file|file name too long).*`)
+)
 
 // withoutContent cuts an error before the patch or object that it may quote, which could be a Secret.
 func withoutContent(err error) error {
 	text := quotedConfig.ReplaceAllString(err.Error(), "")
+	text = patchAsPath.ReplaceAllString(text, "a patch is neither a Kubernetes object nor a file")
 	if i := strings.IndexAny(text, "\n{`"); i >= 0 {
 		text = text[:i]
 	}
