@@ -64,9 +64,9 @@ func TestMutatorLeavesAloneWhatItMayNotChange(t *testing.T) {
 }
 
 func TestRivalExtendsSelectors(t *testing.T) {
-	const expression = `{key: check.settle.dev/second-writer, operator: DoesNotExist}`
+	const expression = `{key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}`
 	for _, tc := range []struct{ resource, given, want string }{
-		{"services", `spec: {selector: {a: b}}`, `spec: {selector: {a: b, check.settle.dev/second-writer: settle-check-rival}}`},
+		{"services", `spec: {selector: {a: b}}`, `spec: {selector: {a: b, rollouts-pod-template-hash: settle-check-rival}}`},
 		{"services", `spec: {type: ExternalName}`, `spec: {type: ExternalName}`},
 		{
 			"validatingwebhookconfigurations.admissionregistration.k8s.io",

@@ -27,10 +27,13 @@ type rivalItem struct {
 }
 
 // rivalItems returns what the rival adds to an object. owner is any object that exists.
+// The items are named as the real ones are, since an operator may make an exception for just those.
 func rivalItems(t *target, obj *unstructured.Unstructured, owner object) []rivalItem {
 	var items []rivalItem
 	add := func(item any, harmful bool, addedBy string, path ...string) {
-		items = append(items, rivalItem{addition{path: path, item: item, value: rivalName}, harmful, addedBy})
+		if a := (addition{path: path, item: item, value: rivalName}); a.missingFrom(obj.Object) {
+			items = append(items, rivalItem{a, harmful, addedBy})
+		}
 	}
 	add(rivalFinalizer, true, "A controller that adds a finalizer puts it back, and misses its clean-up without it.",
 		"metadata", "finalizers")
@@ -42,20 +45,22 @@ func rivalItems(t *target, obj *unstructured.Unstructured, owner object) []rival
 	switch t.resource.String() {
 	case "serviceaccounts":
 		const openShift = "OpenShift adds a pull secret to every ServiceAccount, and again whenever it is gone."
-		add(object{"name": rivalName}, true, openShift, "imagePullSecrets")
-		add(object{"name": rivalName}, true, openShift, "secrets")
+		secret := object{"name": t.name + "-dockercfg-rival"}
+		add(secret, true, openShift, "imagePullSecrets")
+		add(secret, true, openShift, "secrets")
 	case "services":
 		if selector, _, _ := unstructured.NestedStringMap(obj.Object, "spec", "selector"); len(selector) > 0 {
 			add(nil, false, "Argo Rollouts adds to the selector of a Service that it is given.",
-				"spec", "selector", rivalKey)
+				"spec", "selector", "rollouts-pod-template-hash")
 		}
 	case "deployments.apps", "statefulsets.apps", "daemonsets.apps", "cronjobs.batch":
-		add(object{"name": "SETTLE_CHECK_RIVAL", "value": rivalName}, false,
+		add(object{"name": "STAKATER_SETTLE_CHECK_SECRET", "value": rivalName}, false,
 			"Reloader adds a variable to roll a workload, and its removal rolls the workload back.",
 			slices.Concat(podSpecPaths[t.resource.String()], []string{"containers", everyItem, "env"})...)
 	}
-	if isWebhookResource(t.resource) {
-		add(object{"key": rivalKey, "operator": string(metav1.LabelSelectorOpDoesNotExist)}, true,
+	const optOut = "admissions.enforcer/disabled"
+	if isWebhookResource(t.resource) && obj.GetLabels()[optOut] != "true" && obj.GetAnnotations()[optOut] != "true" {
+		add(object{"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": []any{"aks"}}, true,
 			"AKS adds to the namespace selector of every webhook, and again whenever that is gone.",
 			"webhooks", everyItem, "namespaceSelector", "matchExpressions")
 	}
@@ -153,8 +158,9 @@ func (r *run) keepItems(ctx context.Context, targets []*target) (int, error) {
 			break
 		}
 	}
+	known := r.rec.findings()
 	for _, t := range targets {
-		r.record(diagnose.JudgeRemovals(removals[t])...)
+		r.record(diagnose.JudgeRemovals(removals[t], known)...)
 	}
 	return took, r.each(ctx, targets, func(t *target) error {
 		return r.amend(ctx, t, func(obj object) {

@@ -48,18 +48,31 @@ type Removal struct {
 	Times int
 }
 
-// JudgeRemovals returns a finding for each item that was taken out whenever it was added.
-func JudgeRemovals(removals []Removal) []Finding {
+// JudgeRemovals returns the findings about one object's items that were taken out whenever they were added.
+// If it is known to lose others' labels too, all its metadata is replaced, which is one fault.
+func JudgeRemovals(removals []Removal, known []Finding) []Finding {
 	var found []Finding
-	for _, r := range slices.DeleteFunc(slices.Clone(removals), func(r Removal) bool { return r.Times < Confirmations }) {
+	for _, r := range removals {
+		losesLabels := slices.ContainsFunc(known, func(f Finding) bool {
+			return f.foreign && f.Severity == Error && f.under(".metadata") &&
+				(f.Object == r.Object || slices.Contains(f.Others, r.Object))
+		})
+		if r.Times < Confirmations || losesLabels && Under(r.Path, ".metadata") {
+			continue
+		}
+		evidence := fmt.Sprintf("A second writer added an item %d times, and the operator removed it each time. %s",
+			r.Times, r.AddedBy)
+		if last := len(found) - 1; last >= 0 && found[last].Evidence == evidence {
+			found[last].Paths = append(found[last].Paths, r.Path)
+			continue
+		}
 		severity := Warning
 		if r.Harmful {
 			severity = Error
 		}
 		found = append(found, Finding{
 			Cause: Fight, Severity: severity, Object: r.Object, Paths: []string{r.Path}, Count: r.Times,
-			Writers:  []string{r.Writer, "settle-check"},
-			Evidence: fmt.Sprintf("A second writer added an item %d times, and the operator removed it each time. %s", r.Times, r.AddedBy),
+			Writers: []string{r.Writer, "settle-check"}, Evidence: evidence, foreign: true,
 		})
 	}
 	return found

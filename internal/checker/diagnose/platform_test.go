@@ -1,6 +1,10 @@
 package diagnose
 
-import "testing"
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
 
 func TestJudgeAdmission(t *testing.T) {
 	for name, tc := range map[string]struct {
@@ -24,11 +28,23 @@ func TestJudgeAdmission(t *testing.T) {
 }
 
 func TestJudgeRemovals(t *testing.T) {
-	got := JudgeRemovals([]Removal{
-		{Path: ".once", Harmful: true, Times: 1}, {Path: ".harmful", Harmful: true, Times: 3}, {Path: ".other", Times: 3},
-	})
-	if len(got) != 2 || got[0].Paths[0] != ".harmful" || got[0].Severity != Error || got[1].Severity != Warning {
-		t.Errorf("got %+v", got)
+	removals := []Removal{
+		{Path: ".metadata.finalizers", AddedBy: "any", Harmful: true, Times: 3},
+		{Path: ".metadata.ownerReferences", Times: 1},
+		{Path: ".imagePullSecrets", AddedBy: "OpenShift", Harmful: true, Times: 3},
+		{Path: ".secrets", AddedBy: "OpenShift", Harmful: true, Times: 3},
+		{Path: ".spec.selector", AddedBy: "Argo", Times: 3},
+	}
+	want := []string{"error [.metadata.finalizers]", "error [.imagePullSecrets .secrets]", "warning [.spec.selector]"}
+	labels := Finding{Severity: Error, Paths: []string{".metadata.labels.x"}, foreign: true}
+	for left, known := range [][]Finding{nil, {labels}} {
+		var got []string
+		for _, f := range JudgeRemovals(removals, known) {
+			got = append(got, fmt.Sprint(f.Severity, " ", f.Paths))
+		}
+		if !slices.Equal(got, want[left:]) {
+			t.Errorf("knowing %v: got %q, want %q", known, got, want[left:])
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,8 @@ var platformOperators = []Operator{
 	{"admission-loop", diagnose.Admission, fault, "Deployment", ".spec.template.spec.containers", "admission", false, admissionLoop},
 	{"admission-job", diagnose.Admission, fault, "Job", ".spec.template.spec.tolerations", "admission", false, admissionJob},
 	{"fight-pull-secrets", diagnose.Fight, fault, "ServiceAccount", ".imagePullSecrets", "rival", false, fightPullSecrets},
+	{"fight-webhook", diagnose.Fight, fault, "ValidatingWebhookConfiguration",
+		".webhooks[*].namespaceSelector.matchExpressions", "rival", false, fightWebhook},
 	{"recreate-job", diagnose.Recreate, waste, "Job", ".metadata.uid", "jobs", false, recreateJob},
 	{"regenerated-unrolled", diagnose.Regenerated, waste, "Secret", ".data.password", "children", false, regeneratedUnrolled},
 }
@@ -194,5 +197,24 @@ func childrenSlow(k *kit) error {
 			return ctrl.Result{}, err
 		}
 		return resync, k.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, Name: w.Name, Labels: labels}})
+	}))
+}
+
+// fightWebhook keeps a webhook, which has no rules and so is never called, and resets its namespace selector.
+func fightWebhook(k *kit) error {
+	return k.widgets().Complete(k.each(func(ctx context.Context, w *Widget) error {
+		config := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}}
+		return k.ensure(ctx, config, func() {
+			if config.ResourceVersion == "" {
+				config.Webhooks = []registrationv1.ValidatingWebhook{{
+					Name: "widgets.faulty.settle.dev", AdmissionReviewVersions: []string{"v1"},
+					SideEffects:  new(registrationv1.SideEffectClassNone),
+					ClientConfig: registrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")},
+				}}
+			}
+			if !k.repaired {
+				config.Webhooks[0].NamespaceSelector = &metav1.LabelSelector{}
+			}
+		})
 	}))
 }
