@@ -24,6 +24,7 @@ import (
 
 	"github.com/settle/settle/internal/checker/check/proxy"
 	"github.com/settle/settle/internal/checker/diagnose"
+	"github.com/settle/settle/internal/kube/apitap"
 )
 
 const platformName = "settle-check-platform"
@@ -140,7 +141,7 @@ func (r *run) startMutator(ctx context.Context, namespaces []string) (_ *mutator
 	if err != nil {
 		return nil, nil, err
 	}
-	cert, err := proxy.NewCertificate()
+	cert, err := apitap.NewCertificate()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -157,7 +158,7 @@ func (r *run) startMutator(ctx context.Context, namespaces []string) (_ *mutator
 	go func() { _ = server.Serve(listener) }() // it ends with Close
 
 	configs := api.AdmissionregistrationV1().MutatingWebhookConfigurations()
-	config, err := configs.Create(ctx, mutatorConfig(listener.Addr(), cert.Cert, namespaces), metav1.CreateOptions{})
+	config, err := configs.Create(ctx, mutatorConfig(listener.Addr(), cert.CA, namespaces), metav1.CreateOptions{})
 	if err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("installing admission: %w", err), server.Close())
 	}

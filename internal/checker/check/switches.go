@@ -124,7 +124,8 @@ func (r *run) trySwitch(ctx context.Context, s toggle) error {
 		forgetLoops()
 		return back()
 	}
-	if _, err := r.expectAnswer(ctx, s.String()+" was changed and put back", editAndPutBack, editAndPutBack); err != nil {
+	what := s.String() + " was changed, a child was edited and the change was undone"
+	if _, err := r.expectAnswer(ctx, what, editAndPutBack, editAndPutBack); err != nil {
 		return err
 	}
 	r.begin(diagnose.Input)
