@@ -68,7 +68,7 @@ func TestASampleThatLacksItsSecretIsInconclusive(t *testing.T) {
 	_, spec.YAML, _ = strings.Cut(spec.YAML, "---\n")
 	spec.Only = []string{"restart"}
 	r := c.Diagnose(t, spec)
-	advised := strings.Contains(r.Reason, "The Secret registry does not exist: add it to -f.")
+	advised := strings.Contains(r.Reason, "The Secret registry does not exist: add it to the manifests (-f).")
 	if r.Verdict != "inconclusive" || !advised || len(r.Findings) > 0 {
 		t.Errorf("got:\n%s", r.Text)
 	}

@@ -33,6 +33,8 @@ type Analyzer struct {
 	episode  *episode
 
 	lastWake, lastRestart, watchesHeld *episode
+	// firstWake is when the pokes began, and lostToPoke when one last cost the writer a write.
+	firstWake, lostToPoke time.Time
 
 	objects map[objectKey]*list.Element
 	byAge   *list.List // of *object, the latest write first
@@ -120,6 +122,9 @@ func (a *Analyzer) Observe(x Exchange) Effect {
 		e.Outcome = Failed
 		if x.Code == http.StatusConflict && x.Verb != Create && !x.Probe {
 			a.episode.conflict = x.Time
+			if a.episode == a.lastWake {
+				a.lostToPoke = x.Time
+			}
 		}
 		if known != nil && !x.Verb.Reads() && (x.Code == 413 || x.Code >= 422 && !x.Injected && weigh(x.Body) > 200<<10) {
 			known.tooLarge = true

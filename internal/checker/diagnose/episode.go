@@ -68,6 +68,9 @@ func (a *Analyzer) Begin(now time.Time, name string, mode Mode) {
 	a.setup.over = a.setup.over || mode == Edit || mode == Rival || mode == Failing
 	switch mode {
 	case Poke, Edit:
+		if a.lastWake == nil {
+			a.firstWake = now
+		}
 		a.lastWake = a.episode
 	case WatchesHeld:
 		a.watchesHeld = a.episode

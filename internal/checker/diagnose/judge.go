@@ -132,7 +132,12 @@ func (t *tally) hidesInSeconds() bool {
 // stopped reports whether a series came to rest by itself, so that it was a burst and not a loop.
 func (a *Analyzer) stopped(o *object, s *series) bool {
 	w := a.lastWake
-	return w != nil && !o.tooLarge && s.lastHarmless.Before(w.start.Add(w.end.Sub(w.start)/2))
+	if w == nil || o.tooLarge {
+		return false
+	}
+	// A loop that ran until the pokes began may only be backing off, after it lost a race to one.
+	interrupted := a.lostToPoke.After(s.lastHarmless) && a.firstWake.Sub(s.lastHarmless) < calm
+	return !interrupted && s.lastHarmless.Before(w.start.Add(w.end.Sub(w.start)/2))
 }
 
 func (a *Analyzer) judgePoked(o *object, s *series, t *tally) Severity {

@@ -152,3 +152,19 @@ func TestALoopForWantOfAPrunedField(t *testing.T) {
 		})
 	}
 }
+
+func TestALoopThatBacksOffAfterALostRaceHasNotStopped(t *testing.T) {
+	for code, want := range map[int][]string{409: {"error flip [.status.busy] [op]"}, 200: nil} {
+		f := newFeed(t)
+		f.pokes(Idle, func(i int) { f.setStatus(fmt.Sprintf(`{"busy":"%t"}`, i%2 == 0)) })
+		f.pokes(Poke, func(i int) {
+			if i == 0 {
+				x := f.exchange("op", Update, "other", 0)
+				x.Code = code
+				f.Observe(x)
+			}
+		})
+		f.Advance(f.now)
+		f.expect(want...)
+	}
+}

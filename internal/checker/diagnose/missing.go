@@ -21,9 +21,9 @@ type missing struct{ kind, name string }
 
 func (m missing) advice() string {
 	if m.kind == "CRD" {
-		return fmt.Sprintf("The cluster has no CRD for %s: add it to --crds.", m.name)
+		return fmt.Sprintf("The cluster has no CRD for %s: add it to the CRDs (--crds).", m.name)
 	}
-	return fmt.Sprintf("The %s %s does not exist: add it to -f.", m.kind, m.name)
+	return fmt.Sprintf("The %s %s does not exist: add it to the manifests (-f).", m.kind, m.name)
 }
 
 var (

@@ -72,7 +72,7 @@ func TestWhetherASampleWorks(t *testing.T) {
 		"cannot reach Pods": {status: `{"phase":"Failed","message":"dial tcp: refused"}`, act: deploy, want: waits},
 		"names a Secret that it read from a cache": {
 			status: conditionOf("Ready", "False", `Secret "water" not found`), act: deploy,
-			want: "The Secret water does not exist: add it to -f."},
+			want: "The Secret water does not exist: add it to the manifests (-f)."},
 		"names a Secret that has come since": {
 			status: conditionOf("Ready", "False", `waiting: Secret "water" not found`),
 			act:    func(f *feed) { deploy(f); f.as("Secret").create("op", "water") }, want: waits},
@@ -82,7 +82,7 @@ func TestWhetherASampleWorks(t *testing.T) {
 		"the spec names an optional Secret": {spec: `{"secretRef":{"name":"water","optional":true}}`, want: works},
 		"the spec names a Pod's Secret":     {spec: reference, act: deploy, want: works},
 		"needs a kind": {status: conditionOf("Ready", "False", noKind), act: deploy,
-			want: "no CRD for ServiceMonitor in monitoring.coreos.com/v1: add it to --crds."},
+			want: "no CRD for ServiceMonitor in monitoring.coreos.com/v1: add it to the CRDs (--crds)."},
 		"mentions an optional kind": {status: conditionOf("Monitored", "False", noKind), act: configure, want: works},
 		"tries an optional kind": {status: conditionOf("Ready", "False", "starting"), want: waits,
 			act: func(f *feed) { deploy(f); f.as("ServiceMonitor").refuse(Create, "tea", 404, "", 2) }},
