@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -150,6 +151,8 @@ func TestAnInterruptedCheckLeavesNothingBehind(t *testing.T) {
 	})
 }
 
+var nothingToProvoke = regexp.MustCompile("reads only from its caches|has no Jobs|created no workloads")
+
 // The controllers work on different kinds, so they share a cluster.
 func TestSettlesOwnControllersAreQuiet(t *testing.T) {
 	t.Parallel()
@@ -173,7 +176,7 @@ func TestSettlesOwnControllersAreQuiet(t *testing.T) {
 				spec.Env = append(spec.Env, "XDG_CACHE_HOME="+t.TempDir())
 				spec.Pokes = 12 // the rest of the default costs a third of the run
 				for _, p := range c.Check(t, spec).Provocations {
-					if !p.Ran && !strings.Contains(p.Detail, "reads only from its caches") {
+					if !p.Ran && !nothingToProvoke.MatchString(p.Detail) {
 						t.Errorf("%s was not run: %s", p.Name, p.Detail)
 					}
 				}

@@ -123,7 +123,7 @@ func (p *Project) noteOpenServers(s *servers) {
 	}
 	if s.Webhooks && !s.webhookHostSet {
 		p.note("The operator has no flag for the host of its webhook server, so that may be open to the network. " +
-			"Give it one, such as --webhook-host, or do without webhooks by setting ENABLE_WEBHOOKS=false.")
+			"Give it one, such as --webhook-host, or set ENABLE_WEBHOOKS=false if its code honours that.")
 	}
 	if len(s.open) > 0 {
 		p.note("The operator's %s cannot choose a host, so the port may be open to the network.", strings.Join(s.open, " and "))
