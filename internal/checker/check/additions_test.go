@@ -1,7 +1,6 @@
 package check
 
 import (
-	"encoding/json"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -44,7 +43,7 @@ func TestAdditionsKeepWhatTheOperatorSet(t *testing.T) {
 }
 
 func TestMutatorLeavesAloneWhatItMayNotChange(t *testing.T) {
-	raw := runtime.RawExtension{Raw: json.RawMessage(`{"apiVersion":"v1","kind":"Pod","spec":{"containers":[{"name":"a"}]}}`)}
+	raw := runtime.RawExtension{Raw: []byte(`{"apiVersion":"v1","kind":"Pod","spec":{"containers":[{"name":"a"}]}}`)}
 	for name, tc := range map[string]struct {
 		operation    admissionv1.Operation
 		own, patched bool
@@ -55,7 +54,8 @@ func TestMutatorLeavesAloneWhatItMayNotChange(t *testing.T) {
 	} {
 		m := &mutator{covers: func(key) bool { return tc.own }, lacked: map[schema.GroupResource][]string{}}
 		patch, err := m.mutate(&admissionv1.AdmissionRequest{
-			Resource: metav1.GroupVersionResource{Resource: "pods"}, Operation: tc.operation, Object: raw, OldObject: raw,
+			Resource: metav1.GroupVersionResource{Resource: "pods"}, Operation: tc.operation,
+			Object: raw, OldObject: raw,
 		})
 		if err != nil || (patch != nil) != tc.patched {
 			t.Errorf("%s: got %s, %v", name, patch, err)
@@ -66,7 +66,10 @@ func TestMutatorLeavesAloneWhatItMayNotChange(t *testing.T) {
 func TestRivalExtendsSelectors(t *testing.T) {
 	const expression = `{key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}`
 	for _, tc := range []struct{ resource, given, want string }{
-		{"services", `spec: {selector: {a: b}}`, `spec: {selector: {a: b, rollouts-pod-template-hash: settle-check-rival}}`},
+		{
+			"services", `spec: {selector: {a: b}}`,
+			`spec: {selector: {a: b, rollouts-pod-template-hash: settle-check-rival}}`,
+		},
 		{"services", `spec: {type: ExternalName}`, `spec: {type: ExternalName}`},
 		{
 			"validatingwebhookconfigurations.admissionregistration.k8s.io",

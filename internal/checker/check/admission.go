@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -26,6 +27,7 @@ func (r *run) provokeAdmission(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	control.addIdleChanges(r.idleWrites)
 	forgetLoops := r.markLoops()
 	defer forgetLoops()
 	m, stop, err := r.startMutator(ctx, r.workloadNamespaces())
@@ -46,10 +48,15 @@ func (r *run) provokeAdmission(ctx context.Context) (string, error) {
 		}
 	}
 	if fixed {
-		detail = "applied the samples anew while admission added resources, a sidecar and a toleration to workloads"
-		if err := r.replayWorkloads(ctx); err != nil {
+		err := r.replayWorkloads(ctx)
+		if reason, ok := errors.AsType[inapplicable](err); ok && len(editable) > 0 {
+			detail, fixed = detail+", but not to Jobs and Pods: "+string(reason), false
+		} else if err != nil {
 			return "", err
 		}
+	}
+	if fixed {
+		detail = "applied the samples anew while admission added resources, a sidecar and a toleration to workloads"
 		if err := r.judgeAdmission(ctx, m, control); err != nil {
 			return "", err
 		}
@@ -131,7 +138,8 @@ func (r *run) judgeAdmission(ctx context.Context, m *mutator, control rewrites) 
 		f := diagnose.Finding{
 			Cause: diagnose.Admission, Severity: severity, Object: t.ref, Writers: []string{t.creator},
 			Evidence: evidence, Count: admitted[k].Written + admitted[k].AtRest,
-			Fix: "Set and compare only the fields that you own, compare a hash of what you last sent, or use server-side apply.",
+			Fix: "Set and compare only the fields that you own, " +
+				"compare a hash of what you last sent, or use server-side apply.",
 		}
 		m.locked(func() { f.Paths = m.lacked[k.resource] })
 		r.record(f)
@@ -224,6 +232,17 @@ func (c rewrites) addWakeUp(s step) {
 			count.Changed++
 		}
 		c[k] = count
+	}
+}
+
+// addIdleChanges marks the workloads that are known to change for no reason, which one wake-up may not show.
+func (c rewrites) addIdleChanges(idle map[mark]bool) {
+	for m := range idle {
+		if m.isWorkload() && diagnose.Under(m.path, ".spec") {
+			count := c[m.key]
+			count.Written, count.Changed = 1, 1
+			c[m.key] = count
+		}
 	}
 }
 

@@ -88,7 +88,7 @@ func (r *run) deleteChild(ctx context.Context, t *target, original *unstructured
 		// Its successor may have another name.
 		current := where(r.rec.childList(), func(c *target) bool { return c.key == t.key })
 		if len(current) == 0 {
-			current = where(r.rec.childList(), func(c *target) bool { return c.resource == t.resource && c.family == t.family })
+			current = where(r.rec.childList(), func(c *target) bool { return family(c) == family(t) })
 		}
 		return r.each(ctx, current[:min(1, len(current))], func(c *target) error {
 			err := r.api.delete(ctx, c)
@@ -141,7 +141,10 @@ func leaves(stored, asked object, secret bool) []leaf {
 			want, _ := asked.(object)
 			for _, k := range slices.Sorted(maps.Keys(v)) {
 				// These identify things, and changing one makes another object rather than a drifted one.
-				if !slices.Contains([]string{"metadata", "status", "apiVersion", "kind", "type", "selector", "name", "namespace"}, k) || pointer == "/data" {
+				identity := []string{
+					"metadata", "status", "apiVersion", "kind", "type", "selector", "name", "namespace",
+				}
+				if !slices.Contains(identity, k) || pointer == "/data" {
 					walk(pointer+"/"+strings.NewReplacer("~", "~0", "/", "~1").Replace(k), v[k], want[k])
 				}
 			}

@@ -65,7 +65,8 @@ func (r *run) provokeInputs(ctx context.Context) (string, error) {
 func (r *run) inputs() []input {
 	var inputs []input
 	for _, group := range split(r.parents(), 2, func(t *target) string { return t.ref.Kind }) {
-		inputs = append(inputs, input{group, []string{"metadata", "labels"}}, input{group, []string{"metadata", "annotations"}})
+		inputs = append(inputs,
+			input{group, []string{"metadata", "labels"}}, input{group, []string{"metadata", "annotations"}})
 	}
 	for _, kind := range []string{"Secret", "ConfigMap"} {
 		all := where(targetsOf(r.samples), func(t *target) bool {

@@ -53,7 +53,8 @@ func (r *run) provokeJobs(ctx context.Context) (string, error) {
 		_, hasTTL, _ := unstructured.NestedInt64(j.object.Object, "spec", "ttlSecondsAfterFinished")
 		return hasTTL
 	})
-	detail := fmt.Sprintf("finished %s, and deleted the %d with a TTL", report.Count(len(finished), "Job"), len(expired))
+	detail := fmt.Sprintf("finished %s, and deleted the %d with a TTL",
+		report.Count(len(finished), "Job"), len(expired))
 	if len(expired) == 0 {
 		return detail, nil
 	}
@@ -131,7 +132,7 @@ func (r *run) judgeReruns(finished []finishedJob, once string) bool {
 			Cause: diagnose.Recreate, Severity: diagnose.Warning, Object: w.object, Paths: []string{".metadata.uid"},
 			Writers: []string{w.writer}, Count: w.count,
 			Evidence: once + ", the operator ran this Job again, with no new input.",
-			Fix:      "Record that the work is done somewhere that outlives the Job, and look there before you create it.",
+			Fix:      "Record that the work is done somewhere that outlives the Job, and look there first.",
 		})
 	}
 	return found

@@ -166,15 +166,17 @@ func (r *run) startMutator(ctx context.Context, namespaces []string) (_ *mutator
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 		defer cancel()
 		if err := configs.Delete(ctx, config.Name, metav1.DeleteOptions{}); err != nil {
-			r.note("The MutatingWebhookConfiguration %s could not be removed. It has no effect any more: %v", config.Name, err)
+			r.note("The MutatingWebhookConfiguration %s could not be removed. It has no effect any more: %v",
+				config.Name, err)
 		}
 		_ = server.Close() // from here on the API server's calls fail, and it ignores that
 	})
 	// The API server learns of a configuration through a watch, so only a call shows that it has.
 	trial := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: platformName}}
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
 	called, err := r.until(ctx, r.ConnectTimeout, func() (called bool) {
 		// The Pod is invalid, which is found out only after admission.
-		_, _ = api.CoreV1().Pods(namespaces[0]).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, _ = api.CoreV1().Pods(namespaces[0]).Create(ctx, trial, dryRun)
 		m.locked(func() { called = m.called })
 		return called
 	})
@@ -195,7 +197,8 @@ func mutatorConfig(address net.Addr, ca []byte, namespaces []string) *registrati
 		rules = append(rules, registrationv1.RuleWithOperations{
 			Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
 			Rule: registrationv1.Rule{
-				APIGroups: []string{resource.Group}, APIVersions: []string{"v1"}, Resources: []string{resource.Resource},
+				APIGroups: []string{resource.Group}, APIVersions: []string{"v1"},
+				Resources: []string{resource.Resource},
 			},
 		})
 	}

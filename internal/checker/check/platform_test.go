@@ -23,9 +23,13 @@ func TestSwitches(t *testing.T) {
 				t.Parallel()
 				o := named(t, name)
 				c, spec := sample(t, func(namespace string) []string { return o.Command(namespace, repaired) })
-				spec.YAML = fmt.Sprintf(`{apiVersion: faulty.settle.dev/v1, kind: Widget, spec: {image: web},
-  metadata: {name: web, annotations: {%s: "false"}}}`, faulty.PausedAnnotation)
-				spec.YAML, spec.Only = "---\n"+spec.YAML, []string{"inputs"}
+				spec.YAML = fmt.Sprintf(`
+apiVersion: faulty.settle.dev/v1
+kind: Widget
+metadata: {name: web, annotations: {%s: "false"}}
+spec: {image: web}
+`, faulty.PausedAnnotation)
+				spec.Only = []string{"inputs"}
 				verify(t, o, repaired, c.Diagnose(t, spec))
 			})
 		}
@@ -79,15 +83,18 @@ spec:
 		var d appsv1.Deployment
 		must(t, c.Client.Get(t.Context(), client.ObjectKey{Namespace: spec.Namespace, Name: name}, &d))
 		pod := d.Spec.Template.Spec
-		if d.Generation != generation || len(pod.Containers) != 1 || len(pod.Tolerations)+len(pod.Containers[0].Resources.Requests) > 0 {
+		added := len(pod.Containers) - 1 + len(pod.Tolerations) + len(pod.Containers[0].Resources.Requests)
+		if d.Generation != generation || added > 0 {
 			t.Errorf("%s is at generation %d, want %d and no additions: %+v", name, d.Generation, generation, pod)
 		}
 	}
 	var configs registrationv1.MutatingWebhookConfigurationList
 	must(t, c.Client.List(t.Context(), &configs))
 	for _, config := range configs.Items {
-		if strings.Contains(config.String(), spec.Namespace+"]") {
-			t.Errorf("%s is left", config.Name)
+		for _, expression := range config.Webhooks[0].NamespaceSelector.MatchExpressions {
+			if slices.Contains(expression.Values, spec.Namespace) {
+				t.Errorf("%s is left", config.Name)
+			}
 		}
 	}
 }
@@ -96,14 +103,14 @@ func TestRefusedEditsAreNotCountedAsPassed(t *testing.T) {
 	t.Parallel()
 	c, spec := sample(t, func(namespace string) []string { return named(t, "missed-child").Command(namespace, true) })
 	// Nothing serves this webhook, so it refuses what the checker's edits and deletions send.
+	url := fmt.Sprint("https://127.0.0.1:", freePort(t))
+	inNamespace := fmt.Sprintf("has(request.namespace) && request.namespace == %q", spec.Namespace)
 	refusal := &registrationv1.ValidatingWebhookConfiguration{Webhooks: []registrationv1.ValidatingWebhook{{
 		Name:                    "refuse.faulty.settle.dev",
 		AdmissionReviewVersions: []string{"v1"},
 		SideEffects:             new(registrationv1.SideEffectClassNone),
-		ClientConfig:            registrationv1.WebhookClientConfig{URL: new(fmt.Sprint("https://127.0.0.1:", freePort(t)))},
-		MatchConditions: []registrationv1.MatchCondition{
-			{Name: "namespace", Expression: fmt.Sprintf("has(request.namespace) && request.namespace == %q", spec.Namespace)},
-		},
+		ClientConfig:            registrationv1.WebhookClientConfig{URL: &url},
+		MatchConditions:         []registrationv1.MatchCondition{{Name: "namespace", Expression: inNamespace}},
 		Rules: []registrationv1.RuleWithOperations{{
 			Operations: []registrationv1.OperationType{registrationv1.Update, registrationv1.Delete},
 			Rule: registrationv1.Rule{

@@ -53,9 +53,12 @@ func (r *run) judgeLoss(t *target, lost *unstructured.Unstructured, copies map[s
 		}
 		survivor = copies[k]
 		replaced = append(replaced, write{object: t.ref, writer: t.creator, count: 1,
-			change: diagnose.Change{Path: fields.Child(".data", k), Before: "(hidden)", After: "(hidden, another value)"}})
+			change: diagnose.Change{
+				Path: fields.Child(".data", k), Before: "(hidden)", After: "(hidden, another value)",
+			}})
 	}
-	r.find(diagnose.Regenerated, diagnose.Error, replaced, fmt.Sprintf("Once deleted it came back with a new value, although %s still held the old one.", survivor))
+	r.find(diagnose.Regenerated, diagnose.Error, replaced,
+		fmt.Sprintf("Once deleted it came back with a new value, although %s still held the old one.", survivor))
 }
 
 // reader is a workload that reads some keys of a Secret, as it was before the Secret was deleted.
@@ -78,7 +81,8 @@ func (r *run) readersOf(secret *target) []reader {
 			continue
 		}
 		pod, _, _ := unstructured.NestedMap(stored.Object, podSpecPaths[t.resource.String()]...)
-		if read := where(keys, func(k string) bool { return diagnose.ReadsSecret(pod, secret.name, k) }); len(read) > 0 {
+		read := where(keys, func(k string) bool { return diagnose.ReadsSecret(pod, secret.name, k) })
+		if len(read) > 0 {
 			readers = append(readers, reader{t, stored, read})
 		}
 	}
@@ -108,10 +112,13 @@ func (r *run) rolled(w reader) bool {
 }
 
 // judgeReaders reports a Secret that came back with a value that it never had, while Pods go on with the old one.
-func (r *run) judgeReaders(ctx context.Context, t *target, readers []reader, earlier ...*unstructured.Unstructured) error {
+func (r *run) judgeReaders(
+	ctx context.Context, t *target, readers []reader, earlier ...*unstructured.Unstructured,
+) error {
 	is := dataOf(r.rec.stored(t.key))
 	renewed := func(k string) bool {
-		return is[k] != "" && !slices.ContainsFunc(earlier, func(was *unstructured.Unstructured) bool { return dataOf(was)[k] == is[k] })
+		had := func(was *unstructured.Unstructured) bool { return dataOf(was)[k] == is[k] }
+		return is[k] != "" && !slices.ContainsFunc(earlier, had)
 	}
 	stale := func() []reader {
 		return where(readers, func(w reader) bool { return slices.ContainsFunc(w.keys, renewed) && !r.rolled(w) })
@@ -134,7 +141,8 @@ func (r *run) judgeReaders(ctx context.Context, t *target, readers []reader, ear
 		r.record(diagnose.Finding{
 			Cause: diagnose.Regenerated, Severity: diagnose.Warning, Object: t.ref, Paths: paths,
 			Writers: []string{t.creator}, Count: 1,
-			Evidence: fmt.Sprintf("Once deleted it came back with a new value, and %s, which reads it, was not rolled.", w.ref),
+			Evidence: fmt.Sprintf("Once deleted it came back with a new value, and %s, which reads it, was not rolled.",
+				w.ref),
 			Fix: "Put a hash of the Secret into the pod template, unless the Pods reload it by themselves. " +
 				"If the old value is still needed, report its loss and do not generate another.",
 		})

@@ -54,11 +54,11 @@ func opposite(name, value string) (other any, isSwitch bool) {
 	return other, isSwitch
 }
 
-// switches returns those of the parents, each once for a kind. What sounds like a pause comes first.
+// switches returns those of the samples, each once for a kind. What sounds like a pause comes first.
 func (r *run) switches() []toggle {
 	var pauses, others []toggle
 	seen := map[[3]string]bool{}
-	for _, t := range r.parents() {
+	for _, t := range targetsOf(r.samples) {
 		for _, field := range []string{"annotations", "labels"} {
 			values := r.valuesAt(t, "metadata", field)
 			for _, name := range slices.Sorted(maps.Keys(values)) {

@@ -40,7 +40,8 @@ func (b Births) Judge(more int, during time.Duration) (Severity, string) {
 		"up to %s apart.", len(b)+more, gap)
 	onSchedule := (1 + int(during/max(gap-time.Second, time.Second/2))) * b.mostAtOnce()
 	if more >= Confirmations && more > onSchedule {
-		return Error, evidence + " Each restart adds another at once, so the operator does not find those that it has made."
+		return Error, evidence +
+			" Each restart adds another at once, so the operator does not find those that it has made."
 	}
 	return Warning, evidence
 }

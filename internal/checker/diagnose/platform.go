@@ -27,7 +27,8 @@ func JudgeAdmission(control, admitted Rewrites) (Severity, string) {
 	)
 	switch {
 	case admitted.AtRest >= loop && admitted.AtRest > 3*control.AtRest:
-		return Error, once + fmt.Sprintf("never came to rest: it wrote %d more times while left alone.", admitted.AtRest)
+		return Error, once + fmt.Sprintf("never came to rest: it wrote %d more times while left alone.",
+			admitted.AtRest)
 	case admitted.Changed >= Confirmations && control.Changed == 0:
 		return Error, once + "replaced or rolled it at each wake-up. Without admission it does not."
 	case admitted.Written >= Confirmations && control.Written == 0:
@@ -78,7 +79,8 @@ func JudgeRemovals(removals []Removal, known []Finding) []Finding {
 	return found
 }
 
-// SameJob reports whether a Job does the work of an earlier one: it has that one's name, or its owner and its containers.
+// SameJob reports whether a Job does the work of an earlier one:
+// it has that one's name, or its owner and its containers.
 func SameJob(earlier, job map[string]any) bool {
 	same := func(path ...string) bool { return equal(dig(earlier, path...), dig(job, path...)) }
 	return !same("metadata", "uid") && same("metadata", "namespace") &&
@@ -97,8 +99,9 @@ func ReadsSecret(podSpec map[string]any, name, key string) bool {
 			(len(items) == 0 || slices.ContainsFunc(items, func(item any) bool { return text(item, "key") == key }))
 	}
 	inVolume := func(volume any) bool {
+		projects := func(source any) bool { return mounts(dig(source, "secret"), "name") }
 		return mounts(dig(volume, "secret"), "secretName") ||
-			slices.ContainsFunc(list(dig(volume, "projected"), "sources"), func(s any) bool { return mounts(dig(s, "secret"), "name") })
+			slices.ContainsFunc(list(dig(volume, "projected"), "sources"), projects)
 	}
 	inVariable := func(variable any) bool {
 		ref := dig(variable, "valueFrom", "secretKeyRef")

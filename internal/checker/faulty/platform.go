@@ -24,13 +24,17 @@ import (
 
 // platformOperators have faults that show only when a platform does things to their children.
 var platformOperators = []Operator{
-	{"admission-loop", diagnose.Admission, fault, "Deployment", ".spec.template.spec.containers", "admission", false, admissionLoop},
-	{"admission-job", diagnose.Admission, fault, "Job", ".spec.template.spec.tolerations", "admission", false, admissionJob},
-	{"fight-pull-secrets", diagnose.Fight, fault, "ServiceAccount", ".imagePullSecrets", "rival", false, fightPullSecrets},
+	{"admission-loop", diagnose.Admission, fault, "Deployment", ".spec.template.spec.containers",
+		"admission", false, admissionLoop},
+	{"admission-job", diagnose.Admission, fault, "Job", ".spec.template.spec.tolerations",
+		"admission", false, admissionJob},
+	{"fight-pull-secrets", diagnose.Fight, fault, "ServiceAccount", ".imagePullSecrets",
+		"rival", false, fightPullSecrets},
 	{"fight-webhook", diagnose.Fight, fault, "ValidatingWebhookConfiguration",
 		".webhooks[*].namespaceSelector.matchExpressions", "rival", false, fightWebhook},
 	{"recreate-job", diagnose.Recreate, waste, "Job", ".metadata.uid", "jobs", false, recreateJob},
-	{"regenerated-unrolled", diagnose.Regenerated, waste, "Secret", ".data.password", "children", false, regeneratedUnrolled},
+	{"regenerated-unrolled", diagnose.Regenerated, waste, "Secret", ".data.password",
+		"children", false, regeneratedUnrolled},
 }
 
 // unlisted operators need more than [Sample] and one provocation to show their faults, so only [Named] finds them.
@@ -56,7 +60,7 @@ func (k *kit) setDeployment(ctx context.Context, w *Widget, mutate func(*corev1.
 	d := &appsv1.Deployment{ObjectMeta: childOf(w, "")}
 	return k.ensure(ctx, d, func() {
 		if d.ResourceVersion == "" {
-			d.Spec = appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template}
+			d.Spec.Selector, d.Spec.Template = &metav1.LabelSelector{MatchLabels: template.Labels}, template
 		}
 		d.Spec.Template.Spec.Containers[0].Image = w.Spec.Image
 		mutate(&d.Spec.Template)
@@ -103,7 +107,8 @@ func admissionJob(k *kit) error {
 
 func fightPullSecrets(k *kit) error {
 	return k.widgets(&corev1.ServiceAccount{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
-		account, own := &corev1.ServiceAccount{ObjectMeta: childOf(w, "")}, corev1.LocalObjectReference{Name: w.Spec.SecretName}
+		account := &corev1.ServiceAccount{ObjectMeta: childOf(w, "")}
+		own := corev1.LocalObjectReference{Name: w.Spec.SecretName}
 		return k.ensure(ctx, account, func() {
 			if !k.repaired {
 				account.ImagePullSecrets = nil
@@ -135,7 +140,8 @@ func recreateJob(k *kit) error {
 
 // regeneratedUnrolled makes a new password if the old one is lost, and does not tell the Pods.
 func regeneratedUnrolled(k *kit) error {
-	return k.widgets(&corev1.Secret{}, &appsv1.Deployment{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
+	b := k.widgets(&corev1.Secret{}, &appsv1.Deployment{})
+	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
 		password, err := k.setPassword(ctx, w, "", func(stored string) string {
 			if stored == "" {
 				return rand.Text()
@@ -150,7 +156,8 @@ func regeneratedUnrolled(k *kit) error {
 				{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: w.Name}}},
 			}
 			if k.repaired {
-				metav1.SetMetaDataAnnotation(&template.ObjectMeta, "checksum", fmt.Sprintf("%x", sha256.Sum256([]byte(password))))
+				checksum := fmt.Sprintf("%x", sha256.Sum256([]byte(password)))
+				metav1.SetMetaDataAnnotation(&template.ObjectMeta, "checksum", checksum)
 			}
 		})
 	}))
@@ -158,7 +165,8 @@ func regeneratedUnrolled(k *kit) error {
 
 // missedResume filters out the event that ends a pause.
 func missedResume(k *kit) error {
-	return k.filtered(k.generationFilter(), &corev1.ConfigMap{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
+	b := k.filtered(k.generationFilter(), &corev1.ConfigMap{})
+	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
 		if w.Annotations[PausedAnnotation] == "true" {
 			return nil
 		}
@@ -181,7 +189,8 @@ func clockWhilePaused(k *kit) error {
 
 // childrenSlow gives its child a namespace of its own, looks for it in the Widget's, and resyncs.
 func childrenSlow(k *kit) error {
-	return k.filtered(predicate.GenerationChangedPredicate{}).Complete(k.timed(func(ctx context.Context, w *Widget) (ctrl.Result, error) {
+	b := k.filtered(predicate.GenerationChangedPredicate{})
+	return b.Complete(k.timed(func(ctx context.Context, w *Widget) (ctrl.Result, error) {
 		resync, labels := ctrl.Result{RequeueAfter: 4 * time.Second}, map[string]string{"widget": string(w.UID)}
 		where := w.Namespace
 		if k.repaired {
@@ -196,7 +205,8 @@ func childrenSlow(k *kit) error {
 		if err := k.Create(ctx, namespace); err != nil {
 			return ctrl.Result{}, err
 		}
-		return resync, k.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, Name: w.Name, Labels: labels}})
+		child := metav1.ObjectMeta{Namespace: namespace.Name, Name: w.Name, Labels: labels}
+		return resync, k.Create(ctx, &corev1.ConfigMap{ObjectMeta: child})
 	}))
 }
 
