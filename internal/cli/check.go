@@ -176,7 +176,9 @@ func (p *checkProgress) update(status string) {
 	show("%3.0fs  %s", time.Since(p.started).Seconds(), status)
 }
 
-func (a *app) runCheck(ctx context.Context, opts check.Options, progress *checkProgress) (_ *report.Report, err error) {
+func (a *app) runCheck(
+	ctx context.Context, opts check.Options, progress *checkProgress,
+) (_ *report.Report, err error) {
 	started := time.Now()
 	progress.update("Starting the control plane")
 	progress.Done() // a download of the API server shows its own progress

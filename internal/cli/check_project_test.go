@@ -72,7 +72,7 @@ func TestARefusedSample(t *testing.T) {
 	writeProject(t, folder, map[string]string{
 		"PROJECT":               "layout: [helm.sdk.operatorframework.io/v1]",
 		"config/crd/crd.yaml":   string(crd),
-		"config/samples/w.yaml": "{apiVersion: faulty.settle.dev/v1, kind: Widget, metadata: {name: w}, spec: {foo: 1}}",
+		"config/samples/w.yaml": "{apiVersion: faulty.settle.dev/v1, kind: Widget, metadata: {name: w}, spec: {x: 1}}",
 	})
 	operator, _ := faulty.Named("order-map")
 	command := append([]string{"--only=restart", "--"}, operator.Command("default", true)...)

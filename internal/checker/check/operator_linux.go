@@ -84,7 +84,8 @@ func exposedIn(proc string, pids []int) (addresses []string) {
 	v4, _ := fs.NetTCP()
 	v6, _ := fs.NetTCP6() // IPv6 may be off
 	for _, s := range slices.Concat(v4, v6) {
-		if s.St == listening && !s.LocalAddr.IsLoopback() && slices.Contains(open, fmt.Sprintf("socket:[%d]", s.Inode)) {
+		ours := slices.Contains(open, fmt.Sprintf("socket:[%d]", s.Inode))
+		if ours && s.St == listening && !s.LocalAddr.IsLoopback() {
 			addresses = append(addresses, net.JoinHostPort(s.LocalAddr.String(), strconv.FormatUint(s.LocalPort, 10)))
 		}
 	}

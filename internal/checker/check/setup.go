@@ -18,7 +18,7 @@ func (r *run) noteSetup(context.Context) {
 		return
 	}
 	if open := r.operator.meter.exposed(); len(open) > 0 {
-		r.note("The operator listened on %s, which other machines can reach. Give it loopback addresses if it can take them.",
+		r.note("The operator listened on %s, which other machines can reach. Have it bind to 127.0.0.1.",
 			strings.Join(open, " and "))
 	}
 }

@@ -35,7 +35,9 @@ func crdAsV1(doc manifest.Document) (*unstructured.Unstructured, error) {
 	for i := range crd.Spec.Versions {
 		version := &crd.Spec.Versions[i]
 		if version.Schema == nil {
-			version.Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{}}
+			version.Schema = &apiextensionsv1.CustomResourceValidation{
+				OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{},
+			}
 		}
 		root := version.Schema.OpenAPIV3Schema
 		root.Type = "object"

@@ -82,8 +82,8 @@ func (p *Project) Build(ctx context.Context, pkg, dir string, tick func()) (stri
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case err != nil:
-		return "", fmt.Errorf("`go build %s` failed: %w\nCorrect that, or build it yourself and give its command after --",
-			pkg, err)
+		const advice = "Correct that, or build it yourself and give its command after --"
+		return "", fmt.Errorf("`go build %s` failed: %w\n%s", pkg, err, advice)
 	}
 	return program, nil
 }

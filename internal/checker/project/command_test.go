@@ -62,16 +62,19 @@ func TestServersStayOnLoopback(t *testing.T) {
 		"go/v4 with webhooks": {
 			flags: "health-probe-bind-address=:8081 leader-elect=true metrics-bind-address=0 metrics-cert-path= " +
 				"metrics-secure=true webhook-cert-name=tls.crt webhook-cert-path= webhook-port=9443",
-			want: "--health-probe-bind-address=127.0.0.1:0 --leader-elect=false --metrics-bind-address=127.0.0.1:7080 " +
-				"--metrics-secure=false --webhook-cert-path=$(WEBHOOK_CERT_DIR) --webhook-port=7443",
+			want: "--health-probe-bind-address=127.0.0.1:0 --leader-elect=false " +
+				"--metrics-bind-address=127.0.0.1:7080 --metrics-secure=false " +
+				"--webhook-cert-path=$(WEBHOOK_CERT_DIR) --webhook-port=7443",
 			webhooks: true, notes: []string{"no flag for the host of its webhook server"},
 		},
 		"Cluster API's names": {
-			flags: "diagnostics-address=:8443 health-addr=:9440 insecure-diagnostics=false profiler-address= webhook-port=0",
-			want:  "--diagnostics-address=127.0.0.1:7080 --health-addr=127.0.0.1:0 --insecure-diagnostics=true",
+			flags: "diagnostics-address=:8443 health-addr=:9440 insecure-diagnostics=false " +
+				"profiler-address= webhook-port=0",
+			want: "--diagnostics-address=127.0.0.1:7080 --health-addr=127.0.0.1:0 --insecure-diagnostics=true",
 		},
 		"names of its own": {
-			flags: "api=[::]:80 host=0.0.0.0 metricsAddr=:1 pprof-bind-address=localhost:6060 webhook-bind-address=:9443",
+			flags: "api=[::]:80 host=0.0.0.0 metricsAddr=:1 pprof-bind-address=localhost:6060 " +
+				"webhook-bind-address=:9443",
 			want: "--api=127.0.0.1:0 --host=127.0.0.1 --metricsAddr=127.0.0.1:7080 --pprof-bind-address=127.0.0.1:0 " +
 				"--webhook-bind-address=127.0.0.1:7443",
 			webhooks: true,

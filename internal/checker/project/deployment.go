@@ -95,7 +95,8 @@ func (p *Project) Environment(d Deployment, namespace string) map[string]string 
 				env[from.Prefix+name] = cmp.Or(os.Getenv(from.Prefix+name), value)
 			}
 		case from.ConfigMapRef != nil && required(from.ConfigMapRef.Optional):
-			p.note("%s takes variables from the ConfigMap %s. Export those that it needs.", d.File, from.ConfigMapRef.Name)
+			p.note("%s takes variables from the ConfigMap %s. Export those that it needs.",
+				d.File, from.ConfigMapRef.Name)
 		case from.SecretRef != nil && required(from.SecretRef.Optional):
 			p.note("%s takes variables from the Secret %s. Export those that it needs.", d.File, from.SecretRef.Name)
 		}

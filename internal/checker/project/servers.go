@@ -119,13 +119,15 @@ func (s *servers) confineConfig(data []byte) ([]byte, error) {
 
 func (p *Project) noteOpenServers(s *servers) {
 	if !s.metricsSet {
-		p.note("The operator's --help shows no flag for the address of its metrics, so they may be open to the network.")
+		p.note("The operator's --help shows no flag for the address of its metrics, " +
+			"so they may be open to the network.")
 	}
 	if s.Webhooks && !s.webhookHostSet {
 		p.note("The operator has no flag for the host of its webhook server, so that may be open to the network. " +
 			"Give it one, such as --webhook-host, or set ENABLE_WEBHOOKS=false if its code honours that.")
 	}
 	if len(s.open) > 0 {
-		p.note("The operator's %s cannot choose a host, so the port may be open to the network.", strings.Join(s.open, " and "))
+		p.note("The operator's %s cannot choose a host, so the port may be open to the network.",
+			strings.Join(s.open, " and "))
 	}
 }

@@ -118,7 +118,8 @@ func (d disk) ReadFile(path string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if annotations, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "annotations"); annotations == nil {
+		annotations, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "annotations")
+		if annotations == nil {
 			obj.SetAnnotations(map[string]string{})
 		}
 		err = unstructured.SetNestedField(obj.Object, strconv.Itoa(i), "metadata", "annotations", sourceAnnotation)

@@ -94,7 +94,8 @@ func TestRead(t *testing.T) {
 			if diff := cmp.Diff(test.want, got); diff != "" {
 				t.Error(diff)
 			}
-			if said := strings.Join(warnings, ""); (said == "") != (test.warning == "") || !strings.Contains(said, test.warning) {
+			said := strings.Join(warnings, "")
+			if (said == "") != (test.warning == "") || !strings.Contains(said, test.warning) {
 				t.Errorf("warned %q, want %q", said, test.warning)
 			}
 		})

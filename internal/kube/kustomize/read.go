@@ -64,7 +64,7 @@ func readFolder(folder string) (docs []manifest.Document, warning string, err er
 	case len(in.docs) == 0:
 		return nil, "", fmt.Errorf("%s: %w", fileIn(folder), err)
 	}
-	const format = "%s cannot be built, so its resources are used as they are written, with nothing patched or generated: %v"
+	const format = "%s cannot be built, so its resources are used as written, with no patch or generator: %v"
 	return in.docs, fmt.Sprintf(format, fileIn(folder), err), nil
 }
 
