@@ -44,10 +44,14 @@ func (r *run) rewindStamps(ctx context.Context, earlier versions) error {
 	}
 	set := func(targets []*target, to versions) error {
 		return r.each(ctx, where(targets, func(t *target) bool { return to[t] != nil }), func(t *target) error {
-			if annotated(t) {
-				return r.api.merge(ctx, t, object{"metadata": object{"annotations": to[t].GetAnnotations()}})
+			var err error
+			if annotations := to[t].GetAnnotations(); annotated(t) && len(annotations) > 0 {
+				err = r.api.merge(ctx, t, object{"metadata": object{"annotations": annotations}})
 			}
-			return r.setStatus(ctx, t, to[t])
+			if err == nil && has(t, ".status") && to[t].Object["status"] != nil {
+				err = r.setStatus(ctx, t, to[t])
+			}
+			return err
 		})
 	}
 	// A pass that the pokes brought about must not be taken for an answer.

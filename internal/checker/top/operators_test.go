@@ -21,7 +21,9 @@ import (
 
 // loopers are the operators that loop unprovoked. "spin" sends no request, so nothing outside it can tell.
 func loopers() []faulty.Operator {
-	return slices.DeleteFunc(slices.Clone(faulty.Operators), func(o faulty.Operator) bool { return o.Provocation != "none" || o.Name == "spin" })
+	return slices.DeleteFunc(slices.Clone(faulty.Operators), func(o faulty.Operator) bool {
+		return o.Provocation != "none" || o.Cause == "" || o.Name == "spin"
+	})
 }
 
 func names(o faulty.Operator, r *report.Report) error {
