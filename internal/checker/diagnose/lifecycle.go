@@ -64,7 +64,8 @@ func (a *Analyzer) noteCreated(o *object, x *Exchange, e *Effect, created map[st
 		return
 	}
 	family := a.touch(a.familyKey(o.key, created), o.ref)
-	a.count(family, namePath, x, e.Writer, Change{Path: namePath, Before: absent, After: o.key.name, Shape: sibling}, delta{next: o.key.namespace + "/" + o.key.name})
+	member := Change{Path: namePath, Before: absent, After: o.key.name, Shape: sibling}
+	a.count(family, namePath, x, e.Writer, member, delta{next: o.key.namespace + "/" + o.key.name})
 	a.store(family, nil)
 }
 

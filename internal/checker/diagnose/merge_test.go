@@ -11,7 +11,8 @@ func (f *feed) update(name, subresource, sent, stored string) {
 	x := f.exchange("op", Update, name, time.Millisecond)
 	x.Subresource, x.Body = subresource, f.object(name, parse(f.t, "%s", sent))
 	x.Stored = f.object(name, parse(f.t, "%s", stored))
-	if before := f.Stored(x.Resource.GroupResource(), x.Namespace, name); before != nil && len(diff(before, x.Stored)) == 0 {
+	before := f.Stored(x.Resource.GroupResource(), x.Namespace, name)
+	if before != nil && len(diff(before, x.Stored)) == 0 {
 		x.Stored = before
 	} else {
 		f.version++
@@ -71,7 +72,8 @@ func TestAFightHidesNoFoughtDefault(t *testing.T) {
 }
 
 func TestFightsOverLabelsAndReplicasAreTwo(t *testing.T) {
-	const one, theirs = `{"spec":{"replicas":1}}`, `{"metadata":{"labels":{"a":"b"},"annotations":{"a":"b"}},"spec":{"replicas":3}}`
+	const one = `{"spec":{"replicas":1}}`
+	const theirs = `{"metadata":{"labels":{"a":"b"},"annotations":{"a":"b"}},"spec":{"replicas":3}}`
 	for name, tc := range map[string]struct {
 		sent, target, want string
 	}{

@@ -16,13 +16,13 @@ type pruning struct {
 	provocation string
 }
 
-func (a *Analyzer) notePruning(o *object, x *Exchange, in intent, found []mismatch, deltas []delta, after map[string]any) {
+func (a *Analyzer) notePruning(o *object, x *Exchange, in intent, found []mismatch, deltas []delta) {
 	if mode := a.episode.mode; in.object == nil || mode != Passive && !mode.harmless() {
 		return
 	}
 	// A write of the main resource changes the status only if the kind has no such subresource.
 	if x.Subresource == "" && slices.ContainsFunc(deltas, func(d delta) bool { return Under(d.path, ".status") }) {
-		found = in.droppedStatus(after)
+		found = in.droppedStatus(x.Stored)
 	}
 	dropped := slices.DeleteFunc(slices.Clone(found), func(m mismatch) bool {
 		return m.shape != Altered || m.stored != nil || empty(m.asked) || !Under(m.path, ".status")

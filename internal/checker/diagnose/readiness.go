@@ -29,11 +29,12 @@ var (
 	failureCondition = regexp.MustCompile(`^(Reconcil\w*|Release)?(Degraded|Failed|Failure|Error|Stalled|Invalid)$`)
 	// negativeCondition matches the types for which False is the good news.
 	negativeCondition = regexp.MustCompile(`Degraded|Fail|Error|Stalled|Invalid`)
-	readyPhase        = regexp.MustCompile(`(?i)^(ready|running|active|available|healthy|succe\w+|completed?|done|ok|synced)$`)
-	failedPhase       = regexp.MustCompile(`(?i)error|fail|invalid|degraded`)
-	pendingPhase      = regexp.MustCompile(`(?i)^(pending|waiting|blocked|not ?ready|creating|provisioning|initiali[sz]ing)`)
-	goodNews          = regexp.MustCompile(`(?i)\b(no|without|0) ?(error|fail)`)
-	absenceWords      = regexp.MustCompile(`(?i)missing|notfound|does not exist|no matches for|error`)
+
+	readyPhase   = regexp.MustCompile(`(?i)^(ready|running|active|available|healthy|succe\w+|completed?|done|ok|synced)$`)
+	failedPhase  = regexp.MustCompile(`(?i)error|fail|invalid|degraded`)
+	pendingPhase = regexp.MustCompile(`(?i)^(pending|waiting|blocked|not ?ready|creating|provisioning|initiali[sz]ing)`)
+	goodNews     = regexp.MustCompile(`(?i)\b(no|without|0) ?(error|fail)`)
+	absenceWords = regexp.MustCompile(`(?i)missing|notfound|does not exist|no matches for|error`)
 )
 
 func complains(s string) bool {

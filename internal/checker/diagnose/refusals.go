@@ -48,7 +48,8 @@ func (a *Analyzer) noteRefusal(key objectKey, x *Exchange) {
 	r.code, r.message = x.Code, x.Message
 	// A 404 also answers a create in a missing namespace, and a status write where the CRD has no such subresource.
 	exists := a.Stored(key.resource, key.namespace, key.name) != nil
-	r.rejected = !x.Verb.Reads() && (x.Code != http.StatusNotFound || exists || strings.HasPrefix(x.Message, "namespaces "))
+	notFound := x.Code == http.StatusNotFound && !exists && !strings.HasPrefix(x.Message, "namespaces ")
+	r.rejected = !x.Verb.Reads() && !notFound
 }
 
 // endedBy reports whether a successful exchange shows that the refusal no longer stands.
@@ -56,8 +57,10 @@ func (r *refusal) endedBy(key objectKey, x *Exchange) bool {
 	if r.lacksKind() {
 		return r.object.resource == key.resource
 	}
-	generated := r.object.name == "" && r.verb == x.Verb
-	if r.object.resource != key.resource || r.object.namespace != key.namespace || r.object.name != key.name && !generated {
+	if r.object.name == "" && r.verb == x.Verb {
+		key.name = "" // the server generated it
+	}
+	if r.object != key {
 		return false
 	}
 	return !r.rejected || !x.Probe && !x.DryRun && !x.Verb.Reads() && x.Subresource == r.subresource

@@ -102,9 +102,9 @@ func (a *Analyzer) noteEvent(event any) {
 
 var (
 	// waitingWords tell of Pods that do not run, or do not answer.
-	waitingWords = regexp.MustCompile(`(?i)wait|\bready|unready|notready|availab|running|health|rollout|\bpods?\b|replica|deployment|` +
-		`statefulset|daemonset|\bjobs?\b|\bnodes?\b|instance|member|leader|primary|master|quorum|endpoint|` +
-		`\bdial\b|connect|\bping\b|no such host|time(d )?out|deadline|reach`)
+	waitingWords = regexp.MustCompile(`(?i)wait|\bready|unready|notready|availab|running|health|rollout|` +
+		`\bpods?\b|replica|deployment|statefulset|daemonset|\bjobs?\b|\bnodes?\b|instance|member|leader|primary|` +
+		`master|quorum|endpoint|\bdial\b|connect|\bping\b|no such host|time(d )?out|deadline|reach`)
 	loggedError = regexp.MustCompile(`\berr(?:or)?"?[=:] ?"((?:[^"\\]|\\.)*)"`)
 	lostRaces   = regexp.MustCompile(`has been modified|already exists`)
 )
@@ -114,7 +114,8 @@ func failedPass(log, name string) string {
 	var failures []string
 	for line := range strings.Lines(log) {
 		m := loggedError.FindStringSubmatch(line)
-		if m != nil && strings.Contains(line, "Reconciler error") && strings.Contains(line, name) && !lostRaces.MatchString(line) {
+		ofPass := strings.Contains(line, "Reconciler error") && strings.Contains(line, name)
+		if m != nil && ofPass && !lostRaces.MatchString(line) {
 			failures = append(failures, strings.ReplaceAll(m[1], `\"`, `"`))
 		}
 	}

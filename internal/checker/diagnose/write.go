@@ -89,7 +89,7 @@ func (a *Analyzer) compare(o *object, x *Exchange, e *Effect, before, after map[
 		in = intentOf(x, before)
 	}
 	mismatches := in.mismatches(after, x.Subresource)
-	a.notePruning(o, x, in, mismatches, deltas, after)
+	a.notePruning(o, x, in, mismatches, deltas)
 	if len(deltas) == 0 {
 		e.Outcome = Unchanged
 		moved := text(before, "metadata", "resourceVersion") != text(after, "metadata", "resourceVersion")
