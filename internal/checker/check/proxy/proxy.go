@@ -123,6 +123,3 @@ func (p *Proxy) Pending() []Request {
 	}
 	return pending
 }
-
-// NewCertificate makes a certificate for one run.
-func NewCertificate() (apitap.Certificate, error) { return apitap.NewCertificate() }

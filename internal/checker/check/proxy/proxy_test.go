@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/client-go/rest"
@@ -158,5 +160,24 @@ func TestAnOversizedRequestIsRefused(t *testing.T) {
 	code := b.send(t, b.cfg, "PUT", "/api/v1/pods/a", strings.Repeat("x", 8<<20+1))
 	if code != http.StatusRequestEntityTooLarge {
 		t.Errorf("got status %d", code)
+	}
+}
+
+// The server tells its watchers of a deletion before it answers the request.
+func TestACreationIsRecordedAfterTheDeletionThatItAnswers(t *testing.T) {
+	deleted := make(chan struct{})
+	b := start(t, func(_ http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete {
+			close(deleted)
+			time.Sleep(200 * time.Millisecond)
+		}
+	})
+	var deleting sync.WaitGroup
+	deleting.Go(func() { b.send(t, b.ProbeConfig(), "DELETE", "/api/v1/namespaces/a/pods/b", "") })
+	<-deleted
+	b.send(t, b.cfg, "POST", "/api/v1/namespaces/a/pods", `{"metadata": {"name": "b"}}`)
+	deleting.Wait()
+	if len(b.seen) != 2 || b.seen[0].Verb != diagnose.Delete {
+		t.Errorf("recorded %+v", b.seen)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/internal/checker/diagnose"
@@ -49,8 +50,8 @@ func (p *Proxy) forward(ctx context.Context, req Request, send apitap.Send, prob
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
 	}
-	if writes && req.Name != "" {
-		defer p.locks.lock(req.Resource.GroupResource().String() + "/" + req.Namespace + "/" + req.Name)()
+	if name := nameOf(req); writes && name != "" {
+		defer p.locks.lock(req.Resource.GroupResource().String() + "/" + req.Namespace + "/" + name)()
 	}
 	var answer apitap.Payload
 	resp, err := send(ctx)
@@ -64,6 +65,15 @@ func (p *Proxy) forward(ctx context.Context, req Request, send apitap.Send, prob
 		p.record(req, diagnose.Exchange{Code: resp.StatusCode, Probe: probe}, answer)
 	}
 	return resp, nil
+}
+
+// nameOf looks into the body of a creation, which could otherwise be recorded before the deletion that it answers.
+func nameOf(req Request) string {
+	if req.Name != "" || req.Verb != diagnose.Create {
+		return req.Name
+	}
+	name, _, _ := unstructured.NestedString(req.Body.Object(), "metadata", "name")
+	return name
 }
 
 // record completes x. A write with a body that cannot be read is still counted, without its paths.
