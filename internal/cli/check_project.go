@@ -156,6 +156,9 @@ func (c *projectCheck) build(ctx context.Context, pkg string, launch project.Lau
 	if err != nil {
 		return err
 	}
+	if launch.Program.Bound {
+		c.say("Servers", "its manager's are compiled to listen on 127.0.0.1; your files are not changed")
+	}
 	launch.Webhooks = opts.CallsWebhooks()
 	if c.flags.given("webhook-port") {
 		launch.WebhookPort = opts.WebhookPort

@@ -65,27 +65,51 @@ func inspect(folder string) (program, manager bool) {
 	})
 }
 
-// Build compiles a package into the folder dir, and returns the program. It calls tick several times a second.
-func (p *Project) Build(ctx context.Context, pkg, dir string, tick func()) (string, error) {
-	program := filepath.Join(dir, "bin", p.Name)
-	if runtime.GOOS == "windows" {
-		program += ".exe"
-	}
-	// Git may refuse a checkout that another user owns, and the version is of no use here.
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", program, pkg)
-	cmd.Dir = p.Root
-	cmd.Env = append(cmd.Environ(), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "GOTMPDIR="+dir)
-	err := run(ctx, cmd, filepath.Join(dir, "build.log"), tick)
+// Program is an operator that has been built.
+type Program struct {
+	Path string
+	// Bound says that it was compiled so that its manager's servers listen on loopback, whatever its flags say.
+	Bound bool
+}
+
+// Build compiles a package into the folder dir. It calls tick several times a second.
+func (p *Project) Build(ctx context.Context, pkg, dir string, tick func()) (Program, error) {
+	program, err := p.compile(ctx, pkg, dir, tick)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return "", errors.New("building the operator needs go on PATH; install Go, or give a command after --")
+		return Program{}, errors.New("building the operator needs go on PATH; install Go, or give a command after --")
 	case ctx.Err() != nil:
-		return "", ctx.Err()
+		return Program{}, ctx.Err()
 	case err != nil:
 		const advice = "Correct that, or build it yourself and give its command after --"
-		return "", fmt.Errorf("`go build %s` failed: %w\n%s", pkg, err, advice)
+		return Program{}, fmt.Errorf("`go build %s` failed: %w\n%s", pkg, err, advice)
 	}
 	return program, nil
+}
+
+func (p *Project) compile(ctx context.Context, pkg, dir string, tick func()) (Program, error) {
+	sources, err := p.sources(ctx, pkg, dir, tick)
+	if err != nil {
+		return Program{}, err
+	}
+	overlay, err := writeOverlay(sources, dir)
+	if err != nil {
+		return Program{}, err
+	}
+	program := Program{Path: filepath.Join(dir, "bin", p.Name), Bound: overlay != ""}
+	if runtime.GOOS == "windows" {
+		program.Path += ".exe"
+	}
+	cmd := p.goCommand(dir, "build", "-overlay="+overlay, "-o", program.Path, pkg)
+	return program, run(ctx, cmd, filepath.Join(dir, "build.log"), tick)
+}
+
+func (p *Project) goCommand(dir, verb string, args ...string) *exec.Cmd {
+	// Git may refuse a checkout that another user owns, and the version is of no use here.
+	cmd := exec.Command("go", append([]string{verb, "-buildvcs=false"}, args...)...)
+	cmd.Dir = p.Root
+	cmd.Env = append(cmd.Environ(), "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "GOTMPDIR="+dir)
+	return cmd
 }
 
 // run waits for a command, and ends it and its children when ctx ends.

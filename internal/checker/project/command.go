@@ -14,7 +14,7 @@ import (
 
 // Launch is what is known of a run before the program is asked for its flags.
 type Launch struct {
-	Program string
+	Program Program
 	// Dir is a temporary folder.
 	Dir        string
 	Deployment Deployment
@@ -43,7 +43,7 @@ func (p *Project) Command(ctx context.Context, l Launch) (Command, error) {
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return Command{}, err
 	}
-	c := Command{Args: []string{l.Program}, Env: append(Variables(l.Env), "HOME="+home, "USERPROFILE="+home)}
+	c := Command{Args: []string{l.Program.Path}, Env: append(Variables(l.Env), "HOME="+home, "USERPROFILE="+home)}
 	args := l.Deployment.arguments(l.Env)
 	for len(args) > 0 && !strings.HasPrefix(args[0], "-") { // a subcommand
 		c.Args, args = append(c.Args, args[0]), args[1:]

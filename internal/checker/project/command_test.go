@@ -32,9 +32,9 @@ func helps(definitions string) []string {
 func launch(t *testing.T, p *Project, l Launch, help string) (Command, string) {
 	t.Helper()
 	l.Dir, l.WebhookPort, l.MetricsPort = t.TempDir(), 7443, 7080
-	l.Program = filepath.Join(l.Dir, "operator")
+	l.Program.Path = filepath.Join(l.Dir, "operator")
 	script := "#!/bin/sh\ngrep -q server \"$KUBECONFIG\" && exit\ncat >&2 <<'END'\n" + help + "\nEND\nexit 2"
-	if err := os.WriteFile(l.Program, []byte(script), 0o700); err != nil {
+	if err := os.WriteFile(l.Program.Path, []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}
 	c, err := p.Command(t.Context(), l)

@@ -2,6 +2,7 @@ package project
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func (s *servers) choosePorts() error {
 		if *port != 0 {
 			continue
 		}
-		listener, err := net.Listen("tcp", loopback+":0")
+		listener, err := listenOnLowPort()
 		if err != nil {
 			return fmt.Errorf("finding a free port: %w", err)
 		}
@@ -35,6 +36,18 @@ func (s *servers) choosePorts() error {
 		*port = listener.Addr().(*net.TCPAddr).Port
 	}
 	return nil
+}
+
+// listenOnLowPort keeps below the ports that systems hand out, one of which could be taken while the operator restarts.
+func listenOnLowPort() (listener net.Listener, err error) {
+	const first, count = 20000, 10000
+	for range 100 {
+		listener, err = net.Listen("tcp", address(first+rand.IntN(count)))
+		if err == nil {
+			break
+		}
+	}
+	return listener, err
 }
 
 func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
@@ -118,11 +131,11 @@ func (s *servers) confineConfig(data []byte) ([]byte, error) {
 }
 
 func (p *Project) noteOpenServers(s *servers) {
-	if !s.metricsSet {
+	if !s.metricsSet && !s.Program.Bound {
 		p.note("The operator's --help shows no flag for the address of its metrics, " +
 			"so they may be open to the network.")
 	}
-	if s.Webhooks && !s.webhookHostSet {
+	if s.Webhooks && !s.webhookHostSet && !s.Program.Bound {
 		p.note("The operator has no flag for the host of its webhook server, so that may be open to the network. " +
 			"Give it one, such as --webhook-host, or set ENABLE_WEBHOOKS=false if its code honours that.")
 	}

@@ -26,12 +26,11 @@ func main() {
 	probeAddress := flag.String("health-probe-bind-address", ":8081", "where to serve probes")
 	elect := flag.Bool("leader-elect", false, "elect a leader")
 	var hooks webhook.Options
-	flag.StringVar(&hooks.Host, "webhook-host", "", "where to serve webhooks")
 	flag.IntVar(&hooks.Port, "webhook-port", 9443, "where to serve webhooks")
 	flag.StringVar(&hooks.CertDir, "webhook-cert-path", "/certs", "the folder of the certificate")
 	flag.Parse()
 
-	for _, address := range []string{*metricsAddress, *probeAddress, hooks.Host} {
+	for _, address := range []string{*metricsAddress, *probeAddress} {
 		if !strings.HasPrefix(address, "127.0.0.1") {
 			log.Fatalf("%q is not on loopback", address)
 		}
@@ -48,6 +47,9 @@ func main() {
 	})
 	if err != nil {
 		log.Fatal(err)
+	}
+	if host := mgr.GetWebhookServer().(*webhook.DefaultServer).Options.Host; host != "127.0.0.1" {
+		log.Fatalf("the webhook server's host %q is not loopback", host)
 	}
 	mgr.GetWebhookServer().Register("/validate", &admission.Webhook{Handler: admission.HandlerFunc(validate)})
 	err = ctrl.NewControllerManagedBy(mgr).For(newGreeting()).Owns(&corev1.ConfigMap{}).Complete(greet(mgr))
