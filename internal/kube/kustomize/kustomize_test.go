@@ -62,6 +62,10 @@ func TestRead(t *testing.T) {
 			files: files{k: "resources:\n# none yet", "k/a.yaml": configMap("a")},
 			want:  []string{"k/a.yaml:1 a map[]"},
 		},
+		"a misspelt key is not passed over": {
+			files: files{k: "namePrefix: p-\nresource: [a.yaml]", "k/a.yaml": configMap("a")},
+			want:  []string{"k/a.yaml:1 a map[]"}, warning: `unknown field "resource"`,
+		},
 		"two of one name are read as they are": {
 			files:   files{k: "resources: [a.yaml, b.yaml]", "k/a.yaml": configMap("a"), "k/b.yaml": configMap("a")},
 			want:    []string{"k/a.yaml:1 a map[]", "k/b.yaml:1 a map[]"},
@@ -78,7 +82,7 @@ func TestRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.files.enter(t)
-			docs, warnings, err := kustomize.Read(nil, "k", "k")
+			docs, warnings, err := kustomize.Read(nil, "k", k) // the folder and its file are one
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
@@ -21,6 +22,12 @@ import (
 // came from. If kustomize fails although every resource can be read, as it does on two of one name or on a patch
 // without a target, the resources are returned as they are written, with a warning.
 func Read(stdin io.Reader, paths ...string) (docs []manifest.Document, warnings []string, err error) {
+	paths = slices.Clone(paths)
+	for i, path := range paths {
+		if folder := filepath.Dir(path); fileIn(folder) == filepath.Clean(path) {
+			paths[i] = folder // a kustomization stands for what it builds
+		}
+	}
 	var plain []string
 	for i, path := range paths {
 		if fileIn(path) == "" {
@@ -57,8 +64,12 @@ func readFolder(folder string) (docs []manifest.Document, warning string, err er
 	case len(docs) > 0:
 		return docs, "", nil
 	case len(in.docs) == 0 && !in.generates: // a scaffold's kustomization may list nothing
+		if err != nil && !strings.Contains(err.Error(), "kustomization.yaml is empty") { // as after a misspelt key
+			const format = "%s cannot be built, so the files of its folder are used as written: %v"
+			warning = fmt.Sprintf(format, fileIn(folder), err)
+		}
 		docs, err = manifest.Read(nil, folder)
-		return docs, "", err
+		return docs, warning, err
 	case err == nil:
 		return nil, "", fmt.Errorf("%s: it builds %w", fileIn(folder), manifest.ErrEmpty)
 	case len(in.docs) == 0:
