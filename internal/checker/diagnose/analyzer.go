@@ -85,6 +85,8 @@ type object struct {
 	election bool
 	// tooLarge records that the server refused a write for its size.
 	tooLarge bool
+	// lengthenings is by path.
+	lengthenings map[string]lengthening
 	// rival holds the paths that the observer set as a second writer.
 	rival     map[string]bool
 	tombstone *tombstone
@@ -126,7 +128,7 @@ func (a *Analyzer) Observe(x Exchange) Effect {
 				a.lostToPoke = x.Time
 			}
 		}
-		if known != nil && !x.Verb.Reads() && (x.Code == 413 || x.Code >= 422 && !x.Injected && weigh(x.Body) > 200<<10) {
+		if known != nil && refusedForSize(&x) {
 			known.tooLarge = true
 		}
 	case x.Verb.Reads() || x.DryRun:

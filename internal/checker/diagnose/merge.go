@@ -118,7 +118,10 @@ func restates(root, warning *Finding) bool {
 func explains(root, symptom *Finding) bool {
 	switch {
 	case symptom.derived:
-		return !root.derived && slices.Contains([]Cause{Clock, Order, Regenerated, Growth, Recreate}, root.Cause)
+		// A status that flips may itself follow the rollouts that the digest starts.
+		alternates := (root.Cause == Flip || root.Cause == Fight) && root.unprompted && !root.under(".status")
+		restless := slices.Contains([]Cause{Clock, Order, Regenerated, Growth, Recreate}, root.Cause)
+		return !root.derived && (alternates || restless)
 	case symptom.Provocation == "":
 		return false
 	case (root.spins || root.Provocation == symptom.Provocation) && reportsOn(symptom, root):

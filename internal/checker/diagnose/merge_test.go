@@ -93,6 +93,16 @@ func TestFightsOverLabelsAndReplicasAreTwo(t *testing.T) {
 	}
 }
 
+func TestAnIDThatAlternatesWithItsNameIsNoSecondFault(t *testing.T) {
+	owners := []string{
+		`{"owner":{"name":"tea","uid":"42c5cba0-05b1-456f-a907-8ec44207c956"}}`,
+		`{"owner":{"name":"coffee","uid":"6f0be356-91d8-4401-8bf1-d46bf3fbb06b"}}`,
+	}
+	f := newFeed(t)
+	f.pokes(Idle, func(i int) { f.update("shared", "", owners[i%2], owners[i%2]) })
+	f.expect("error flip [.owner.name] [op]")
+}
+
 func TestAStampIsAnErrorOnlyIfItWakesItsWriter(t *testing.T) {
 	for name, tc := range map[string]struct {
 		answers int

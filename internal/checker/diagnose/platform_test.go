@@ -48,6 +48,17 @@ func TestJudgeRemovals(t *testing.T) {
 	}
 }
 
+func TestRemovalsAtOnePathAreOneFaultOnWhateverKind(t *testing.T) {
+	var found []Finding
+	for _, kind := range []string{"ConfigMap", "Service", "StatefulSet"} {
+		removal := Removal{Object: Ref{Kind: kind}, Path: ".metadata.ownerReferences", Times: Confirmations}
+		found = append(found, JudgeRemovals([]Removal{removal}, nil)...)
+	}
+	if got := Merge(found, false); len(got) != 1 || len(got[0].Others) != 2 {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestSameJob(t *testing.T) {
 	job := func(uid, name, owner, command string) map[string]any {
 		return parse(t, `{"metadata":{"uid":%q,"name":%q,"ownerReferences":[{"name":%q}]},

@@ -115,7 +115,9 @@ func (a *Analyzer) compare(o *object, x *Exchange, e *Effect, before, after map[
 	case a.episode.mode == Rewind:
 		o.rewinds.noteWrite(e)
 	case a.reportsLostRace(o, e):
-	case a.episode.mode != Input:
+	case a.episode.mode == Input:
+		a.noteLengthening(o, e, deltas)
+	default:
 		a.tallyChanges(o, x, e, deltas, before, after)
 	}
 }
