@@ -63,7 +63,7 @@ func TestMutatorLeavesAloneWhatItMayNotChange(t *testing.T) {
 	}
 }
 
-func TestRivalExtendsSelectors(t *testing.T) {
+func TestWhatTheRivalAdds(t *testing.T) {
 	const expression = `{key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}`
 	for _, tc := range []struct{ resource, given, want string }{
 		{
@@ -76,6 +76,27 @@ func TestRivalExtendsSelectors(t *testing.T) {
 			`webhooks: [{name: a}, {name: b, namespaceSelector: {matchExpressions: [{key: own}]}}]`,
 			`webhooks: [{name: a, namespaceSelector: {matchExpressions: [` + expression + `]}},
   {name: b, namespaceSelector: {matchExpressions: [{key: own}, ` + expression + `]}}]`,
+		},
+		{
+			"mutatingwebhookconfigurations.admissionregistration.k8s.io",
+			`{metadata: {annotations: {cert-manager.io/inject-ca-from: a/b, admissions.enforcer/disabled: "true"}},
+  webhooks: [{name: a}]}`,
+			`webhooks: [{name: a, clientConfig: {caBundle: c2V0dGxlLWNoZWNrLXJpdmFs}}]`,
+		},
+		{
+			"configmaps", `metadata: {labels: {config.openshift.io/inject-trusted-cabundle: "true"}}`,
+			`data: {ca-bundle.crt: settle-check-rival}`,
+		},
+		{"configmaps", `data: {a: b}`, `data: {a: b}`},
+		{
+			"clusterroles.rbac.authorization.k8s.io", `aggregationRule: {}`,
+			`{aggregationRule: {}, rules: [{apiGroups: [check.settle.dev], resources: [rivals], verbs: [get]}]}`,
+		},
+		{"clusterroles.rbac.authorization.k8s.io", `rules: []`, `rules: []`},
+		{
+			"deployments.apps", `spec: {template: {spec: {containers: [{name: c}]}}}`,
+			`spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: "2020-01-01T00:00:00Z"}},
+  spec: {containers: [{name: c, env: [{name: STAKATER_SETTLE_CHECK_SECRET, value: settle-check-rival}]}]}}}`,
 		},
 	} {
 		obj := &unstructured.Unstructured{Object: fromYAML(t, tc.given)}

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -101,6 +102,9 @@ type run struct {
 	// throttled is set once a loop is diagnosed; spinning once the operator's CPU time says nothing about its work.
 	throttled, spinning bool
 	heldWatches         bool
+	// While failingJobs is set, the stand-in for the built-in controllers fails each Job, and counts it in failedJobs.
+	failingJobs atomic.Bool
+	failedJobs  atomic.Int32
 	// round counts pokes. racing is set once one has cost the operator a write, and turn then picks the kind to poke.
 	round, turn int
 	racing      bool

@@ -20,7 +20,7 @@ const maxProvoked = 6
 
 const noChildren = inapplicable("the operator created no children")
 
-// provokeChildren edits and then deletes one child of each sort.
+// provokeChildren edits and then deletes one child of each sort, and then changes the status of one.
 func (r *run) provokeChildren(ctx context.Context) (string, error) {
 	children := r.representatives(maxProvoked)
 	if len(children) == 0 {
@@ -51,7 +51,12 @@ func (r *run) provokeChildren(ctx context.Context) (string, error) {
 	if edited+deleted == 0 {
 		return "", inapplicable("the server refused every edit and deletion of the operator's objects")
 	}
-	return fmt.Sprintf("edited %d and deleted %d of the operator's objects", edited, deleted), nil
+	detail := fmt.Sprintf("edited %d and deleted %d of the operator's objects", edited, deleted)
+	tried, err := r.tryUnready(ctx)
+	if tried {
+		detail += ", and made a workload unready"
+	}
+	return detail, err
 }
 
 // editChild reports whether the child had a field that could be changed.

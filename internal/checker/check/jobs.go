@@ -17,6 +17,8 @@ import (
 // maxJobStages is how many Jobs in a row are finished, where each leads to the next.
 const maxJobStages = 4
 
+const noJobs = inapplicable("the operator has no Jobs")
+
 // finishedJob is one of the operator's Jobs, as it was when it had finished.
 type finishedJob struct {
 	*target
@@ -26,7 +28,7 @@ type finishedJob struct {
 // provokeJobs finishes the operator's Jobs, and then deletes those that have a TTL as if that had run out.
 func (r *run) provokeJobs(ctx context.Context) (string, error) {
 	if len(r.jobs()) == 0 {
-		return "", inapplicable("the operator has no Jobs")
+		return "", noJobs
 	}
 	var finished []finishedJob
 	for range maxJobStages {
@@ -117,9 +119,7 @@ func (r *run) catchUp(ctx context.Context) error {
 
 // judgeReruns reports whether the current step has created a Job that repeats a finished one.
 func (r *run) judgeReruns(finished []finishedJob, once string) bool {
-	created := where(r.unexplainedWrites(), func(w write) bool {
-		return w.outcome == diagnose.Created && w.resource.String() == jobResource
-	})
+	created := where(r.unexplainedWrites(), write.createsJob)
 	found := false
 	for _, w := range created {
 		job := r.rec.stored(key{w.resource, w.object.Namespace, w.object.Name})

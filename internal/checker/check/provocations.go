@@ -15,7 +15,7 @@ type provocation struct {
 }
 
 // provocations are in the order in which they run: those that leave no trace come first, and
-// failed writes, after which an operator may back off for long, come last.
+// failures, after which an operator may back off for long or give up, come last.
 var provocations = []provocation{
 	{"restart", (*run).provokeRestart},
 	{"wake", (*run).provokeWake},
@@ -28,6 +28,7 @@ var provocations = []provocation{
 	{"admission", (*run).provokeAdmission},
 	{"delay", (*run).provokeDelay},
 	{"fail-writes", (*run).provokeFailedWrites},
+	{"fail-jobs", (*run).provokeFailedJobs},
 }
 
 // unprovoked stands as the provocation of a fault that needed none.

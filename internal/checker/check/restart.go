@@ -50,11 +50,16 @@ func (r *run) provokeRestart(ctx context.Context) (string, error) {
 
 // restart kills the operator, starts it again and returns what it then writes.
 func (r *run) restart(ctx context.Context, mode diagnose.Mode) ([]write, error) {
+	return r.restartInto(ctx, func() { r.begin(mode) })
+}
+
+// restartInto calls begin, which must start a step, while no operator runs.
+func (r *run) restartInto(ctx context.Context, begin func()) ([]write, error) {
 	r.operator.kill()
 	if err := r.releaseLocks(ctx); err != nil {
 		return nil, err
 	}
-	r.begin(mode)
+	begin()
 	if err := r.operator.start(); err != nil {
 		return nil, err
 	}

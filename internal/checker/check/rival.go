@@ -55,17 +55,19 @@ func (r *run) keepValues(ctx context.Context, children []*target) (labelled, sca
 	}
 	r.begin(diagnose.Rival)
 	for round := range rivalRounds {
-		before := r.snapshot().changes()
+		r.beginStep()
 		took, err := r.mergeAll(ctx, children, keep)
 		if err != nil {
 			return 0, 0, err
 		}
 		labelled = max(labelled, len(took))
 		scaled = max(scaled, len(where(took, func(t *target) bool { return keep[t]["spec"] != nil })))
-		if err := r.wakeParents(ctx); err != nil {
+		restarted, err := r.bringPass(ctx)
+		if err != nil {
 			return 0, 0, err
 		}
-		if round > 0 && r.snapshot().changes() == before {
+		// A restart leaves no doubt that the operator has looked, and takes long.
+		if len(r.snapshot().writes) == 0 && (round > 0 || restarted) || restarted && round >= diagnose.Confirmations {
 			break
 		}
 	}
@@ -86,15 +88,16 @@ func (r *run) wakeParents(ctx context.Context) error {
 	return err
 }
 
-func rivalPatch(value any) object {
-	return object{"metadata": object{"labels": object{rivalKey: value}, "annotations": object{rivalKey: value}}}
+// bringPass sees to it that the operator runs a pass in this step. One that shows no sign of it may have filtered
+// the events out, and would act at its next resync. A restart stands in for that.
+func (r *run) bringPass(ctx context.Context) (restarted bool, err error) {
+	if err := r.wakeParents(ctx); err != nil || len(r.snapshot().requests) > 0 {
+		return false, err
+	}
+	_, err = r.restartInto(ctx, r.beginStep)
+	return true, err
 }
 
-// changes counts the step's writes that had an effect.
-func (s step) changes() int {
-	n := 0
-	for _, w := range s.writes {
-		n += w.count
-	}
-	return n
+func rivalPatch(value any) object {
+	return object{"metadata": object{"labels": object{rivalKey: value}, "annotations": object{rivalKey: value}}}
 }

@@ -13,60 +13,6 @@ import (
 	"github.com/settle/settle/internal/checker/diagnose"
 )
 
-const (
-	rivalName      = "settle-check-rival"
-	rivalFinalizer = diagnose.Marker + "rival"
-)
-
-// rivalItem is an addition to a list or a selector, of a sort that real controllers make.
-type rivalItem struct {
-	addition
-	// harmful and addedBy are as in [diagnose.Removal].
-	harmful bool
-	addedBy string
-}
-
-// rivalItems returns what the rival adds to an object. owner is any object that exists.
-// The items are named as the real ones are, since an operator may make an exception for just those.
-func rivalItems(t *target, obj *unstructured.Unstructured, owner object) []rivalItem {
-	var items []rivalItem
-	add := func(item any, harmful bool, addedBy string, path ...string) {
-		if a := (addition{path: path, item: item, value: rivalName}); a.missingFrom(obj.Object) {
-			items = append(items, rivalItem{a, harmful, addedBy})
-		}
-	}
-	add(rivalFinalizer, true, "A controller that adds a finalizer puts it back, and misses its clean-up without it.",
-		"metadata", "finalizers")
-	// A first owner would change whose child it is.
-	if len(obj.GetOwnerReferences()) > 0 {
-		add(owner, false, "A controller that shares an object adds itself as a further owner.",
-			"metadata", "ownerReferences")
-	}
-	switch t.resource.String() {
-	case "serviceaccounts":
-		const openShift = "OpenShift adds a pull secret to every ServiceAccount, and again whenever it is gone."
-		secret := object{"name": t.name + "-dockercfg-rival"}
-		add(secret, true, openShift, "imagePullSecrets")
-		add(secret, true, openShift, "secrets")
-	case "services":
-		if selector, _, _ := unstructured.NestedStringMap(obj.Object, "spec", "selector"); len(selector) > 0 {
-			add(nil, false, "Argo Rollouts adds to the selector of a Service that it is given.",
-				"spec", "selector", "rollouts-pod-template-hash")
-		}
-	case "deployments.apps", "statefulsets.apps", "daemonsets.apps", "cronjobs.batch":
-		add(object{"name": "STAKATER_SETTLE_CHECK_SECRET", "value": rivalName}, false,
-			"Reloader adds a variable to roll a workload, and its removal rolls the workload back.",
-			slices.Concat(podSpecPaths[t.resource.String()], []string{"containers", everyItem, "env"})...)
-	}
-	const optOut = "admissions.enforcer/disabled"
-	if isWebhookResource(t.resource) && obj.GetLabels()[optOut] != "true" && obj.GetAnnotations()[optOut] != "true" {
-		add(object{"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": []any{"aks"}}, true,
-			"AKS adds to the namespace selector of every webhook, and again whenever that is gone.",
-			"webhooks", everyItem, "namespaceSelector", "matchExpressions")
-	}
-	return items
-}
-
 func isWebhookResource(resource schema.GroupResource) bool {
 	return resource.Group == "admissionregistration.k8s.io" &&
 		slices.Contains([]string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"}, resource.Resource)
@@ -132,12 +78,13 @@ func (r *run) keepItems(ctx context.Context, targets []*target) (int, error) {
 	r.begin(diagnose.Input)
 	took := 0
 	for round := range diagnose.Confirmations {
+		r.beginStep()
 		added, err := r.addItems(ctx, targets, items)
 		if err != nil {
 			return 0, err
 		}
 		took = max(took, len(added))
-		if err := r.wakeParents(ctx); err != nil {
+		if _, err := r.bringPass(ctx); err != nil {
 			return 0, err
 		}
 		again := false

@@ -132,6 +132,12 @@ func (r *run) begin(mode diagnose.Mode) {
 	})
 }
 
+// beginStep starts a step within the analyzer's current episode.
+func (r *run) beginStep() {
+	r.proxy.Flush()
+	r.rec.locked(func() { r.rec.step = newStep() })
+}
+
 // snapshot returns a copy of the current step.
 func (r *run) snapshot() step {
 	r.proxy.Flush()

@@ -84,6 +84,9 @@ func (r *run) standIn(ctx context.Context, t *target, obj *unstructured.Unstruct
 		lock["finalizers"] = kept
 		return r.api.merge(ctx, t, object{"metadata": lock})
 	}
+	if t.resource.String() == jobResource && r.failingJobs.Load() {
+		return r.failJob(ctx, t, obj)
+	}
 	observed, _, _ := unstructured.NestedInt64(obj.Object, "status", "observedGeneration")
 	patch := workload.ReadyPatch(obj)
 	if !r.ReadyWorkloads || patch == nil || observed == obj.GetGeneration() {

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -33,6 +34,8 @@ var platformOperators = []Operator{
 	{"fight-webhook", diagnose.Fight, fault, "ValidatingWebhookConfiguration",
 		".webhooks[*].namespaceSelector.matchExpressions", "rival", false, fightWebhook},
 	{"recreate-job", diagnose.Recreate, waste, "Job", ".metadata.uid", "jobs", false, recreateJob},
+	{"no-backoff-job", diagnose.NoBackoff, waste, "Job", "", "fail-jobs", false, noBackoffOnJob},
+	{"missed-readiness", diagnose.MissedWakeup, fault, "Widget", ".status.phase", "children", false, missedReadiness},
 	{"regenerated-unrolled", diagnose.Regenerated, waste, "Secret", ".data.password",
 		"children", false, regeneratedUnrolled},
 }
@@ -105,8 +108,13 @@ func admissionJob(k *kit) error {
 	}))
 }
 
+// fightPullSecrets does not watch its ServiceAccount and filters its Widget, so only a resync brings its next pass.
 func fightPullSecrets(k *kit) error {
-	return k.widgets(&corev1.ServiceAccount{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
+	b := k.filtered(predicate.GenerationChangedPredicate{})
+	if k.repaired {
+		b = b.Owns(&corev1.ServiceAccount{})
+	}
+	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
 		account := &corev1.ServiceAccount{ObjectMeta: childOf(w, "")}
 		own := corev1.LocalObjectReference{Name: w.Spec.SecretName}
 		return k.ensure(ctx, account, func() {
@@ -138,6 +146,22 @@ func recreateJob(k *kit) error {
 	}))
 }
 
+// noBackoffOnJob replaces a failed Job at once. Its twin gives up.
+func noBackoffOnJob(k *kit) error {
+	return k.widgets(&batchv1.Job{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
+		job := newJob(w)
+		if err := k.ensure(ctx, job, func() {}); err != nil || job.Status.Failed == 0 {
+			return err
+		}
+		if k.repaired {
+			w.Status.Phase = "Failed"
+			return nil
+		}
+		return k.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground),
+			client.Preconditions{UID: &job.UID})
+	}))
+}
+
 // regeneratedUnrolled makes a new password if the old one is lost, and does not tell the Pods.
 func regeneratedUnrolled(k *kit) error {
 	b := k.widgets(&corev1.Secret{}, &appsv1.Deployment{})
@@ -160,6 +184,29 @@ func regeneratedUnrolled(k *kit) error {
 				metav1.SetMetaDataAnnotation(&template.ObjectMeta, "checksum", checksum)
 			}
 		})
+	}))
+}
+
+// missedReadiness polls while its Deployment rolls out, and filters out what its status says after that.
+func missedReadiness(k *kit) error {
+	b := k.widgets().Owns(&appsv1.Deployment{}, builder.WithPredicates(k.generationFilter()))
+	return b.Complete(k.timed(func(ctx context.Context, w *Widget) (ctrl.Result, error) {
+		err := k.setDeployment(ctx, w, func(*corev1.PodTemplateSpec) {})
+		var d appsv1.Deployment
+		if err == nil {
+			err = k.Get(ctx, client.ObjectKeyFromObject(w), &d)
+		}
+		if err != nil {
+			return ctrl.Result{}, err
+		}
+		w.Status.Phase = "Ready"
+		if d.Status.ReadyReplicas == 0 {
+			w.Status.Phase = "Pending"
+		}
+		if d.Status.ObservedGeneration < d.Generation {
+			return ctrl.Result{RequeueAfter: 100 * time.Millisecond}, nil
+		}
+		return ctrl.Result{}, nil
 	}))
 }
 
