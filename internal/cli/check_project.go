@@ -92,6 +92,7 @@ func (c *projectCheck) complete(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	opts.SkipRefused = len(c.flags.files) == 0
+	c.supplement()
 	if !c.flags.given("namespace") {
 		opts.Namespace = cmp.Or(project.Namespace(opts.Manifests), opts.Namespace)
 	}
@@ -142,6 +143,38 @@ func (c *projectCheck) find(
 	*into = found.Docs
 	c.sayFound(label, found)
 	return nil
+}
+
+// supplement keeps what the project has if the flags only supply what a report said was missing: another project's
+// CRD, or a Secret. What cannot be read is passed over, since the flags may be there to replace it.
+func (c *projectCheck) supplement() {
+	opts := c.opts
+	if len(c.flags.crds) > 0 {
+		crds, _ := c.CRDs()
+		opts.CRDs = c.add("CRDs", opts.CRDs, crds)
+	}
+	isSubject := func(d manifest.Document) bool {
+		return d.GVK.Group != "" || !slices.Contains([]string{"Secret", "ConfigMap", "Namespace"}, d.GVK.Kind)
+	}
+	if len(c.flags.files) == 0 || slices.ContainsFunc(opts.Manifests, isSubject) {
+		return
+	}
+	if samples, _ := c.Samples(); slices.ContainsFunc(samples.Docs, isSubject) {
+		opts.Manifests, opts.SkipRefused = c.add("Samples", opts.Manifests, samples), true
+	}
+}
+
+// add returns the given manifests, and those that were found and are not among them.
+func (c *projectCheck) add(label string, given []manifest.Document, found project.Found) []manifest.Document {
+	more := slices.DeleteFunc(found.Docs, func(doc manifest.Document) bool {
+		return slices.ContainsFunc(given, func(d manifest.Document) bool {
+			return d.GVK.GroupKind() == doc.GVK.GroupKind() && d.Namespace == doc.Namespace && d.Name == doc.Name
+		})
+	})
+	if len(more) > 0 {
+		c.say(label, "%d more from %s", len(more), found.Folder)
+	}
+	return slices.Concat(given, more)
 }
 
 func (c *projectCheck) build(ctx context.Context, pkg string, launch project.Launch) (err error) {

@@ -91,6 +91,21 @@ func TestARefusedSample(t *testing.T) {
 	expectMentions(t, stderr, "config/samples/w.yaml:1", advice)
 }
 
+// A mistake in --only ends the command once it has said what it chose.
+func TestFlagsSupplyWhatAProjectLacks(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	writeProject(t, folder, map[string]string{"secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s}}"})
+	_, _, stderr := checkIn(t, "testdata/greeter", "--only=none", "-f", filepath.Join(folder, "secret.yaml"),
+		"--crds", "config/crd/bases/replies.yaml")
+	expectMentions(t, stderr, "1 more from config/crd", "4 more from config/samples")
+
+	_, _, stderr = checkIn(t, "testdata/greeter", "--only=none", "-f", "config/samples/good.yaml")
+	if strings.Contains(stderr, "more from") || !strings.Contains(stderr, "good.yaml, as given") {
+		t.Errorf("a sample that is named should replace the others:\n%s", stderr)
+	}
+}
+
 func TestCheckExplainsAProjectThatItCannotBuild(t *testing.T) {
 	t.Parallel()
 	for want, files := range map[string]map[string]string{

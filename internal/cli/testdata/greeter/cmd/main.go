@@ -44,6 +44,7 @@ func main() {
 	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
 		Metrics: metrics.Options{BindAddress: *metricsAddress}, HealthProbeBindAddress: *probeAddress,
 		WebhookServer: webhook.NewServer(hooks), LeaderElection: *elect,
+		PprofBindAddress: "192.0.2.1:0", // no machine has it, and no flag changes it
 	})
 	if err != nil {
 		log.Fatal(err)
