@@ -30,6 +30,7 @@ func (r *run) provokeWake(ctx context.Context) (string, error) {
 	r.inject(proxy.Faults{Latency: func(proxy.Request) time.Duration { return wakeLatency }})
 	least, before, effort := shortRest, r.rec.editCount(), r.sampleEffort(ctx)
 	versions := r.versionsOf(slices.Concat(samples, children))
+	began := time.Now()
 	for _, mode := range []diagnose.Mode{diagnose.Poke, diagnose.Edit} {
 		r.begin(mode)
 		start := time.Now()
@@ -56,6 +57,9 @@ func (r *run) provokeWake(ctx context.Context) (string, error) {
 		}
 	}
 	r.inject(proxy.Faults{})
+	if err := r.awaitBacklog(ctx, r.since(began)); err != nil {
+		return "", err
+	}
 	unheard := r.whyUnheard(slices.Concat(samples, children), r.rec.editCount()-before, effort, r.sampleEffort(ctx))
 	if err := r.rewindStamps(ctx, versions); err != nil {
 		return "", err

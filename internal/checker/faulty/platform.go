@@ -45,6 +45,7 @@ var unlisted = []Operator{
 	{"missed-resume", diagnose.MissedWakeup, fault, "ConfigMap", ".data.image", "inputs", false, missedResume},
 	{"clock-paused", diagnose.Clock, fault, "Widget", ".status.lastSync", "inputs", false, clockWhilePaused},
 	{"children-slow", diagnose.Children, fault, "ConfigMap", ".metadata.name", "duplicates", false, childrenSlow},
+	{Name: "healthy-backlog", setup: healthyBacklog},
 }
 
 // PausedAnnotation pauses the operators "missed-resume" and "clock-paused" while it is "true" on a Widget.
