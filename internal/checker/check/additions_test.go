@@ -22,7 +22,8 @@ func fromYAML(t *testing.T, text string) object {
 }
 
 func TestAdditionsKeepWhatTheOperatorSet(t *testing.T) {
-	const pod = `spec: {tolerations: [{key: own}], containers: [{name: a, resources: {requests: {cpu: "2"}}}]}`
+	const pod = `spec: {tolerations: [{key: own}],
+  containers: [{name: a, resources: {requests: {cpu: "2"}, limits: {}}}]}`
 	obj, additions := fromYAML(t, pod), platformAdditions(schema.GroupResource{Resource: "pods"})
 	for range 2 {
 		for _, a := range additions {
@@ -30,7 +31,8 @@ func TestAdditionsKeepWhatTheOperatorSet(t *testing.T) {
 		}
 	}
 	containers, _, _ := unstructured.NestedSlice(obj, "spec", "containers")
-	want := fromYAML(t, `{name: a, resources: {requests: {cpu: "2", memory: 3Mi, ephemeral-storage: 3Mi}}}`)
+	want := fromYAML(t, `{name: a, resources: {
+  requests: {cpu: "2", memory: 3Mi, ephemeral-storage: 3Mi}, limits: {ephemeral-storage: 3Ti}}}`)
 	if len(containers) != 2 || !cmp.Equal(containers[0], any(want)) {
 		t.Errorf("got the containers %v", containers)
 	}
@@ -126,6 +128,22 @@ func TestOppositeOfASwitch(t *testing.T) {
 	} {
 		if other, isSwitch := opposite(tc.name, tc.value); other != tc.other || isSwitch != tc.isSwitch {
 			t.Errorf("%s=%s: got %v, %t", tc.name, tc.value, other, isSwitch)
+		}
+	}
+}
+
+func TestWhichSwitchesArePauses(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"example.com/paused", "True"}:        true,
+		{"example.com/paused", "false"}:       false,
+		{"cluster.x-k8s.io/paused", ""}:       true,
+		{"example.com/reconcile", "disabled"}: true,
+		{"example.com/skip-reconcile", "no"}:  false,
+		{"example.com/state", "Unmanaged"}:    true,
+		{"example.com/tls", "false"}:          false,
+	} {
+		if isPause(pair[0], pair[1]) != want {
+			t.Errorf("%s=%s: want %t", pair[0], pair[1], want)
 		}
 	}
 }

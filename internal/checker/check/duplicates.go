@@ -68,20 +68,24 @@ func (r *run) births(targets []*target) diagnose.Births {
 // judgeDuplicates restarts the operator for as long as each restart brings another child.
 func (r *run) judgeDuplicates(ctx context.Context, member *target) error {
 	start, births := time.Now(), r.births(r.membersLike(member))
-	more := 0
-	for restarts := 0; restarts < diagnose.Confirmations && more >= restarts; restarts++ {
+	count, restarts := len(births), 0
+	for ; restarts < diagnose.Confirmations; restarts++ {
 		if _, err := r.restart(ctx, diagnose.Input); err != nil {
 			return err
 		}
-		more = len(r.membersLike(member)) - len(births)
+		before := count
+		count = len(r.membersLike(member))
+		if count <= before {
+			break
+		}
 	}
-	if more < 0 {
+	if count < len(births) {
 		return nil // it keeps a history, and prunes it
 	}
-	severity, evidence := births.Judge(more, time.Since(start))
+	severity, evidence := births.Judge(restarts, time.Since(start))
 	r.record(diagnose.Finding{
 		Cause: diagnose.Children, Severity: severity, Object: member.ref, Paths: []string{".metadata.name"},
-		Writers: []string{member.creator}, Count: len(births) + more, Evidence: evidence,
+		Writers: []string{member.creator}, Count: count, Evidence: evidence,
 	})
 	return nil
 }

@@ -28,3 +28,11 @@ func TestAProvocationWithoutEffectIsNotPassed(t *testing.T) {
 		})
 	}
 }
+
+func TestTheCheckersOwnEditsMakeNoDuplicates(t *testing.T) {
+	t.Parallel()
+	o := named(t, "healthy-hashed-name")
+	c, spec := sample(t, func(namespace string) []string { return o.Command(namespace, false) })
+	spec.Only = []string{o.Provocation}
+	c.Check(t, spec)
+}

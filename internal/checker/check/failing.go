@@ -105,16 +105,19 @@ func (r *run) failWith(o *outage, code int, message func() string) {
 	}})
 }
 
+// wakeDuring wakes the operator. Where writes fail its new children are counted, and an edit with content would be
+// a reason for more, if it copies or hashes that.
+func (r *run) wakeDuring(ctx context.Context, o *outage) error {
+	if o.mayRestart {
+		return r.nudge(ctx)
+	}
+	samples, children := r.wakeTargets()
+	return r.poke(ctx, diagnose.Poke, samples, children)
+}
+
 // bringRequest makes the operator send the failing request: by an edit, by waiting for its retry, or by a restart.
 func (r *run) bringRequest(ctx context.Context, o *outage) error {
-	var err error
-	if o.mayRestart {
-		err = r.nudge(ctx)
-	} else { // edits with content would be a reason for new children, if the operator copies them
-		samples, children := r.wakeTargets()
-		err = r.poke(ctx, diagnose.Poke, samples, children)
-	}
-	if err != nil {
+	if err := r.wakeDuring(ctx, o); err != nil {
 		return err
 	}
 	patience := o.untilRetry()
@@ -221,7 +224,7 @@ func (r *run) clearFault(ctx context.Context, o *outage) error {
 
 // resume wakes the operator after an outage. One that filters the edits out comes back when its back-off ends.
 func (r *run) resume(ctx context.Context, o *outage) error {
-	if err := r.nudge(ctx); err != nil {
+	if err := r.wakeDuring(ctx, o); err != nil {
 		return err
 	}
 	patience := max(r.window(busyTimeout/2), o.untilRetry())

@@ -95,6 +95,10 @@ func split(targets []*target, limit int, name func(*target) string) [][]*target 
 	return sorted
 }
 
+func (r *run) sampleAt(t *target) *sample {
+	return r.samples[slices.IndexFunc(r.samples, func(s *sample) bool { return &s.target == t })]
+}
+
 // valuesAt returns the values that a sample's manifest has in a map, as they are stored now.
 // What the operator added there is not its input.
 func (r *run) valuesAt(t *target, path ...string) map[string]string {
@@ -104,8 +108,7 @@ func (r *run) valuesAt(t *target, path ...string) map[string]string {
 	}
 	values, _, _ := unstructured.NestedStringMap(stored.Object, path...)
 	if path[0] == "metadata" {
-		s := r.samples[slices.IndexFunc(r.samples, func(s *sample) bool { return &s.target == t })]
-		given, _, _ := unstructured.NestedStringMap(s.object.Object, path...)
+		given, _, _ := unstructured.NestedStringMap(r.sampleAt(t).object.Object, path...)
 		maps.DeleteFunc(values, func(k, _ string) bool {
 			_, ok := given[k]
 			return !ok || strings.HasPrefix(k, "kubectl.kubernetes.io/")

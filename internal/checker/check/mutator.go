@@ -30,7 +30,8 @@ import (
 const platformName = "settle-check-platform"
 
 // platformAdditions returns what admission adds to a kind of workload. The sidecar meets the strictest
-// Pod Security Standard, and the requests are below any limit, so that a valid workload stays valid.
+// Pod Security Standard, the requests are below any limit and the limit is above any request, so that a valid
+// workload stays valid.
 func platformAdditions(resource schema.GroupResource) []addition {
 	at := func(path ...string) []string { return slices.Concat(podSpecPaths[resource.String()], path) }
 	request := func(name, value string) addition {
@@ -45,6 +46,7 @@ func platformAdditions(resource schema.GroupResource) []addition {
 			},
 		}},
 		request("cpu", "3m"), request("memory", "3Mi"), request("ephemeral-storage", "3Mi"),
+		{path: at("containers", everyItem, "resources", "limits", "ephemeral-storage"), value: "3Ti"},
 		{path: at("tolerations"), item: object{"key": diagnose.Marker + "platform", "operator": "Exists"}},
 	}
 }

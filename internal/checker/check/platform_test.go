@@ -26,9 +26,9 @@ func TestSwitches(t *testing.T) {
 				spec.YAML = fmt.Sprintf(`
 apiVersion: faulty.settle.dev/v1
 kind: Widget
-metadata: {name: web, annotations: {%s: "false"}}
+metadata: {name: web, annotations: {%s: "%t"}}
 spec: {image: web}
-`, faulty.PausedAnnotation)
+`, faulty.PausedAnnotation, name == "missed-resume") // that one is given paused, and so makes nothing at first
 				spec.Only = []string{"inputs"}
 				verify(t, o, repaired, c.Diagnose(t, spec))
 			})

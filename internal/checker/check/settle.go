@@ -27,7 +27,7 @@ func (r *run) settle(ctx context.Context) error {
 	if err := r.applySamples(ctx, r.samples); err != nil {
 		return err
 	}
-	if err := r.awaitFirstAnswer(ctx); err != nil {
+	if err := r.awaitWork(ctx); err != nil {
 		return err
 	}
 	quiet, err := r.finish(ctx, time.Second)
@@ -159,7 +159,19 @@ func (r *run) watchAtRest(ctx context.Context, least time.Duration) (busy bool, 
 	if err := r.judgeEffort(ctx, before); err != nil {
 		return busy, err
 	}
+	if err := r.awaitSecondStamp(ctx); err != nil {
+		return busy, err
+	}
 	return busy, r.outlastStall(ctx)
+}
+
+// awaitSecondStamp goes on watching if a time has changed just once, since it takes two changes to know their pace.
+func (r *run) awaitSecondStamp(ctx context.Context) error {
+	_, err := r.until(ctx, busyTimeout, func() bool {
+		stamps := where(r.snapshot().writes, write.isTimed)
+		return len(stamps) == 0 || slices.ContainsFunc(stamps, func(w write) bool { return w.count > 1 })
+	})
+	return err
 }
 
 // outlastStall goes on watching an operator that has often repeated a request, with no verdict yet. It is for the

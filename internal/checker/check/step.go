@@ -18,7 +18,9 @@ type step struct {
 	// active is the time of the last request that is not background, and firstWrite that of the first write.
 	active, firstWrite time.Time
 	// injected counts the failures that the proxy made up, and conflicts the races that the operator lost.
-	injected, conflicts         int
+	injected, conflicts int
+	// landed counts the writes that the server took, with or without effect.
+	landed                      int
 	firstInjected, lastInjected time.Time
 }
 
@@ -50,6 +52,8 @@ type write struct {
 	afterFailure bool
 }
 
+func (w write) isTimed() bool { return w.change.Shape == diagnose.Timed }
+
 func newStep() *step {
 	return &step{requests: map[request]*tries{}, index: map[mark]int{}}
 }
@@ -60,6 +64,9 @@ func (s *step) record(sent request, x *diagnose.Exchange, e diagnose.Effect, fam
 	}
 	if s.firstWrite.IsZero() && !x.Verb.Reads() {
 		s.firstWrite = x.Time
+	}
+	if !x.Verb.Reads() && !x.Failed() {
+		s.landed++
 	}
 	if s.requests[sent] == nil && len(s.requests) < maxEntries {
 		s.requests[sent] = &tries{}

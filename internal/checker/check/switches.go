@@ -15,10 +15,10 @@ const maxSwitches = 3
 
 // toggle is a label or an annotation of a sample that turns something on or off.
 type toggle struct {
-	target      *target
-	field, name string
+	target             *target
+	field, name, value string
 	// other is nil for a switch that works by being there.
-	value, other any
+	other any
 }
 
 func (s toggle) String() string {
@@ -54,27 +54,35 @@ func opposite(name, value string) (other any, isSwitch bool) {
 	return other, isSwitch
 }
 
-// switches returns those of the samples, each once for a kind. What sounds like a pause comes first.
-func (r *run) switches() []toggle {
-	var pauses, others []toggle
-	seen := map[[3]string]bool{}
+func (r *run) allSwitches() []toggle {
+	var all []toggle
 	for _, t := range targetsOf(r.samples) {
 		for _, field := range []string{"annotations", "labels"} {
 			values := r.valuesAt(t, "metadata", field)
 			for _, name := range slices.Sorted(maps.Keys(values)) {
-				other, isSwitch := opposite(name, values[name])
-				id := [3]string{t.ref.Kind, field, name}
-				if !isSwitch || seen[id] {
-					continue
-				}
-				seen[id] = true
-				if s := (toggle{t, field, name, values[name], other}); pauseWords.MatchString(name) {
-					pauses = append(pauses, s)
-				} else {
-					others = append(others, s)
+				if other, isSwitch := opposite(name, values[name]); isSwitch {
+					all = append(all, toggle{t, field, name, values[name], other})
 				}
 			}
 		}
+	}
+	return all
+}
+
+// switches returns those to try, each once for a kind. What sounds like a pause comes first.
+func (r *run) switches() []toggle {
+	var pauses, others []toggle
+	seen := map[[3]string]bool{}
+	for _, s := range r.allSwitches() {
+		id := [3]string{s.target.ref.Kind, s.field, s.name}
+		switch {
+		case seen[id]:
+		case pauseWords.MatchString(s.name):
+			pauses = append(pauses, s)
+		default:
+			others = append(others, s)
+		}
+		seen[id] = true
 	}
 	if n := len(pauses) + len(others); n > maxSwitches {
 		r.note("%d of the samples' %d switches were tried. Another --seed picks others.", maxSwitches, n)
@@ -83,18 +91,22 @@ func (r *run) switches() []toggle {
 	return append(pauses, choose(r, others, maxSwitches-len(pauses))...)
 }
 
+func (r *run) setSwitch(ctx context.Context, s toggle, value any) error {
+	patch := nest([]string{"metadata", s.field, s.name}, value)
+	took, err := r.mergeAll(ctx, []*target{s.target}, map[*target]object{s.target: patch})
+	if err == nil && len(took) == 0 {
+		return refusedEdit
+	}
+	return err
+}
+
 // trySwitch flips a switch, watches the operator in that state, and puts the switch back. In between it edits a child:
 // a pause may cause no write, but once it is over the operator must catch up.
 func (r *run) trySwitch(ctx context.Context, s toggle) error {
 	forgetLoops := r.markLoops()
 	set := func(value any) error {
 		r.begin(diagnose.Input)
-		patch := nest([]string{"metadata", s.field, s.name}, value)
-		took, err := r.mergeAll(ctx, []*target{s.target}, map[*target]object{s.target: patch})
-		if err == nil && len(took) == 0 {
-			return refusedEdit
-		}
-		return err
+		return r.setSwitch(ctx, s, value)
 	}
 	flip := func() error { return set(s.other) }
 	back := func() error { return set(s.value) }

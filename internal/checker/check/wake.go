@@ -34,10 +34,8 @@ func (r *run) provokeWake(ctx context.Context) (string, error) {
 	for _, mode := range []diagnose.Mode{diagnose.Poke, diagnose.Edit} {
 		r.begin(mode)
 		start := time.Now()
-		for range r.Pokes {
-			if err := r.pokeRound(ctx, mode, samples, children); err != nil {
-				return "", err
-			}
+		if err := r.pokeSeries(ctx, mode, samples, children); err != nil {
+			return "", err
 		}
 		if _, err := r.quietFor(ctx, r.window(quietWindow/2), time.Second); err != nil {
 			return "", err
@@ -48,6 +46,9 @@ func (r *run) provokeWake(ctx context.Context) (string, error) {
 		}) {
 			// Rest for long enough that a timer as quick as the pokes would fire twice.
 			least = max(least, 4*max(r.since(start)/time.Duration(r.Pokes), longRest/4))
+		}
+		if s.conflicts > 0 || slices.ContainsFunc(s.writes, write.isTimed) {
+			least = max(least, longRest) // a loop whose passes take seconds shows no more than this of itself here
 		}
 		if mode == diagnose.Poke {
 			r.addIdleWrites(where(s.writes, func(w write) bool { return w.count >= 2 }))
@@ -101,6 +102,28 @@ func (r *run) wakeTargets() (samples, children []*target) {
 	samples = choose(r, parents, maxWoken)
 	inputs := where(r.samples, func(s *sample) bool { return s.rank() >= 2 && !slices.Contains(parents, &s.target) })
 	return append(samples, choose(r, targetsOf(inputs), maxWoken-len(samples))...), choose(r, r.rec.childList(), maxWoken)
+}
+
+// pokeSeries lets a pass that has lost a race to a poke run again before the next. One that takes longer than the
+// gap between pokes, as a call to another service makes it, would otherwise never get its write through.
+func (r *run) pokeSeries(ctx context.Context, mode diagnose.Mode, samples, children []*target) error {
+	const longestPass = 3 * time.Second
+	spare, before := longestPass, r.snapshot()
+	for range r.Pokes {
+		if err := r.pokeRound(ctx, mode, samples, children); err != nil {
+			return err
+		}
+		lost := r.snapshot()
+		if lost.conflicts > before.conflicts && lost.landed == before.landed {
+			start := time.Now()
+			if _, err := r.until(ctx, spare, func() bool { return r.snapshot().landed > lost.landed }); err != nil {
+				return err
+			}
+			spare -= r.since(start)
+		}
+		before = r.snapshot()
+	}
+	return nil
 }
 
 func (r *run) pokeRound(ctx context.Context, mode diagnose.Mode, samples, children []*target) error {

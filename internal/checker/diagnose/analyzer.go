@@ -130,6 +130,7 @@ func (a *Analyzer) Observe(x Exchange) Effect {
 		}
 		if known != nil && refusedForSize(&x) {
 			known.tooLarge = true
+			a.keep(known.judgeOvergrowth()...)
 		}
 	case x.Verb.Reads() || x.DryRun:
 		e.Outcome = Read

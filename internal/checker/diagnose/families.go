@@ -32,25 +32,16 @@ func (b Births) NextBy(patience time.Duration) time.Time {
 	return last.Add(max(2*b.longestGap()+2*time.Second, patience))
 }
 
-// Judge grades children that keep coming, given how many more came during restarts in a row that took so long.
+// Judge grades children that keep coming, given how many restarts in a row each brought more, and how long they took.
 // A schedule keeps its pace through restarts, while a pass that does not find its children makes another each time.
-func (b Births) Judge(more int, during time.Duration) (Severity, string) {
+func (b Births) Judge(restarts int, during time.Duration) (Severity, string) {
 	gap := b.longestGap()
-	evidence := fmt.Sprintf("There are %d equivalent children for one owner, and with no new input they keep coming, "+
-		"up to %s apart.", len(b)+more, gap)
-	onSchedule := (1 + int(during/max(gap-time.Second, time.Second/2))) * b.mostAtOnce()
-	if more >= Confirmations && more > onSchedule {
+	evidence := fmt.Sprintf("There were %d equivalent children for one owner, and with no new input they keep coming, "+
+		"up to %s apart.", len(b), gap)
+	onSchedule := 1 + int(during/max(gap-time.Second, time.Second/2))
+	if restarts >= Confirmations && restarts > onSchedule {
 		return Error, evidence +
 			" Each restart adds another at once, so the operator does not find those that it has made."
 	}
 	return Warning, evidence
-}
-
-func (b Births) mostAtOnce() int {
-	most, count := 0, map[int64]int{}
-	for _, t := range b {
-		count[t.Unix()]++
-		most = max(most, count[t.Unix()])
-	}
-	return most
 }

@@ -32,16 +32,17 @@ func TestWhenTheNextChildIsDue(t *testing.T) {
 
 func TestOnlyChildrenThatOutrunTheirTimerAreAnError(t *testing.T) {
 	for name, tc := range map[string]struct {
-		births Births
-		more   int
-		want   Severity
+		births   Births
+		restarts int
+		want     Severity
 	}{
 		"a schedule":                     {bornAt(0, 5, 10), 1, Warning},
-		"a schedule as quick as a start": {bornAt(0, 1, 2, 3), 4, Warning},
-		"a schedule of three at a time":  {bornAt(0, 0, 0, 8, 8, 8), 3, Warning},
+		"a schedule as quick as a start": {bornAt(0, 1, 2, 3), 3, Warning},
+		"a schedule of three at a time":  {bornAt(0, 0, 0, 8, 8, 8), 1, Warning},
+		"a burst with each pass":         {bornAt(0, 0, 0, 0, 8), 3, Error},
 		"one with each pass":             {bornAt(0, 5, 10), 3, Error},
 	} {
-		if got, _ := tc.births.Judge(tc.more, 4*time.Second); got != tc.want {
+		if got, _ := tc.births.Judge(tc.restarts, 4*time.Second); got != tc.want {
 			t.Errorf("%s: got %s, want %s", name, got, tc.want)
 		}
 	}

@@ -21,7 +21,7 @@ func (a *Analyzer) judgeObject(o *object) []Finding {
 		}
 	}
 	found = o.blamePruning(foldCompanions(found))
-	found = slices.Concat(found, a.judgeReversals(o), o.judgeOvergrowth())
+	found = append(found, a.judgeReversals(o)...)
 	for _, subresource := range slices.Sorted(maps.Keys(o.waste)) {
 		if w := o.waste[subresource]; w.n >= 10 || a.provoked && (w.n >= 4 || w.n >= 2 && w.specific) {
 			found = append(found, w.finding(o.ref))

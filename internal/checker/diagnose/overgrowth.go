@@ -53,10 +53,11 @@ func (a *Analyzer) noteLengthening(o *object, e *Effect, deltas []delta) {
 	}
 }
 
+// judgeOvergrowth is for an object that has just been refused for its size.
 func (o *object) judgeOvergrowth() []Finding {
 	var found []Finding
 	for _, path := range slices.Sorted(maps.Keys(o.lengthenings)) {
-		if l := o.lengthenings[path]; o.tooLarge && l.n >= enoughLengthenings {
+		if l := o.lengthenings[path]; l.n >= enoughLengthenings {
 			found = append(found, Finding{
 				Cause: Growth, Severity: Error, Object: o.ref, Paths: []string{path}, Writers: []string{l.writer},
 				Example: &l.example, Count: l.n, Provocation: l.provocation,

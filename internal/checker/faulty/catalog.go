@@ -45,6 +45,7 @@ var basicOperators = []Operator{
 	{"fail-open-prune", diagnose.FailOpen, fault, "ConfigMap", "", "fail-reads", false, failOpenPrune},
 	{"admission-pruned", diagnose.Admission, fault, "Widget", ".status.endpoint", "wake", false, prunedLoop},
 	{"clock-filtered", diagnose.Clock, waste, "Widget", ".status.lastSync", "wake", false, clockFiltered},
+	{"clock-slow", diagnose.Clock, fault, "Widget", ".status.lastSync", "wake", false, clockSlow},
 	{"fight-replicas", diagnose.Fight, fault, "Deployment", ".spec.replicas", "rival", false, fightReplicas},
 	{"spin", diagnose.NoBackoff, fault, "Widget", "", "none", false, spin},
 

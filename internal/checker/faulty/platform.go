@@ -40,11 +40,12 @@ var platformOperators = []Operator{
 		"children", false, regeneratedUnrolled},
 }
 
-// unlisted operators need more than [Sample] and one provocation to show their faults, so only [Named] finds them.
+// unlisted operators have tests of their own, mostly because they need more than [Sample]. Only [Named] finds them.
 var unlisted = []Operator{
 	{"missed-resume", diagnose.MissedWakeup, fault, "ConfigMap", ".data.image", "inputs", false, missedResume},
 	{"clock-paused", diagnose.Clock, fault, "Widget", ".status.lastSync", "inputs", false, clockWhilePaused},
 	{"children-slow", diagnose.Children, fault, "ConfigMap", ".metadata.name", "duplicates", false, childrenSlow},
+	{Name: "healthy-hashed-name", Provocation: "fail-writes", setup: healthyHashedName},
 	{Name: "healthy-backlog", setup: healthyBacklog},
 }
 
