@@ -29,7 +29,8 @@ var constructors = map[string]struct{ pkg, function string }{
 
 // sources returns the files of a program that are the project's own.
 func (p *Project) sources(ctx context.Context, pkg, dir string, tick func()) (files []string, err error) {
-	const format = `{{if .Module}}{{if .Module.Main}}{{range .GoFiles}}source {{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}{{end}}`
+	const format = "{{if .Module}}{{if .Module.Main}}" +
+		"{{range .GoFiles}}source {{$.Dir}}/{{.}}\n{{end}}{{end}}{{end}}"
 	log := filepath.Join(dir, "list.log")
 	if err := run(ctx, p.goCommand(dir, "list", "-e", "-deps", "-f", format, pkg), log, tick); err != nil {
 		return nil, err
