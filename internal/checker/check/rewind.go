@@ -62,18 +62,17 @@ func (r *run) rewindStamps(ctx context.Context, earlier versions) error {
 	var ignored []*target
 	r.begin(diagnose.Rewind)
 	for round := 0; round < diagnose.Rewinds && len(left) > 0; round++ {
-		before := r.snapshot()
 		if err := set(left, earlier); err != nil {
 			return err
 		}
-		unanswered := func() []*target {
-			now := r.snapshot()
-			return where(left, func(t *target) bool { return now.changesOf(t) == before.changesOf(t) })
-		}
-		if _, err := r.until(ctx, r.window(time.Second), func() bool { return len(unanswered()) == 0 }); err != nil {
+		silent := r.silence()
+		_, err := r.until(ctx, r.window(busyTimeout), func() bool {
+			return !slices.ContainsFunc(left, r.isRewound) || silent() > r.window(time.Second)
+		})
+		if err != nil {
 			return err
 		}
-		ignored = append(ignored, unanswered()...)
+		ignored = append(ignored, where(left, r.isRewound)...)
 		left = where(left, func(t *target) bool { return !slices.Contains(ignored, t) })
 	}
 	r.begin(diagnose.Input)
@@ -89,10 +88,7 @@ func (r *run) setStatus(ctx context.Context, t *target, from *unstructured.Unstr
 	return err
 }
 
-func (s step) changesOf(t *target) int {
-	n := 0
-	for _, w := range where(s.writes, func(w write) bool { return w.key == t.key }) {
-		n += w.count
-	}
-	return n
+func (r *run) isRewound(t *target) (rewound bool) {
+	r.rec.locked(func() { rewound = r.rec.analyzer.Rewound(t.resource, t.namespace, t.name) })
+	return rewound
 }

@@ -127,6 +127,9 @@ func TestAStampIsAnErrorOnlyIfItWakesItsWriter(t *testing.T) {
 				if i < tc.answers {
 					stamp()
 				}
+				if s := f.Stamps()[0]; f.Rewound(s.Resource, s.Namespace, s.Name) == (i < tc.answers) {
+					t.Errorf("in round %d it is wrong about whether the writer has answered", i)
+				}
 			}
 			f.begin(Idle)
 			for i := 0; i < 4 && tc.after == time.Second; i++ {

@@ -35,6 +35,13 @@ func (a *Analyzer) Stamps() []Stamp {
 	return found
 }
 
+// Rewound reports whether an object's stamps have been set back, and its writer has not answered since. A count of
+// its writes cannot tell, since one that was under way may land just before the stamps are set back.
+func (a *Analyzer) Rewound(resource schema.GroupResource, namespace, name string) bool {
+	o := a.lookup(objectKey{resource, namespace, name})
+	return o != nil && o.rewinds.pending
+}
+
 func isStamp(s Shape) bool { return s == Timed || s == Counted || s == Reworded }
 
 // rewinds is how the writer answered when the stamps of one object were set back.
