@@ -32,19 +32,26 @@ func (r *run) provokeDuplicates(ctx context.Context) (string, error) {
 		if deadline.Before(start) {
 			continue
 		}
-		grown := func() bool { return len(r.membersLike(members[0])) > len(members) }
-		more, err := r.until(ctx, min(time.Until(deadline), r.Patience-r.since(start)), grown)
+		newcomers := func() []write {
+			return where(r.snapshot().writes, func(w write) bool {
+				return w.outcome == diagnose.Created && w.resource == members[0].resource && w.name == members[0].family
+			})
+		}
+		limit := min(time.Until(deadline), r.Patience-r.since(start))
+		more, err := r.until(ctx, limit, func() bool { return len(newcomers()) > 0 })
 		if err != nil {
 			return "", err
 		}
 		if !more {
 			continue
 		}
+		// They come by themselves, so one that falls into a later provocation is not that one's doing.
+		r.addIdleWrites(newcomers())
 		// One that rotates its children deletes the oldest next.
 		if _, err := r.quietFor(ctx, r.window(quietWindow), busyTimeout/2); err != nil {
 			return "", err
 		}
-		if grown() {
+		if len(r.membersLike(members[0])) > len(members) {
 			return detail, r.judgeDuplicates(ctx, members[0])
 		}
 	}
