@@ -40,6 +40,10 @@ func (r *run) tryUnready(ctx context.Context) (bool, error) {
 		}
 	}
 	fail, restore := set(unreadyPatch), set(workload.ReadyPatch)
+	// An operator with this fault may not even know that the workload is ready.
+	if _, err := r.restart(ctx, diagnose.Input); err != nil {
+		return false, err
+	}
 	_, err := r.expectAnswer(ctx, "the readiness of "+t.ref.String()+" changed", fail, restore)
 	if err == nil {
 		r.begin(diagnose.Input)
