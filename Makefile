@@ -3,7 +3,7 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard test/*/go.mod bench/*/*/go.mod))
 
 # The race detector costs several times the CPU, so `make test` keeps it for our own concurrency.
 RACE := ./converge ./converge/internal/fence ./converge/internal/watch ./apply/... ./poll/... ./settletest/... ./internal/remote/... \
-	./internal/checker/check/proxy ./internal/checker/top/audit ./internal/checker/top/live \
+	./internal/kube/apitap ./internal/checker/check/proxy ./internal/checker/top/audit ./internal/checker/top/live \
 	./internal/controllers/cloudprofile/glance ./internal/controllers/cloudprofile/oci ./internal/controllers/dns/lookup
 # Packages start in the order given, so the longest come first and the short ones fill the end.
 LONGEST := ./test/system ./internal/controllers/dns ./internal/controllers/provider ./internal/controllers/guard \
