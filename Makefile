@@ -1,6 +1,9 @@
 # Every Go module of the repository. Heavy judges and rivals live in modules of their own.
 MODULES := . $(patsubst %/go.mod,%,$(wildcard test/*/go.mod bench/*/*/go.mod))
 
+# kustomize can load Go plugins, which we refuse. With cgo, that alone makes the linker keep 50 MB of unused code.
+export GOFLAGS := $(shell go env GOFLAGS) -tags=kustomize_disable_go_plugin_support
+
 # The race detector costs several times the CPU, so `make test` keeps it for our own concurrency.
 RACE := ./converge ./converge/internal/fence ./converge/internal/watch ./apply/... ./poll/... ./settletest/... ./internal/remote/... \
 	./internal/kube/apitap ./internal/checker/check/proxy ./internal/checker/top/audit ./internal/checker/top/live \
