@@ -81,8 +81,8 @@ func exposedIn(proc string, pids []int) (addresses []string) {
 			open = append(open, targets...)
 		}
 	}
-	v4, _ := fs.NetTCP()
-	v6, _ := fs.NetTCP6() // IPv6 may be off
+	v4, _ := fs.NetTCP()  //nolint:staticcheck // netlink is faster, but this is read once
+	v6, _ := fs.NetTCP6() //nolint:staticcheck // as above, and IPv6 may be off
 	for _, s := range slices.Concat(v4, v6) {
 		ours := slices.Contains(open, fmt.Sprintf("socket:[%d]", s.Inode))
 		if ours && s.St == listening && !s.LocalAddr.IsLoopback() {

@@ -30,10 +30,10 @@ func refuse(folder string, k *types.Kustomization) error {
 		return fmt.Errorf("it has Helm charts, which are refused; %w", ErrRefused)
 	}
 	paths := slices.Concat(k.Resources, k.Components, k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
-	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) {
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // kustomize still reads it
 		paths = append(paths, patch.Path)
 	}
-	for _, patch := range k.PatchesStrategicMerge {
+	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // kustomize still reads it
 		paths = append(paths, string(patch))
 	}
 	for _, replacement := range k.Replacements {
