@@ -91,7 +91,10 @@ func runTrials(b *testing.B, trials []trial) {
 		for _, t := range trials {
 			g.Go(func() error {
 				namespace := fmt.Sprint("trial-", started.Add(1))
-				r, err := check.Run(b.Context(), cluster, check.Options{Command: t.Command(namespace, t.repaired), Namespace: namespace, Manifests: samples, Only: t.only})
+				r, err := check.Run(b.Context(), cluster, check.Options{
+					Command: t.Command(namespace, t.repaired), Namespace: namespace, Manifests: samples,
+					Only: t.only, ReadyWorkloads: true,
+				})
 				if err != nil {
 					return err
 				}

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,8 +38,12 @@ func (r *run) ownWebhooks(ctx context.Context) ([]*target, error) {
 		}
 		for _, config := range list.Items {
 			t := targetOf(resource.GroupResource(), &config)
-			if managers := config.GetManagedFields(); len(managers) > 0 && r.rec.stored(t.key) != nil {
-				t.creator = managers[0].Manager
+			for _, entry := range config.GetManagedFields() {
+				if !strings.HasPrefix(entry.Manager, fieldManager) {
+					t.creator = entry.Manager
+				}
+			}
+			if t.creator != "" && r.rec.stored(t.key) != nil {
 				own = append(own, t)
 			}
 		}

@@ -21,8 +21,6 @@ var clientOperators = []Operator{
 	{"fail-open-kopf", diagnose.FailOpen, fault, "Secret", ".data.password", "fail-reads", false, kopf.under(failOpen)},
 	{"fail-open-403", diagnose.FailOpen, fault, "Secret", ".data.password", "fail-reads", false, forbiddenMeansAbsent},
 	{"no-backoff-403", diagnose.NoBackoff, fault, "ConfigMap", "", "fail-writes", false, noBackoffIfForbidden},
-
-	{Name: "retries-everything", Provocation: "none", setup: stubborn.under(withoutCache)},
 }
 
 // retryPolicy is how a client library repeats a failed request before its caller learns of it.

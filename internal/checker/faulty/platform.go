@@ -18,6 +18,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/settle/settle/internal/checker/diagnose"
@@ -47,6 +48,7 @@ var unlisted = []Operator{
 	{"children-slow", diagnose.Children, fault, "ConfigMap", ".metadata.name", "duplicates", false, childrenSlow},
 	{Name: "healthy-hashed-name", Provocation: "fail-writes", setup: healthyHashedName},
 	{Name: "healthy-backlog", setup: healthyBacklog},
+	{Name: "retries-everything", setup: stubborn.under(withoutCache)},
 }
 
 // PausedAnnotation pauses the operators "missed-resume" and "clock-paused" while it is "true" on a Widget.
@@ -110,12 +112,10 @@ func admissionJob(k *kit) error {
 	}))
 }
 
-// fightPullSecrets does not watch its ServiceAccount and filters its Widget, so only a resync brings its next pass.
+// fightPullSecrets filters out edits of its ServiceAccount and its Widget, so only a resync brings its next pass.
 func fightPullSecrets(k *kit) error {
-	b := k.filtered(predicate.GenerationChangedPredicate{})
-	if k.repaired {
-		b = b.Owns(&corev1.ServiceAccount{})
-	}
+	b := k.filtered(predicate.GenerationChangedPredicate{}).
+		Owns(&corev1.ServiceAccount{}, builder.WithPredicates(k.generationFilter()))
 	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
 		account := &corev1.ServiceAccount{ObjectMeta: childOf(w, "")}
 		own := corev1.LocalObjectReference{Name: w.Spec.SecretName}
@@ -261,7 +261,14 @@ func childrenSlow(k *kit) error {
 
 // fightWebhook keeps a webhook, which has no rules and so is never called, and resets its namespace selector.
 func fightWebhook(k *kit) error {
-	return k.widgets().Complete(k.each(func(ctx context.Context, w *Widget) error {
+	toWidget := func(_ context.Context, config client.Object) []ctrl.Request {
+		if config.GetName() != k.namespace {
+			return nil
+		}
+		return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: k.namespace, Name: "web"}}}
+	}
+	b := k.widgets().Watches(&registrationv1.ValidatingWebhookConfiguration{}, handler.EnqueueRequestsFromMapFunc(toWidget))
+	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
 		config := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}}
 		return k.ensure(ctx, config, func() {
 			if config.ResourceVersion == "" {

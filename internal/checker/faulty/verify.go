@@ -3,6 +3,7 @@ package faulty
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/settle/settle/internal/checker/diagnose"
 )
@@ -14,6 +15,8 @@ func (o Operator) Verify(findings []diagnose.Finding, repaired bool) error {
 	for _, f := range findings {
 		ours := f.Cause == o.Cause && f.Object.Kind == o.Kind && (o.Path == "" || slices.Contains(f.Paths, o.Path))
 		switch {
+		case ours && len(f.Writers) > 0 && !slices.ContainsFunc(f.Writers, isNotTheChecker):
+			return fmt.Errorf("%s is blamed on %v alone", f.Cause, f.Writers)
 		case ours && f.Severity == o.Severity && !repaired && !named:
 			named = true
 		case f.Severity == diagnose.Error || ours && repaired:
@@ -25,3 +28,5 @@ func (o Operator) Verify(findings []diagnose.Finding, repaired bool) error {
 	}
 	return nil
 }
+
+func isNotTheChecker(writer string) bool { return !strings.HasPrefix(writer, "settle-check") }
