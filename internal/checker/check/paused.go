@@ -50,8 +50,11 @@ func (r *run) awaitWork(ctx context.Context) error {
 			return err
 		}
 	}
-	// Whether the change wakes the operator is for `inputs` to judge.
-	if _, err := r.restart(ctx, diagnose.Input); err != nil {
+	if err := r.quiet(ctx); err != nil || len(r.rec.childList()) > 0 {
+		return err
+	}
+	// Whether the change wakes the operator is for `inputs` to judge. The old process may yet do the work.
+	if _, err := r.restart(ctx, diagnose.Input); err != nil || len(r.rec.childList()) > 0 {
 		return err
 	}
 	return r.awaitFirstAnswer(ctx)
