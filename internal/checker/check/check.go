@@ -164,7 +164,7 @@ func Run(ctx context.Context, cluster *localcluster.Cluster, opts Options) (_ *r
 	if err != nil && !ok {
 		return nil, errors.New(r.rec.scrub(err.Error()))
 	}
-	r.noteSetup(ctx)
+	r.noteSetup()
 	r.conclude(string(stopped))
 	r.report.Seconds = time.Since(started).Round(100 * time.Millisecond).Seconds()
 	return &r.report, nil

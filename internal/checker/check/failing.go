@@ -129,17 +129,7 @@ func (r *run) bringRequest(ctx context.Context, o *outage) error {
 		return err
 	}
 	o.restarted = o.restarted || o.injected == 0
-	r.operator.kill()
-	if err := r.releaseLocks(ctx); err != nil {
-		return err
-	}
-	if err := r.operator.start(); err != nil {
-		return err
-	}
-	_, err = r.until(ctx, r.ConnectTimeout, func() bool {
-		s := r.snapshot()
-		return s.injected > 0 || len(s.requests) > 0 && r.reopened(s)
-	})
+	_, err = r.relaunch(ctx, func() {})
 	return err
 }
 

@@ -53,20 +53,25 @@ func (r *run) restart(ctx context.Context, mode diagnose.Mode) ([]write, error) 
 	return r.restartInto(ctx, func() { r.begin(mode) })
 }
 
-// restartInto calls begin, which must start a step, while no operator runs.
-func (r *run) restartInto(ctx context.Context, begin func()) ([]write, error) {
+// relaunch replaces the operator's process, and calls between while none runs. It reports whether the new one came back.
+func (r *run) relaunch(ctx context.Context, between func()) (back bool, err error) {
 	r.operator.kill()
 	if err := r.releaseLocks(ctx); err != nil {
-		return nil, err
+		return false, err
 	}
-	begin()
+	between()
 	if err := r.operator.start(); err != nil {
-		return nil, err
+		return false, err
 	}
-	back, err := r.until(ctx, r.ConnectTimeout, func() bool {
+	return r.until(ctx, r.ConnectTimeout, func() bool {
 		s := r.snapshot()
 		return s.injected > 0 || len(s.requests) > 0 && r.reopened(s)
 	})
+}
+
+// restartInto calls begin, which must start a step, while no operator runs.
+func (r *run) restartInto(ctx context.Context, begin func()) ([]write, error) {
+	back, err := r.relaunch(ctx, begin)
 	if err != nil {
 		return nil, err
 	}

@@ -2,12 +2,11 @@ package check
 
 import (
 	"cmp"
-	"context"
 	"strings"
 )
 
 // noteSetup adds to the report what is amiss with the files or the operator's surroundings.
-func (r *run) noteSetup(context.Context) {
+func (r *run) noteSetup() {
 	for _, note := range r.Notes {
 		r.note("%s", note)
 	}
