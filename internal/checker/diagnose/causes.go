@@ -1,0 +1,9 @@
+package diagnose
+
+import (
+	"maps"
+	"slices"
+)
+
+// Causes returns every cause, sorted by name.
+func Causes() []Cause { return slices.Sorted(maps.Keys(advice)) }
