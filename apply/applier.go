@@ -75,7 +75,8 @@ func (a *Applier) Begin(target Target, owner client.Object, stored []Receipt) *S
 		s.stored[r.id()] = r
 	}
 	// Another cluster's scheme need not know the owner's type.
-	if s.ownerKind = owner.GetObjectKind().GroupVersionKind(); s.ownerKind.Kind == "" {
+	s.ownerKind = owner.GetObjectKind().GroupVersionKind()
+	if s.ownerKind.Kind == "" {
 		s.ownerKind, s.unusable = target.Client.GroupVersionKindFor(owner)
 	}
 	if a.FieldManager == "" {

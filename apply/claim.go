@@ -79,7 +79,8 @@ func (s *Set) planClaim(ctx context.Context, c *child, live client.Object, manag
 	if err != nil {
 		return nil, nil, err
 	}
-	if replicas, err = s.replicasAmong(ctx, c, content, removed, managers); err != nil || replicas.Empty() {
+	replicas, err = s.replicasAmong(ctx, c, content, removed, managers)
+	if err != nil || replicas.Empty() {
 		return entries, replicas, err
 	}
 	entries, err = fields.Claim(managers, manager, c.apiVersion(),

@@ -226,7 +226,8 @@ func (s *Set) recreate(ctx context.Context, c *child, live client.Object) (clien
 		return nil, fmt.Errorf("deleting it, to make it again: %w", err)
 	}
 	if !gone {
-		if live, err = s.readLive(ctx, c.id, c.like); live != nil || err != nil {
+		live, err = s.readLive(ctx, c.id, c.like)
+		if live != nil || err != nil {
 			return live, err
 		}
 	}

@@ -17,7 +17,8 @@ func TestThePlainReconcilerOfTheExampleWorks(t *testing.T) {
 		t.Helper()
 		settletest.Eventually(t, func() error {
 			cm := b.object(named("motd")).(*corev1.ConfigMap)
-			if b.exists(cm); cm.Data["message"] != want {
+			b.exists(cm)
+			if cm.Data["message"] != want {
 				return fmt.Errorf("want %q, got %v", want, cm.Data)
 			}
 			return nil

@@ -112,7 +112,8 @@ func digestWith(c *child, live client.Object, manager string, withCount bool) (s
 		if scalableKinds[c.id.kind] {
 			scaled = setOf(usualReplicasPath) // scaling records no manager if the count had none
 		}
-		if scaled = scaled.Difference(ours); !scaled.Empty() && !withCount {
+		scaled = scaled.Difference(ours)
+		if !scaled.Empty() && !withCount {
 			content = fields.Without(content, scaled).(map[string]any)
 		}
 		whole, _, _ := unstructured.NestedFieldNoCopy(content, c.subtree...)

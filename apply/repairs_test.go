@@ -35,7 +35,8 @@ func TestPersistentDriftIsRepairedOnceAMinuteAndStaysContested(t *testing.T) {
 			want = append(want, last+60)
 		}
 		end := want[len(want)-1] + 60
-		if want = append(want, 690); !slices.Equal(repaired, want) {
+		want = append(want, 690)
+		if !slices.Equal(repaired, want) {
 			t.Errorf("want repairs at %v, got %v", want, repaired)
 		}
 		first, last := contestedAt[0], contestedAt[len(contestedAt)-1]

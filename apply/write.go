@@ -93,7 +93,8 @@ func (s *Set) removeAdditions(ctx context.Context, c *child, live client.Object,
 		return nil, false, err
 	}
 	replicas, err := s.replicasAmong(ctx, c, content, added, managers)
-	if added = added.Difference(replicas); err != nil || added.Empty() {
+	added = added.Difference(replicas)
+	if err != nil || added.Empty() {
 		return nil, false, err
 	}
 	cleaned := objects.Like(live)

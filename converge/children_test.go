@@ -71,7 +71,8 @@ func TestOnlyACompletePassPrunes(t *testing.T) {
 	for text, reason := range map[string]string{"early": "Early", "failed list": "Failed", "failed apply": "Failed"} {
 		b.edit(site, `{"spec": {"text": %q, "pages": ["p"]}}`, text)
 		b.awaitReason(site, reason)
-		if deletes := b.Writes().Where(func(r settletest.Request) bool { return r.Verb == "delete" }); len(deletes) > 0 || len(site.Status.Receipts) != 2 {
+		deletes := b.Writes().Where(func(r settletest.Request) bool { return r.Verb == "delete" })
+		if len(deletes) > 0 || len(site.Status.Receipts) != 2 {
 			t.Fatalf("%s: want no delete and two receipts, got %v and %s", text, site.Status.Receipts, deletes)
 		}
 	}

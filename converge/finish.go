@@ -106,7 +106,8 @@ func (m *objectState) log(ctx context.Context, o outcome, err error) {
 	if o.message == m.logged {
 		return
 	}
-	switch m.logged = o.message; {
+	m.logged = o.message
+	switch {
 	case o.state == failed && err != nil:
 		log.FromContext(ctx).Error(err, "The pass failed", "reason", o.reason)
 	case o.state >= waiting:

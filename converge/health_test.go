@@ -98,7 +98,8 @@ func TestAnImmutableFieldStalls(t *testing.T) {
 	b.awaitReason(site, "Succeeded")
 	b.edit(site, `{"spec": {"text": "two"}}`)
 	want := "applying Job " + b.ns + "/job: spec.template cannot be changed, since it is immutable"
-	if got := b.awaitReason(site, "Immutable").Message; got != want || condition(site, converge.ConditionStalled).Status != "True" {
+	got := b.awaitReason(site, "Immutable").Message
+	if got != want || condition(site, converge.ConditionStalled).Status != "True" {
 		t.Errorf("want it stalled with %q, got %v", want, site.Status.Conditions)
 	}
 	b.Settle(t)

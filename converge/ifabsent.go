@@ -51,7 +51,8 @@ func (p *Pass) keepIfOnlyRead(ctx context.Context) error {
 		if id.cluster != p.cluster.Name || p.applied[id] {
 			continue
 		}
-		if in = p.childInput(in); in == nil {
+		in = p.childInput(in)
+		if in == nil {
 			continue
 		}
 		child, err := p.load(ctx, in, id.key)

@@ -34,7 +34,8 @@ type KindOption func(*declaration)
 // In declares the kind in another cluster. Reach it with [Pass.In].
 func In(c Cluster) KindOption {
 	return func(d *declaration) {
-		if d.cluster = c; c.Name == "" || c.Cluster == nil {
+		d.cluster = c
+		if c.Name == "" || c.Cluster == nil {
 			d.err = errors.New("another cluster needs a name and a cluster.Cluster")
 		}
 	}

@@ -223,7 +223,8 @@ func (loop loopCase) expectSlowed(b *bed) {
 func (b *bed) awaitLoopReports() (notes []string) {
 	b.t.Helper()
 	settletest.Eventually(b.t, func() error {
-		if notes = b.awaitEvents(converge.ConditionUnstable); !strings.Contains(strings.Join(notes, " "), "slowed") {
+		notes = b.awaitEvents(converge.ConditionUnstable)
+		if !strings.Contains(strings.Join(notes, " "), "slowed") {
 			return fmt.Errorf("no Event tells of a loop: %q", notes)
 		}
 		return nil
@@ -284,7 +285,8 @@ func reachesASlowedObject(b *bed) {
 	// A wait lasts a minute, so this leaves room for a busy machine.
 	atOnce := func(what string, fn func()) {
 		began := time.Now()
-		if fn(); time.Since(began) > 15*time.Second {
+		fn()
+		if time.Since(began) > 15*time.Second {
 			b.t.Errorf("%s took %v", what, time.Since(began))
 		}
 	}

@@ -87,7 +87,8 @@ func (p *Pass) In(c Cluster) *Pass {
 // After asks for another pass no later than d from now, even if nothing changes.
 // It holds until the next pass, which must ask again.
 func (p *Pass) After(d time.Duration) {
-	if d = max(d, time.Millisecond); p.after == 0 || d < p.after {
+	d = max(d, time.Millisecond)
+	if p.after == 0 || d < p.after {
 		p.after = d
 	}
 }

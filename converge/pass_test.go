@@ -68,7 +68,8 @@ func TestAPausedObjectIsLeftAlone(t *testing.T) {
 	b.awaitReason(site, "Succeeded")
 	b.edit(site, `{"metadata": {"annotations": {"paused": "true"}}, "spec": {"text": "two"}}`)
 	b.await(site, "Paused", func() bool { return condition(site, converge.ConditionReady).Reason == "Paused" })
-	if got := summary(site); !slices.Equal(got, []string{"Ready=Unknown Paused the object is paused", "Paused=True Paused the object is paused"}) ||
+	got := summary(site)
+	if !slices.Equal(got, []string{"Ready=Unknown Paused the object is paused", "Paused=True Paused the object is paused"}) ||
 		site.Status.ObservedGeneration != 1 {
 		t.Errorf("got %q for generation %d", got, site.Status.ObservedGeneration)
 	}

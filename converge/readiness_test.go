@@ -34,7 +34,8 @@ func (b *bed) awaitNotReady(want ...string) {
 		for _, s := range metrictest.Find(b.t, "settle_object_not_ready", "object_namespace", b.ns) {
 			got = append(got, fmt.Sprintf("%s %s %s: %v", s.Labels["kind"], s.Labels["reason"], s.Labels["object_name"], s.Value))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			return fmt.Errorf("the series differ (-want +got):\n%s", cmp.Diff(want, got))
 		}
 		return nil
@@ -76,7 +77,8 @@ func TestAnObjectHasASeriesWhileItIsNotReady(t *testing.T) {
 	for _, step := range []struct{ text, reason string }{
 		{"Worse", "Worse"}, {"", ""}, {"pending", "Pending"}, {"pause", "Paused"}, {"skip", ""}, {"Bad", "Bad"},
 	} {
-		if tell(step.text); step.reason == "" {
+		tell(step.text)
+		if step.reason == "" {
 			b.awaitNotReady(noneFailed)
 		} else {
 			b.awaitOnlyWeb(step.reason)

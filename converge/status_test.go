@@ -72,7 +72,8 @@ func TestAnErrorIsRetriedAndReportedOnce(t *testing.T) {
 	b.awaitReason(site, "Succeeded")
 	b.Settle(t)
 	b.expectCount("writes", b.Writes(), 2)
-	if events, logs := b.awaitEvents("Flaky"), strings.Count(b.Logs(), "The pass failed"); len(events) != 1 || logs != 1 || len(site.Status.Conditions) != 1 {
+	events, logs := b.awaitEvents("Flaky"), strings.Count(b.Logs(), "The pass failed")
+	if len(events) != 1 || logs != 1 || len(site.Status.Conditions) != 1 {
 		t.Errorf("want one Event, one log line and one condition; got %q, %d and %q", events, logs, summary(site))
 	}
 }
@@ -231,7 +232,8 @@ func TestEventsOfOneReasonKeepTheirNotes(t *testing.T) {
 	})
 	b.createSite(SiteSpec{})
 	settletest.Eventually(t, func() error {
-		if notes := strings.Join(b.awaitEvents("Removed"), " "); !strings.Contains(notes, "first") || !strings.Contains(notes, "second") {
+		notes := strings.Join(b.awaitEvents("Removed"), " ")
+		if !strings.Contains(notes, "first") || !strings.Contains(notes, "second") {
 			return fmt.Errorf("want both notes, got %q", notes)
 		}
 		return nil

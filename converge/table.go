@@ -83,7 +83,8 @@ func (t *Table[K, V]) publish(writer *objectState, entries map[K]V) {
 			t.set(key, append(slices.DeleteFunc(known, isOurs), tableEntry[V]{writer, value, t.revision + 1}))
 		}
 	}
-	if t.keysOf[writer] = slices.Collect(maps.Keys(entries)); len(entries) == 0 {
+	t.keysOf[writer] = slices.Collect(maps.Keys(entries))
+	if len(entries) == 0 {
 		delete(t.keysOf, writer)
 	}
 }
@@ -91,7 +92,8 @@ func (t *Table[K, V]) publish(writer *objectState, entries map[K]V) {
 // set changes a key's entries, and wakes its readers. The caller holds the lock.
 func (t *Table[K, V]) set(key K, entries []tableEntry[V]) {
 	t.revision++
-	if t.entries[key] = entries; len(entries) == 0 {
+	t.entries[key] = entries
+	if len(entries) == 0 {
 		delete(t.entries, key)
 	}
 	for _, f := range []tableFeed[K, V]{{table: t, key: key}, {table: t, all: true}} {
@@ -138,7 +140,8 @@ func (f tableFeed[K, V]) Subscribe(wake func()) (cancel func()) {
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if delete(t.readers[f], &wake); len(t.readers[f]) == 0 {
+		delete(t.readers[f], &wake)
+		if len(t.readers[f]) == 0 {
 			delete(t.readers, f)
 		}
 	}

@@ -39,7 +39,8 @@ func TestATableWakesReadersAndForgetsWriters(t *testing.T) {
 	before := b.passes.Load()
 	b.edit(first, `{"metadata": {"labels": {"team": "a"}}}`)
 	b.awaitPasses(before + 1)
-	if b.ExpectQuiet(t); b.passes.Load() != before+1 {
+	b.ExpectQuiet(t)
+	if b.passes.Load() != before+1 {
 		t.Errorf("publishing the same again ran %d passes of readers", b.passes.Load()-before-1)
 	}
 

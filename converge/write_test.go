@@ -91,7 +91,8 @@ func TestAPatchOfAProjectionSparesWhatItHides(t *testing.T) {
 	})
 	b.awaitReason(b.createSite(SiteSpec{}), "Succeeded")
 	b.expectRest()
-	if page = b.awaitPage("index", "hidden"); fmt.Sprint(page.Annotations, page.Data) != "map[hidden:x] map[text:hidden]" {
+	page = b.awaitPage("index", "hidden")
+	if fmt.Sprint(page.Annotations, page.Data) != "map[hidden:x] map[text:hidden]" {
 		t.Errorf("got %v and %v", page.Annotations, page.Data)
 	}
 }
@@ -128,7 +129,8 @@ func TestIgnoringThatAnObjectExistsIsReady(t *testing.T) {
 			})
 			b.awaitReason(b.createSite(SiteSpec{}), "Succeeded")
 			b.awaitPage("index", "theirs")
-			if b.Settle(t); name == "in the cache" {
+			b.Settle(t)
+			if name == "in the cache" {
 				b.expectRest()
 				b.expectCount("creates", b.Writes().To("configmaps"), 0)
 			}

@@ -68,7 +68,8 @@ func (p *Poller[Q, V]) loop(ctx context.Context, q Q, state *query[V], hurry <-c
 		for _, wake := range p.store(ctx, state, value, err) {
 			wake()
 		}
-		if failures++; err == nil {
+		failures++
+		if err == nil {
 			failures = 0
 		}
 		pause(ctx, delay(p.interval, failures, err), hurry)
@@ -120,7 +121,8 @@ func (p *Poller[Q, V]) store(ctx context.Context, state *query[V], value V, err 
 	sourceMetrics.countFetch(state.stats, err)
 	if err == nil {
 		state.confirmed = HasValue(state.err) && reflect.DeepEqual(state.value, value)
-		if state.disagreements++; state.confirmed || !awaited {
+		state.disagreements++
+		if state.confirmed || !awaited {
 			state.disagreements = 0
 		}
 		if state.err == nil && state.confirmed && !awaited {

@@ -177,7 +177,8 @@ func (f answer[Q, V]) Subscribe(wake func()) func() {
 	return sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if delete(state.readers, &wake); len(state.readers) == 0 {
+		delete(state.readers, &wake)
+		if len(state.readers) == 0 {
 			state.stop()
 			sourceMetrics.dropQuery(state.stats)
 			delete(p.queries, f.query)

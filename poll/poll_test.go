@@ -109,7 +109,8 @@ func (b *bed) pass(d time.Duration, woken ...string) []time.Time {
 	synctest.Wait()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if slices.Sort(b.woken); !slices.Equal(b.woken, woken) {
+	slices.Sort(b.woken)
+	if !slices.Equal(b.woken, woken) {
 		b.t.Fatalf("want %v woken, got %v", woken, b.woken)
 	}
 	fetches := b.fetches

@@ -79,7 +79,8 @@ func (b *bench) sync(name string, tags, keepLatest int, reason string) cost {
 	}()
 	settletest.Eventually(b, func() error {
 		b.must(b.cluster.Client.Get(b.Context(), client.ObjectKeyFromObject(&m), &m))
-		if ready := meta.FindStatusCondition(m.Status.Conditions, converge.ConditionReady); ready == nil || ready.Reason != reason {
+		ready := meta.FindStatusCondition(m.Status.Conditions, converge.ConditionReady)
+		if ready == nil || ready.Reason != reason {
 			return fmt.Errorf("the profile is %+v, want %s", ready, reason)
 		}
 		return nil

@@ -181,7 +181,8 @@ spec: {dnsZoneRef: {name: %s}, recordType: A, records: [{name: new-%[1]d, a: {co
 		}
 		applied := time.Now()
 		for bed.pdns.Serves(fmt.Sprintf("new-%d.%s", i, domain(0)), wire.TypeA, "192.0.2.2") != nil {
-			if time.Sleep(2 * time.Millisecond); time.Since(began) > settletest.Timeout {
+			time.Sleep(2 * time.Millisecond)
+			if time.Since(began) > settletest.Timeout {
 				b.Fatal("no answer")
 			}
 		}

@@ -29,7 +29,8 @@ func BenchmarkManyProviders(b *testing.B) {
 		var providers []api.Provider
 		for i := range manyProviders {
 			p, r := api.Infrastructure.New(), renamed(original, i)
-			if p.SetName(fmt.Sprint("copy", i)); i == 0 {
+			p.SetName(fmt.Sprint("copy", i))
+			if i == 0 {
 				p, r.Components = api.Core.New(), []byte("{apiVersion: v1, kind: ServiceAccount, metadata: {name: core}}")
 				p.SetName("cluster-api")
 			}

@@ -77,7 +77,8 @@ func TestInformationGoesToStandardOutput(t *testing.T) {
 }
 
 func TestControllerNamesAreCompleted(t *testing.T) {
-	if got := invokeWith(t.Context(), addGreeter, "", "__complete", "run", "gr"); !strings.HasPrefix(got.stdout, "greeter\t") {
+	got := invokeWith(t.Context(), addGreeter, "", "__complete", "run", "gr")
+	if !strings.HasPrefix(got.stdout, "greeter\t") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -92,7 +92,8 @@ func TestAnImportSaysWhatIsInItsWay(t *testing.T) {
 		"--glance=http://127.0.0.1":          "needs --glance-secret",
 	} {
 		got := importProfiles(t, handWritten, strings.Fields(args)...)
-		if got.expectFailure(t, message); strings.Contains(got.stderr, "s3") {
+		got.expectFailure(t, message)
+		if strings.Contains(got.stderr, "s3") {
 			t.Errorf("a credential is repeated: %s", got.stderr)
 		}
 	}
@@ -122,7 +123,8 @@ spec: {cloudProfileName: metal, provider: {workers: [{name: a, machine: {image: 
 	expectAll(t, got.stderr, "3 versions would change", "| gardenlinux 2.2.0 | not listed | preview |",
 		"| gardenlinux 1.0.0 | deprecated, expired | removed |", "| Kubernetes 1.33.6 | not listed | preview |")
 	plan := planProfiles(t, got.stdout+input).stdout
-	if expectAll(t, plan, "mirror.example.com/os:2.2.0", "version: 1.1.0"); strings.Count(plan, "gvisor") < 2 {
+	expectAll(t, plan, "mirror.example.com/os:2.2.0", "version: 1.1.0")
+	if strings.Count(plan, "gvisor") < 2 {
 		t.Errorf("the new version lacks gVisor:\n%s", plan)
 	}
 

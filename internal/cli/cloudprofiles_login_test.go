@@ -88,7 +88,8 @@ func TestWithoutAUsernameAnyOtherSecretIsIgnored(t *testing.T) {
 		"{namespace: default, name: absent, key: password}", "{namespace: default, name: absent, key: .dockerconfigjson}",
 		`{namespace: "", name: pull, key: ""}`,
 	} {
-		if got := planProfiles(t, profile("password: "+password)+pullSecret("stringData: {password: a}")); got.code != exitOK {
+		got := planProfiles(t, profile("password: "+password)+pullSecret("stringData: {password: a}"))
+		if got.code != exitOK {
 			t.Errorf("%s: %+v", password, got)
 		}
 	}

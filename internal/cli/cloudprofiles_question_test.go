@@ -51,7 +51,8 @@ func TestExplainFollowsAPolicyThroughTime(t *testing.T) {
 
 	registry.Fail(ocitest.Fault{Status: http.StatusNotFound})
 	ask(t, files, "explain", "metal", "1.1.0").succeeded(t, "is listed as preview", "has not answered", "The error is: image gardenlinux: ", "404")
-	if got := ask(t, files, "explain", "metal", "1.33.5", "--image", "kubernetes").succeeded(t); strings.Contains(got.stdout, "404") {
+	got := ask(t, files, "explain", "metal", "1.33.5", "--image", "kubernetes").succeeded(t)
+	if strings.Contains(got.stdout, "404") {
 		t.Errorf("an image's failure is laid to Kubernetes:\n%s", got.stdout)
 	}
 	registry.TakeCounts()
@@ -85,14 +86,16 @@ gardenlinux   1.9.0     expired          2001-01-01T00:00:00Z   2        dev/a,d
 gardenlinux   0.1.0     unlisted         -                      1        dev/c
 kubernetes    1.33.5    supported        -                      3        dev/a,dev/b,dev/c
 `}
-	if diff := cmp.Diff(want, ask(t, files, "versions", "metal", "--shoots"), cmp.AllowUnexported(invocation{})); diff != "" {
+	diff := cmp.Diff(want, ask(t, files, "versions", "metal", "--shoots"), cmp.AllowUnexported(invocation{}))
+	if diff != "" {
 		t.Error(diff)
 	}
 	expired := versionRow{"gardenlinux", "1.9.0", "expired", new(time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)), new(2), nil}
 	for within, rows := range map[string]int{"0s": 1, "720h": 1, "30d": 1, "40000d": 2} {
 		got := ask(t, files, "versions", "metal", "--expires-within", within, "-o", "json").succeeded(t)
 		var table versionTable
-		if err := json.Unmarshal([]byte(got.stdout), &table); err != nil || len(table.Versions) != rows ||
+		err := json.Unmarshal([]byte(got.stdout), &table)
+		if err != nil || len(table.Versions) != rows ||
 			!cmp.Equal(table.Versions[rows-1], expired) || !strings.Contains(got.stderr, "gardenlinux 0.1.0 has Shoots, but is not listed") {
 			t.Errorf("within %s: want %d rows, and got %+v (%v)", within, rows, got, err)
 		}
@@ -171,7 +174,8 @@ func checkQuestionsInCluster(t *testing.T, c *settletest.Cluster, registry *ocit
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: viewer}, subjects: [{kind: User, name: viewer}]}`)
 	t.Setenv("KUBECONFIG", c.AsUser(t, "viewer").Kubeconfig)
 	settletest.Eventually(t, func() error {
-		if got := ask(t, "", "versions", "metal"); !strings.Contains(got.stdout, "unknown\n") || !strings.Contains(got.stderr, "forbidden") {
+		got := ask(t, "", "versions", "metal")
+		if !strings.Contains(got.stdout, "unknown\n") || !strings.Contains(got.stderr, "forbidden") {
 			return fmt.Errorf("without the right to list Shoots: %+v", got)
 		}
 		return nil

@@ -88,7 +88,8 @@ spec:
 		t.Error(diff)
 	}
 	// Its own output can stand in for the live profile.
-	if got := planProfiles(t, profile+loginSecret+"---\n"+want.stdout, "-o", "diff"); got.code != exitOK || got.stdout != "" {
+	got := planProfiles(t, profile+loginSecret+"---\n"+want.stdout, "-o", "diff")
+	if got.code != exitOK || got.stdout != "" {
 		t.Errorf("against its own output: %+v", got)
 	}
 }
@@ -220,19 +221,22 @@ func TestAProjectsSecretIsSentNowhereByDefault(t *testing.T) {
 	}()
 	settletest.Eventually(t, func() error {
 		var m v1alpha1.ManagedCloudProfile
-		if err := c.Client.Get(t.Context(), client.ObjectKey{Name: "metal"}, &m); err != nil || !strings.Contains(fmt.Sprint(m.Status.Conditions), wantError) {
+		err := c.Client.Get(t.Context(), client.ObjectKey{Name: "metal"}, &m)
+		if err != nil || !strings.Contains(fmt.Sprint(m.Status.Conditions), wantError) {
 			return fmt.Errorf("the conditions are %v (%w)", m.Status.Conditions, err)
 		}
 		return nil
 	})
 	stop()
-	if <-ended; registry.Counts().Total > 0 {
+	<-ended
+	if registry.Counts().Total > 0 {
 		t.Errorf("the registry saw %+v", registry.Counts())
 	}
 
 	planProfiles(t, from("garden"), "--kubeconfig", c.Kubeconfig, "--secret-namespaces=garden-dev").expectFailure(t, "not from garden;")
 	for _, allowed := range [][]string{{"default"}, {"garden"}, {"garden-dev", "--secret-namespaces=garden-dev"}, {"garden-dev", "--secret-namespaces=*"}} {
-		if got := planProfiles(t, from(allowed[0]), append([]string{"--kubeconfig", c.Kubeconfig}, allowed[1:]...)...); got.code != exitOK {
+		got := planProfiles(t, from(allowed[0]), append([]string{"--kubeconfig", c.Kubeconfig}, allowed[1:]...)...)
+		if got.code != exitOK {
 			t.Errorf("%v: %+v", allowed, got)
 		}
 	}

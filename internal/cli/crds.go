@@ -48,7 +48,8 @@ func (a *app) crdsCommand() *cobra.Command {
 func crdYAML(controllers []controller, standIns bool) ([]byte, error) {
 	var folders []string
 	for _, c := range controllers {
-		if folders = append(folders, c.crdFolders...); c.crdFolders == nil {
+		folders = append(folders, c.crdFolders...)
+		if c.crdFolders == nil {
 			folders = append(folders, c.name)
 		}
 	}

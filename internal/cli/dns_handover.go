@@ -96,7 +96,8 @@ func (a *app) handOver(ctx context.Context, server *pdns.Client, from, to types.
 		domains = nil
 	}
 	for _, domain := range named {
-		if domain = strings.TrimSuffix(strings.ToLower(domain), "."); !slices.Contains(served[from], domain) {
+		domain = strings.TrimSuffix(strings.ToLower(domain), ".")
+		if !slices.Contains(served[from], domain) {
 			return fmt.Errorf("%s is not a zone of the cluster %s, so nothing was handed over", domain, from)
 		} else if !slices.Contains(domains, domain) {
 			domains = append(domains, domain)

@@ -170,7 +170,8 @@ func (a *app) printImportNotes(path string, file *zonefile.Zone) {
 	}
 	seen := map[string]int{}
 	for _, note := range file.Warnings {
-		if seen[note.Message]++; seen[note.Message] <= most {
+		seen[note.Message]++
+		if seen[note.Message] <= most {
 			say("warning", note)
 		}
 	}

@@ -117,7 +117,8 @@ func planZone(ctx context.Context, in planInput, server *pdns.Client, z gathered
 		}
 	}
 	var err error
-	if p.desired, err = desired.object(); err != nil || len(result.Before) == 0 {
+	p.desired, err = desired.object()
+	if err != nil || len(result.Before) == 0 {
 		return p, err
 	}
 	live := desired

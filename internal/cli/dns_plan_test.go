@@ -31,7 +31,7 @@ func TestPlanPrintsAZoneWithItsLosersAndWarnings(t *testing.T) {
 	if err := yaml.UnmarshalStrict([]byte(got.stdout), &zone); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(`example.com. 300 SOA ns1.example.net. hostmaster.example.com. 0 10800 3600 604800 3600
+	diff := cmp.Diff(`example.com. 300 SOA ns1.example.net. hostmaster.example.com. 0 10800 3600 604800 3600
 example.com. 300 A 192.0.2.10
 example.com. 300 MX 10 mail.example.net.
 example.com. 300 NS ns1.example.net.
@@ -41,7 +41,8 @@ _dmarc.example.com. 300 TXT "v=DMARC1; p=reject"
 ftp.example.com.example.com. 300 CNAME www.
 www.example.com. 60 A 192.0.2.10
 www.example.com. 60 A 192.0.2.11
-`, zone.Records); diff != "" {
+`, zone.Records)
+	if diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	if len(zone.NotServed) != 2 || !strings.Contains(zone.NotServed[1], "older DNSRecordSet shop-web") ||

@@ -81,7 +81,8 @@ func TestHandoverMovesTheZonesOfOneCluster(t *testing.T) {
 		t.Errorf("for the rest: %+v", got)
 	}
 	served, err := zones.DomainsByCluster(t.Context(), rebuilt, func(string) bool { return true })
-	if diff := cmp.Diff(map[types.UID][]string{rebuilt: {"a.test", "b.test", "c.test"}, "other": {"other.test"}}, served); err != nil || diff != "" {
+	diff := cmp.Diff(map[types.UID][]string{rebuilt: {"a.test", "b.test", "c.test"}, "other": {"other.test"}}, served)
+	if err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }

@@ -40,7 +40,8 @@ func (a *app) newPlanInput(ctx context.Context, docs []manifest.Document, cluste
 	for _, p := range a.planners {
 		kinds = append(kinds, p.addToScheme)
 	}
-	if in.scheme, err = schemeWith(kinds...); err != nil || !connect {
+	in.scheme, err = schemeWith(kinds...)
+	if err != nil || !connect {
 		return in, err
 	}
 	if in.config, err = cluster.load(); err != nil {

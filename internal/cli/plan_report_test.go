@@ -47,7 +47,8 @@ func shootOn(name, version string) string {
 func TestPlanTakesTheLiveStateFromTheFiles(t *testing.T) {
 	t.Parallel()
 	live := planProfiles(t, staticProfile).succeeded(t).stdout + "---\n"
-	if got := planProfiles(t, staticProfile+live, "-o", "markdown").succeeded(t, "Nothing would change."); got.stderr != "" {
+	got := planProfiles(t, staticProfile+live, "-o", "markdown").succeeded(t, "Nothing would change.")
+	if got.stderr != "" {
 		t.Errorf("against its own output it warns: %s", got.stderr)
 	}
 	byHand := strings.NewReplacer("cloudprofilesync.cobaltcore.dev/v1alpha1", "core.gardener.cloud/v1beta1",

@@ -73,7 +73,8 @@ With --images it prints the images that the providers' pods would pull, one to a
 			}
 			// Nothing is printed after a failure, since a part could pass for the whole.
 			err = write(run, cmd.Context())
-			if run.progress.Done(); err != nil {
+			run.progress.Done()
+			if err != nil {
 				return cmp.Or(cmd.Context().Err(), err)
 			}
 			text := run.out.String()

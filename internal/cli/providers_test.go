@@ -112,7 +112,8 @@ func TestNeitherAPlanNorTheLogShowsACredential(t *testing.T) {
 	for _, input := range []string{providerAlone, withPassword(t, "new-sesame"), strings.Replace(withPassword(t, "new-sesame"), "name: settings", "name: renamed", 1)} {
 		for _, args := range [][]string{nil, {"-o", "json"}, {"-o", "diff"}} {
 			got := plan(input, args...)
-			if expectHidden(fmt.Sprint("plan ", args), got.stdout+got.stderr); !strings.Contains(got.stdout, "--login=app/(hidden") {
+			expectHidden(fmt.Sprint("plan ", args), got.stdout+got.stderr)
+			if !strings.Contains(got.stdout, "--login=app/(hidden") {
 				t.Errorf("plan %v: %+v", args, got)
 			}
 		}
@@ -120,7 +121,8 @@ func TestNeitherAPlanNorTheLogShowsACredential(t *testing.T) {
 	if got := plan(withPassword(t, "new-sesame"), "-o", "diff"); !strings.Contains(got.stderr, "3 of 4") {
 		t.Errorf("a new password must change three objects: %+v", got)
 	}
-	if got := plan(providerAlone, "--show-secrets"); !strings.Contains(got.stdout, "login: app/old-sesame") || strings.Contains(got.stdout, "hidden") {
+	got := plan(providerAlone, "--show-secrets")
+	if !strings.Contains(got.stdout, "login: app/old-sesame") || strings.Contains(got.stdout, "hidden") {
 		t.Errorf("with --show-secrets: %+v", got)
 	}
 	plan(providerAlone, "--secret-namespaces=garden").expectFailure(t, "not from demo-system")

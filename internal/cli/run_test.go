@@ -35,7 +35,8 @@ func awaitGreeting(t *testing.T, c client.Client, name, want string) {
 	t.Helper()
 	var cm corev1.ConfigMap
 	settletest.Eventually(t, func() error {
-		if err := c.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: name}, &cm); err != nil || cm.Data["greeting"] != want {
+		err := c.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: name}, &cm)
+		if err != nil || cm.Data["greeting"] != want {
 			return fmt.Errorf("%s holds %v (%w), want the greeting %q", name, cm.Data, err, want)
 		}
 		return nil
@@ -60,7 +61,8 @@ func TestCommandsAgainstACluster(t *testing.T) {
 
 	t.Run("plan compares with it and changes nothing", func(t *testing.T) {
 		args := []string{"plan", "-f", "-", "-o", "diff", "--kubeconfig", c.Kubeconfig}
-		if got := invokeWith(t.Context(), addNotePlanner, noteYAML, args...); got.code != exitFindings || !strings.Contains(got.stdout, "-  text: \"1.29\"\n+  text: \"1.30\"\n") {
+		got := invokeWith(t.Context(), addNotePlanner, noteYAML, args...)
+		if got.code != exitFindings || !strings.Contains(got.stdout, "-  text: \"1.29\"\n+  text: \"1.30\"\n") {
 			t.Errorf("got %+v", got)
 		}
 		if got := invokeWith(t.Context(), addNotePlanner, strings.Replace(noteYAML, "1.30", "1.29", 1), args...); got != (invocation{stderr: "Nothing would change.\n"}) {
@@ -222,7 +224,8 @@ func TestALocalRunLeavesNothingBehind(t *testing.T) {
 			}
 
 			_ = syscall.Kill(-cmd.Process.Pid, tc.signal) // to the whole group, as a terminal does
-			if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != tc.code {
+			_ = cmd.Wait()
+			if cmd.ProcessState.ExitCode() != tc.code {
 				text, _ := os.ReadFile(log.Name())
 				t.Errorf("%v, want exit code %d:\n%s", cmd.ProcessState, tc.code, text)
 			}

@@ -133,7 +133,8 @@ func (w *world) resume() string {
 
 func (w *world) moveWindow() string {
 	offset, keep := oneOf(w, 0, 0, 0, 1, 2, 9), oneOf(w, -1, 0, 1, 2, 4)
-	if source := w.update().Source; w.glance {
+	source := w.update().Source
+	if w.glance {
 		source.Glance.VersionOffset, source.Glance.KeepLatest = offset, keep
 	} else {
 		source.OCI.VersionOffset, source.OCI.KeepLatest = offset, keep

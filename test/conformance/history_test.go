@@ -163,7 +163,8 @@ func (h *history) checkDates(out *render.Output) {
 		switch pin := h.base.pin; {
 		case ref.ImageName != synced:
 		case pin != nil && pin.Version == ref.Version && pin.ExpirationDate != nil:
-			if delete(h.dates, ref); h.pausedUpdates() == 0 && !v.ExpirationDate.Equal(pin.ExpirationDate) {
+			delete(h.dates, ref)
+			if h.pausedUpdates() == 0 && !v.ExpirationDate.Equal(pin.ExpirationDate) {
 				h.fatalf("%s does not have the base's date", describe(v))
 			}
 		case v.Classification == nil || *v.Classification != gardenv1beta1.ClassificationDeprecated:

@@ -124,7 +124,8 @@ func (l *landscape) classifyInBase() string {
 	}
 	v := l.handWritten(name)
 	if image == kubernetes {
-		if l.baseKubernetes = &v; name == slices.MaxFunc(l.listed(image), compareVersions) {
+		l.baseKubernetes = &v
+		if name == slices.MaxFunc(l.listed(image), compareVersions) {
 			v.ExpirationDate, v.Lifecycle = nil, nil // Gardener refuses that
 		}
 		return fmt.Sprintf("the base has Kubernetes %s as %s", name, state(&v))

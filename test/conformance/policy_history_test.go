@@ -207,7 +207,8 @@ func (l *landscape) plan() string {
 	additions := func() int { return l.seen["additions"] + l.seen["expired and a preview again"] }
 	passes, added := l.seen["passes"], additions()
 	l.waitUntil(l.someTime())
-	if passes = l.seen["passes"] - passes; additions() > added {
+	passes = l.seen["passes"] - passes
+	if additions() > added {
 		return "time has passed"
 	}
 	l.checkForecast(start.Live, forecast.Transitions)

@@ -239,7 +239,8 @@ func (t tenants) strands(shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudPr
 	}
 	for !date.IsZero() && stays() {
 		before := running(shoot, image)
-		if shoot = t.force(shoot, spec, image, date); slices.Equal(before, running(shoot, image)) {
+		shoot = t.force(shoot, spec, image, date)
+		if slices.Equal(before, running(shoot, image)) {
 			return true
 		}
 	}

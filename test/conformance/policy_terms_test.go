@@ -264,7 +264,8 @@ func (v *verdict) isLastTarget(name string, date time.Time) bool {
 			if v.strands(shoot, spec, v.image, own) {
 				continue
 			}
-			if entriesOf(spec, v.image)[name].ExpirationDate = new(metav1.NewTime(date)); v.strands(shoot, spec, v.image, own) {
+			entriesOf(spec, v.image)[name].ExpirationDate = new(metav1.NewTime(date))
+			if v.strands(shoot, spec, v.image, own) {
 				return true
 			}
 		}
@@ -335,7 +336,8 @@ func (v *verdict) wayUp(shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudPro
 				spec = v.expiring(spec, name, v.now.Add(-time.Second))
 			}
 		}
-		if shoot = v.force(shoot, spec, v.image, v.now); slices.Equal(at, running(shoot, v.image)) {
+		shoot = v.force(shoot, spec, v.image, v.now)
+		if slices.Equal(at, running(shoot, v.image)) {
 			return at
 		}
 	}

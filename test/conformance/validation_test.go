@@ -181,13 +181,15 @@ func TestTheOfflineRulesRefuseNothingThatGardenerAccepts(t *testing.T) {
 			if first.field != "" {
 				continue
 			}
-			if ours := refusedFields(&profiles[j].Spec, &profiles[i].Spec); ours != nil && judge.ValidateUpdate(profiles[i], profiles[j]) == nil {
+			ours := refusedFields(&profiles[j].Spec, &profiles[i].Spec)
+			if ours != nil && judge.ValidateUpdate(profiles[i], profiles[j]) == nil {
 				t.Errorf("from %+v to %+v: only we refuse %q", first, second, ours)
 			}
 		}
 	}
 	higher, lower := profiles[len(specEdits)], editedProfile()
-	if ours := refusedFields(&lower.Spec, &higher.Spec); !slices.Equal(ours, []string{"limits.maxNodesTotal"}) || judge.ValidateUpdate(higher, lower) == nil {
+	ours := refusedFields(&lower.Spec, &higher.Spec)
+	if !slices.Equal(ours, []string{"limits.maxNodesTotal"}) || judge.ValidateUpdate(higher, lower) == nil {
 		t.Errorf("of a lower limit we refuse %q, and Gardener says: %v", ours, judge.ValidateUpdate(higher, lower))
 	}
 }

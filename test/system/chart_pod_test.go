@@ -81,12 +81,13 @@ controllers:
 			got[name] = append(got[name], v.Name)
 		}
 	}
-	if diff := cmp.Diff(map[string][]string{
+	diff := cmp.Diff(map[string][]string{
 		"guards":         {"CONTAINER_MEMORY_LIMIT"},
 		"cloud-profiles": nil,
 		"dns-agent":      nil,
 		"providers":      {"GOMEMLIMIT", "CONTAINER_MEMORY_LIMIT"},
-	}, got); diff != "" {
+	}, got)
+	if diff != "" {
 		t.Errorf("the variables (-want +got):\n%s", diff)
 	}
 }

@@ -55,7 +55,8 @@ func TestTheChartRendersWhatIsEnabled(t *testing.T) {
 		counts := map[string]int{}
 		for _, doc := range docs {
 			counts[doc.GVK.Kind]++
-			if obj, _ := doc.Unstructured(); doc.GVK.Kind == "CustomResourceDefinition" {
+			obj, _ := doc.Unstructured()
+			if doc.GVK.Kind == "CustomResourceDefinition" {
 				must(t, equal(doc.Name+" under Argo CD", obj.GetAnnotations()["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false"))
 			}
 		}
@@ -106,7 +107,8 @@ func installWithoutGarden(t *testing.T, c *settletest.Cluster) {
 		"--set", "image.repository=registry.example.com/settle,controllers.cloud-profiles.enabled=true")
 	var deployment appsv1.Deployment
 	must(t, c.Client.Get(t.Context(), client.ObjectKey{Namespace: releaseNamespace, Name: release + "-cloud-profiles"}, &deployment))
-	if args := deployment.Spec.Template.Spec.Containers[0].Args; !slices.Contains(args, "--secret-namespaces="+releaseNamespace) {
+	args := deployment.Spec.Template.Spec.Containers[0].Args
+	if !slices.Contains(args, "--secret-namespaces="+releaseNamespace) {
 		t.Errorf("the arguments are %q", args)
 	}
 }

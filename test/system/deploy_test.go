@@ -62,7 +62,8 @@ func expectPodsAdmitted(w *world) {
 		must(w.t, w.shared.Client.Create(w.t.Context(), pod.DeepCopy(), client.DryRunAll))
 
 		pod.Spec.Containers[0].SecurityContext.Capabilities = nil
-		if err := w.shared.Client.Create(w.t.Context(), &pod, client.DryRunAll); !strings.Contains(fmt.Sprint(err), `violates PodSecurity "restricted`) {
+		err := w.shared.Client.Create(w.t.Context(), &pod, client.DryRunAll)
+		if !strings.Contains(fmt.Sprint(err), `violates PodSecurity "restricted`) {
 			w.t.Errorf("the level is not enforced: a Pod with capabilities got %v", err)
 		}
 	}
@@ -153,7 +154,8 @@ func nameForeignSecrets(w *world) {
 		w.delete(r)
 	}
 	for _, p := range w.pods {
-		if reads := p.requests().To("secrets").Where(func(r settletest.Request) bool { return r.Namespace == vault }); len(reads) > 0 {
+		reads := p.requests().To("secrets").Where(func(r settletest.Request) bool { return r.Namespace == vault })
+		if len(reads) > 0 {
 			w.t.Errorf("%s asked for the Secret:%s", p.name, reads)
 		}
 	}

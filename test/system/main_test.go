@@ -65,7 +65,8 @@ func TestMain(m *testing.M) {
 var buildSettle = sync.OnceValues(func() (string, error) {
 	binary := filepath.Join(scratch.Path, "settle")
 	args := []string{"build", "-ldflags=-w", "-o", binary}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, ok := debug.ReadBuildInfo()
+	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
 	if out, err := exec.Command("go", append(args, root+"/cmd/settle")...).CombinedOutput(); err != nil {

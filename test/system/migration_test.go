@@ -70,7 +70,8 @@ func (m migration) install(hooks bool) (survivors func() string) {
 	before := strings.Join(uids(), " ") + " "
 	return func() (kinds string) {
 		for _, now := range uids() {
-			if kind, _, _ := strings.Cut(now, "="); strings.Contains(before, now+" ") {
+			kind, _, _ := strings.Cut(now, "=")
+			if strings.Contains(before, now+" ") {
 				kinds += kind + " "
 			}
 		}

@@ -42,7 +42,8 @@ func TestThePageForMovingInLetsHelmDeleteNoCloudProfile(t *testing.T) {
 	}
 	expectWarning := func(want string) {
 		t.Helper()
-		if out := m.run(`settle plan -f first.yaml --kubeconfig "$kubeconfig" 2>&1 >plan.yaml`); !strings.Contains(out, want) {
+		out := m.run(`settle plan -f first.yaml --kubeconfig "$kubeconfig" 2>&1 >plan.yaml`)
+		if !strings.Contains(out, want) {
 			t.Fatalf("the plan must warn that %s:\n%s", want, out)
 		}
 	}

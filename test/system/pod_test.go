@@ -109,7 +109,8 @@ func (p *pod) finish(t testing.TB) {
 			t.Errorf("%s: %s", p.name, crash)
 		}
 	}
-	if text := p.log(); t.Failed() {
+	text := p.log()
+	if t.Failed() {
 		t.Logf("the end of the log of %s, after %d starts:\n%s", p.name, p.starts, text[max(0, len(text)-2000):])
 	}
 }

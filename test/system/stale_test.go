@@ -100,7 +100,8 @@ func stopPastTheLease(w *world) {
 		must(w.t, s.old.cmd.Process.Signal(syscall.SIGCONT))
 	})
 	// A renewal may have been under way at the stop. The holder shows that it did no harm.
-	if sent := s.old.requests().Where(func(r settletest.Request) bool { return !r.IsRead() && r.Resource != "leases" }); len(sent) > 0 {
+	sent := s.old.requests().Where(func(r settletest.Request) bool { return !r.IsRead() && r.Resource != "leases" })
+	if len(sent) > 0 {
 		w.t.Errorf("the resumed agent wrote:%s", sent)
 	}
 	must(w.t, equal("the Lease's holder", *w.lease(s.next).Spec.HolderIdentity, *lease.Spec.HolderIdentity))

@@ -118,7 +118,8 @@ func (u *guardUser) toggleQuota() {
 }
 
 func (u *guardUser) advanceBatch() {
-	switch u.batch = (u.batch + 1) % 3; u.batch {
+	u.batch = (u.batch + 1) % 3
+	switch u.batch {
 	case present:
 		u.addPool(west, "batch", "metadata: {finalizers: [hypershift.openshift.io/finalizer]}")
 	case leaving:
@@ -137,7 +138,8 @@ func (u *guardUser) batchMembersMatch() (err error) {
 }
 
 func (u *guardUser) toggleRestored() {
-	if u.hasRestored = !u.hasRestored; u.hasRestored {
+	u.hasRestored = !u.hasRestored
+	if u.hasRestored {
 		u.add(guardtest.With(restored.HostedCluster(), "spec: {infraID: null, clusterID: null}"), restored.ControlPlane())
 	} else {
 		u.delete(u.refTo(restored.ControlPlane()))

@@ -109,7 +109,8 @@ func (u *profileUser) upload() {
 }
 
 func (u *profileUser) toggleSpare() {
-	if u.hasSpare = !u.hasSpare; u.hasSpare {
+	u.hasSpare = !u.hasSpare
+	if u.hasSpare {
 		u.createProfile("spare", u.ociSource(garden))
 	} else {
 		u.delete(u.managed("spare"))

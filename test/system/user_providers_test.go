@@ -131,7 +131,8 @@ func (u *providerUser) edits() []func() {
 }
 
 func (u *providerUser) toggleAddon() {
-	if u.hasAddon = !u.hasAddon; u.hasAddon {
+	u.hasAddon = !u.hasAddon
+	if u.hasAddon {
 		u.create(u.provider(providerv1.Addon), `spec: {version: v0.1.0, fetchConfig: {oci: "http://%s/addon"}}`, u.releases.Host)
 	} else {
 		u.delete(u.provider(providerv1.Addon))
@@ -194,7 +195,8 @@ func (u *providerUser) harm() error {
 // rollOut plays the Deployment controller for the provider.
 func (w *world) rollOut() error {
 	var d appsv1.Deployment
-	if err := w.ref("Deployment", capiNamespace, "manager").read(&d); err != nil || d.Status.ObservedGeneration == d.Generation {
+	err := w.ref("Deployment", capiNamespace, "manager").read(&d)
+	if err != nil || d.Status.ObservedGeneration == d.Generation {
 		return client.IgnoreNotFound(err)
 	}
 	return w.tenant.Client.Status().Patch(w.t.Context(), &d, client.RawPatch(types.MergePatchType, guardtest.JSON(

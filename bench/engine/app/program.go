@@ -134,7 +134,8 @@ func (p *Program) Reconciled(a *App) {
 	p.stats.Busy = time.Now()
 	if key := client.ObjectKeyFromObject(a); p.seen[key] != p.round {
 		p.seen[key] = p.round
-		if p.stats.Apps++; p.stats.Apps == len(p.seen) {
+		p.stats.Apps++
+		if p.stats.Apps == len(p.seen) {
 			p.progress.Broadcast()
 		}
 	}
@@ -179,8 +180,10 @@ func (c counter) RoundTrip(req *http.Request) (*http.Response, error) {
 	c.program.mu.Lock()
 	defer c.program.mu.Unlock()
 	stats, query := &c.program.stats, req.URL.Query()
-	if stats.Busy = time.Now(); !query.Has("watch") && !strings.Contains(req.URL.Path, "/events") {
-		if stats.Requests++; req.Method != http.MethodGet && !query.Has("dryRun") {
+	stats.Busy = time.Now()
+	if !query.Has("watch") && !strings.Contains(req.URL.Path, "/events") {
+		stats.Requests++
+		if req.Method != http.MethodGet && !query.Has("dryRun") {
 			stats.Writes, stats.Wrote = stats.Writes+1, stats.Busy
 		}
 	}

@@ -46,7 +46,8 @@ func For(mgr manager.Manager, clusters ...cluster.Cluster) (*Fence, error) {
 	var f *Fence
 	var isNew bool
 	err := inspect.Election(mgr, func(lock *resourcelock.Interface, started bool) error {
-		if f = Of(mgr); f == nil || f.home != mgr.GetHTTPClient() { // a manager can be another's second cluster
+		f = Of(mgr)
+		if f == nil || f.home != mgr.GetHTTPClient() { // a manager can be another's second cluster
 			if started && *lock != nil {
 				return errors.New("a manager that stands for election must get its first controller before it starts")
 			}

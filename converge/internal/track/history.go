@@ -133,7 +133,8 @@ func (h *history) addWrite(w Write) (progress bool) {
 
 // addRepair comes after all of a pass's writes, since a later one, such as the status, would hide it.
 func (h *history) addRepair(w Write) {
-	if at := (ref{w.Source, w.Key}); w.Undone {
+	at := ref{w.Source, w.Key}
+	if w.Undone {
 		state := h.written[at]
 		state.repairs++
 		h.written[at] = state
@@ -165,7 +166,8 @@ func (h *history) total() int {
 func (h *history) excessive(now time.Time) bool {
 	var recent, undone int
 	for _, r := range h.rounds {
-		if undone += r.undone; now.Sub(r.at) <= slowWindow {
+		undone += r.undone
+		if now.Sub(r.at) <= slowWindow {
 			recent += r.writes
 		}
 	}

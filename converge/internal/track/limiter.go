@@ -78,7 +78,8 @@ func (l *limiter) admit(last view, due, confirm bool, now time.Time) (pace Pace,
 	if l.streak == nil {
 		return Pace{Repeating: l.active(now)}, 0
 	}
-	if l.changed = nil; due {
+	l.changed = nil
+	if due {
 		l.observe(last.changes(), now)
 	}
 	switch {
@@ -175,7 +176,8 @@ func (l *limiter) endWait(now time.Time) Pace {
 		answered = answered || c.held && c.lastChange.After(l.heldSince)
 		c.unprompted = 0
 	}
-	if l.calmWaits++; answered && !l.wroteNothing {
+	l.calmWaits++
+	if answered && !l.wroteNothing {
 		l.calmWaits = 0
 	}
 	if l.calmWaits == 2 {

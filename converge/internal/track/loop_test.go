@@ -134,7 +134,8 @@ func (p *fleetPass) set(k *kind, name, status string) {
 		return
 	}
 	p.writes[p.name] = append(p.writes[p.name], p.now)
-	if p.conflict = k.server[name].revision != o.revision; p.conflict {
+	p.conflict = k.server[name].revision != o.revision
+	if p.conflict {
 		p.run.Sent(track.Write{})
 		return
 	}
@@ -294,7 +295,8 @@ func (f *fleet) follows(gap func() time.Duration) (worst *time.Duration) {
 	f.reconcile = func(p *fleetPass, name string) {
 		if name == "a" {
 			value := p.get(f.inputs, "real").spec
-			if p.set(f.children, "copy", strconv.Itoa(value)); !p.conflict {
+			p.set(f.children, "copy", strconv.Itoa(value))
+			if !p.conflict {
 				seen, unseen = value, slices.Delete(unseen, 0, value-seen)
 			}
 		}
@@ -316,7 +318,8 @@ func TestRealWorkIsNeitherSlowedNorReported(t *testing.T) {
 			f.answersChildren(tick, 2)
 			f.reconcile = only(func(p *fleetPass) { p.set(f.parents, "a", strconv.Itoa(p.get(f.children, "copy").spec)) })
 			worst := f.follows(func() time.Duration { return gap(f) })
-			if f.runFor(5 * time.Minute); f.slowed["a"] || *worst > 5*time.Second {
+			f.runFor(5 * time.Minute)
+			if f.slowed["a"] || *worst > 5*time.Second {
 				return fmt.Errorf("slowed: %t; a change waited for %v", f.slowed["a"], *worst)
 			}
 			return nil
@@ -335,7 +338,8 @@ func TestOneRepairAmidRealWorkIsNoLoop(t *testing.T) {
 		f.reconcile = only(func(p *fleetPass) { p.set(f.members, "default", "ours") })
 		f.follows(fixed(7 * time.Second))
 		f.soon(at, func() { f.change(f.members, "default", "person", func(o *object) { o.status = "theirs" }) })
-		if f.runFor(at + 20*time.Second); f.slowed["a"] || f.members.server["default"].status != "ours" {
+		f.runFor(at + 20*time.Second)
+		if f.slowed["a"] || f.members.server["default"].status != "ours" {
 			t.Errorf("undone after %v: slowed: %t; it holds %q", at, f.slowed["a"], f.members.server["default"].status)
 		}
 	}
@@ -358,7 +362,8 @@ func TestARolloutThatWaitsForEachStepIsNoLoop(t *testing.T) {
 				p.set(f.children, childName("a", min(n, steps-1)), "new")
 				p.set(f.parents, "a", strconv.Itoa(n))
 			})
-			if f.runFor(40 * time.Second); f.slowed["a"] || f.parents.server["a"].status != strconv.Itoa(steps) {
+			f.runFor(40 * time.Second)
+			if f.slowed["a"] || f.parents.server["a"].status != strconv.Itoa(steps) {
 				return fmt.Errorf("slowed: %t; %s steps are done", f.slowed["a"], f.parents.server["a"].status)
 			}
 			return nil
@@ -372,7 +377,8 @@ func TestASlowedObjectStillFollowsRealChanges(t *testing.T) {
 			setUp(f)
 			start := 100 * time.Second
 			worst := f.follows(func() time.Duration { return max(start-f.elapsed(), 500*time.Millisecond) })
-			if f.runFor(3 * time.Minute); *worst > 5*time.Second {
+			f.runFor(3 * time.Minute)
+			if *worst > 5*time.Second {
 				return fmt.Errorf("a change waited for %v", *worst)
 			}
 			return nil
@@ -388,7 +394,8 @@ func TestAnEditReachesASlowedObjectAtOnce(t *testing.T) {
 			f.change(f.parents, "a", "person", func(o *object) { o.spec = 7 })
 			f.parents.catchUp()
 			f.edited["a"] = true
-			if f.runFor(200 * time.Millisecond); f.edited["a"] {
+			f.runFor(200 * time.Millisecond)
+			if f.edited["a"] {
 				return fmt.Errorf("the edit at %v has had no pass", f.elapsed())
 			}
 			return nil
@@ -403,7 +410,8 @@ func TestAnInputThatWasHeldIsFollowedOnceItChangesByItself(t *testing.T) {
 		f.answer = func(*kind, object) {}
 		f.every(fixed(500*time.Millisecond), func() { f.change(f.inputs, "in", "other", func(o *object) { o.spec++ }) })
 		before := f.members.server["out"].status
-		if f.runFor(5 * time.Second); !f.slowed["a"] || f.members.server["out"].status == before {
+		f.runFor(5 * time.Second)
+		if !f.slowed["a"] || f.members.server["out"].status == before {
 			return fmt.Errorf("slowed: %t; the output is still %s", f.slowed["a"], before)
 		}
 		return nil
@@ -424,7 +432,8 @@ func TestARealChangeOfASlowedObjectIsTriedAgainAfterAFailure(t *testing.T) {
 		})
 		f.runFor(20 * time.Second)
 		f.change(f.inputs, "real", "person", func(o *object) { o.spec = 1 })
-		if f.runFor(5 * time.Second); !f.slowed["a"] || f.children.server["copy"].status != "1" {
+		f.runFor(5 * time.Second)
+		if !f.slowed["a"] || f.children.server["copy"].status != "1" {
 			return fmt.Errorf("slowed: %t; the copy is %q", f.slowed["a"], f.children.server["copy"].status)
 		}
 		return nil

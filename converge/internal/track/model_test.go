@@ -74,7 +74,8 @@ type pass struct {
 
 // race is what happens between a read and its return.
 func (p *pass) race(k *kind) {
-	if p.stir(); p.stormy && p.IntN(6) == 0 {
+	p.stir()
+	if p.stormy && p.IntN(6) == 0 {
 		p.meddle(k)
 		k.catchUp()
 	}

@@ -139,13 +139,15 @@ func (s *schedule) checkSilence() {
 	}
 	for _, k := range s.kinds() {
 		for _, name := range slices.Sorted(maps.Keys(k.server)) {
-			if o := k.server[name]; k.projected {
+			o := k.server[name]
+			if k.projected {
 				o.noise++
 				k.put(o)
 			}
 		}
 	}
-	if s.calm(); s.passes > 0 {
+	s.calm()
+	if s.passes > 0 {
 		s.failf("%d passes although nothing changed", s.passes)
 	}
 	if got, want := len(s.tracker.Keys()), len(s.parents.server); got != want {

@@ -27,10 +27,12 @@ func (r objectReaders) add(at ref, rec *record) {
 
 func (r objectReaders) remove(at ref, rec *record) {
 	set := r[at]
-	if delete(set.more, rec); set.one == rec {
+	delete(set.more, rec)
+	if set.one == rec {
 		set.one = nil
 	}
-	if r[at] = set; set.one == nil && len(set.more) == 0 {
+	r[at] = set
+	if set.one == nil && len(set.more) == 0 {
 		delete(r, at)
 	}
 }

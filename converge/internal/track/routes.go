@@ -41,7 +41,8 @@ func (r routes) add(rt *route) {
 
 func (r routes) remove(list []*route) {
 	for _, rt := range list {
-		if delete(r[rt.at], rt); len(r[rt.at]) == 0 {
+		delete(r[rt.at], rt)
+		if len(r[rt.at]) == 0 {
 			delete(r, rt.at)
 		}
 	}

@@ -121,7 +121,8 @@ func TestTheReadersOfOneObjectComeAndGoInAnyOrder(t *testing.T) {
 	for range 200 {
 		name := string(rune('a' + w.IntN(4)))
 		p := &pass{world: w, run: w.tracker.Decide(keyOf(name)).Run}
-		if reading[name] = w.IntN(2) == 0; reading[name] {
+		reading[name] = w.IntN(2) == 0
+		if reading[name] {
 			p.get(w.inputs, "0")
 		}
 		if w.IntN(4) == 0 {

@@ -80,7 +80,8 @@ func (k *kind) Writer(key track.Key) string { return k.cache[key.Name].writer }
 
 func (k *kind) put(o object) object {
 	k.world.revision++
-	if o.revision = k.world.revision; !o.exists() {
+	o.revision = k.world.revision
+	if !o.exists() {
 		o.uid = o.revision
 	}
 	k.server[o.name], k.unseen = o, append(k.unseen, o)
@@ -97,7 +98,8 @@ func (k *kind) remove(name string) {
 
 func (k *kind) store(o object) {
 	k.unsent = append(k.unsent, [2]object{k.cache[o.name], o})
-	if k.cache[o.name] = o; !o.exists() {
+	k.cache[o.name] = o
+	if !o.exists() {
 		delete(k.cache, o.name)
 	}
 }

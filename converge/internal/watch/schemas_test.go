@@ -19,7 +19,8 @@ func TestACachedCRDKeepsEqualPartsOnce(t *testing.T) {
 	if !reflect.DeepEqual(crd, before) {
 		t.Errorf("got %v, want %v", crd, before)
 	}
-	if spec := crd.Object["spec"].(map[string]any); reflect.ValueOf(spec["a"]).Pointer() != reflect.ValueOf(spec["b"]).Pointer() {
+	spec := crd.Object["spec"].(map[string]any)
+	if reflect.ValueOf(spec["a"]).Pointer() != reflect.ValueOf(spec["b"]).Pointer() {
 		t.Error("two equal parts are kept apart")
 	}
 }

@@ -68,7 +68,8 @@ func Join(ctx context.Context, cl cluster.Cluster, spec Spec, sub *Subscriber) *
 		defer shared.Unlock()
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if delete(w.subscribers, sub); len(w.subscribers) == 0 {
+		delete(w.subscribers, sub)
+		if len(w.subscribers) == 0 {
 			w.stop()
 			delete(shared.watches, id)
 		}

@@ -36,7 +36,8 @@ func (w *Watch) addIndexes(ctx context.Context, c cache.Cache) error {
 		for name, values := range sub.Indexes {
 			// A cache may have it from another subscriber, even of a watch that has
 			// ended. client-go has no error value for that.
-			if err := c.IndexField(ctx, w.cached(), name, values); err != nil && !strings.Contains(err.Error(), "indexer conflict") {
+			err := c.IndexField(ctx, w.cached(), name, values)
+			if err != nil && !strings.Contains(err.Error(), "indexer conflict") {
 				return fmt.Errorf("adding index %s: %w", name, err)
 			}
 		}
@@ -99,7 +100,8 @@ func (w *Watch) dispatch(states ...client.Object) {
 	if len(states) == 1 || states[0].GetResourceVersion() != last.GetResourceVersion() {
 		w.latest[w.streamOf(key)] = last.GetResourceVersion() // not the highest so far, which a restore may have undone
 	}
-	if held := w.contents[key]; held != nil && (len(states) == 1 || held.GetUID() != last.GetUID() ||
+	held := w.contents[key]
+	if held != nil && (len(states) == 1 || held.GetUID() != last.GetUID() ||
 		!track.AtLeast(held.GetResourceVersion(), last.GetResourceVersion())) {
 		delete(w.contents, key)
 	}

@@ -179,7 +179,8 @@ func passesRun(t *testing.T) float64 {
 	must(t, err)
 	for _, family := range families {
 		for _, m := range family.GetMetric() {
-			if l := m.GetLabel(); family.GetName() == "settle_passes_total" && l[0].GetValue() == cloudprofile.Name && l[1].GetValue() == "run" {
+			l := m.GetLabel()
+			if family.GetName() == "settle_passes_total" && l[0].GetValue() == cloudprofile.Name && l[1].GetValue() == "run" {
 				return m.GetCounter().GetValue()
 			}
 		}

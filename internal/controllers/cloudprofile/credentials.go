@@ -123,7 +123,8 @@ func (s *secretEdits) count(ref v1alpha1.SecretReference, value string) int {
 	defer s.mu.Unlock()
 	now := editedValue{hash: sha256.Sum256([]byte(value))}
 	before, known := s.seen[ref]
-	if now.edits = before.edits; known && before.hash != now.hash {
+	now.edits = before.edits
+	if known && before.hash != now.hash {
 		now.edits++
 	}
 	s.seen[ref] = now

@@ -47,7 +47,8 @@ func (b *bed) expectReleased(because string) {
 	eventually(b, "an Event says "+because, true, func() bool {
 		return strings.Contains(b.events(), "Released: CloudProfile "+b.name+" stays, with no owner, because "+because)
 	})
-	if profile := b.profile(); profile.Name == "" || profile.DeletionTimestamp != nil || len(profile.OwnerReferences) > 0 || profile.Labels[apply.OwnerLabel] != "" {
+	profile := b.profile()
+	if profile.Name == "" || profile.DeletionTimestamp != nil || len(profile.OwnerReferences) > 0 || profile.Labels[apply.OwnerLabel] != "" {
 		b.t.Errorf("the CloudProfile is %+v, want it kept with no owner", profile.ObjectMeta)
 	}
 }
@@ -166,7 +167,8 @@ func TestADeletionOutlastsAStaleCache(t *testing.T) {
 	b.create(m)
 	b.expectReady("1.0.0")
 	b.delete(m)
-	if b.expectGone(); b.profile().Name != "" {
+	b.expectGone()
+	if b.profile().Name != "" {
 		t.Error("the CloudProfile is still there")
 	}
 }

@@ -31,7 +31,8 @@ func (p *Planner) Explain(ctx context.Context, m *v1alpha1.ManagedCloudProfile, 
 		if p.sources.ask(ctx, in, d != nil).pending { // a rendering may go through years, so wait first
 			return poll.ErrPending
 		}
-		if d, err = p.sources.decide(ctx, in); err == nil && d.pending {
+		d, err = p.sources.decide(ctx, in)
+		if err == nil && d.pending {
 			return poll.ErrPending
 		}
 		return err

@@ -168,7 +168,8 @@ func TestARefusalInRandomOrderIsReportedOnce(t *testing.T) {
 	b.expect("ApplyFailed", "unseen7", "1.0.0", "2.0.0")
 	b.Reset()
 	eventually(b, "three more tries", true, func() bool { return len(b.Writes().To("cloudprofiles")) >= 3 })
-	if writes, events := b.Writes().To("managedcloudprofiles"), b.eventsOf("ApplyFailed"); len(writes) > 0 || len(events) != 1 {
+	writes, events := b.Writes().To("managedcloudprofiles"), b.eventsOf("ApplyFailed")
+	if len(writes) > 0 || len(events) != 1 {
 		t.Errorf("the tries caused the writes%v\nand the Events are %q", writes, events)
 	}
 }

@@ -43,7 +43,8 @@ func TestAFailingSourceRemovesNothingAndBlocksNothing(t *testing.T) {
 			registry.Fail(tc.fault)
 			b.expect("SourceFailed", "listing the tags", "1.0.0", "2.0.0") // a poll that was under way fails at a manifest
 			b.expect("SourceFailed", tc.mention, "1.0.0", "2.0.0")
-			if applied := b.condition(v1alpha1.ConditionApplied); b.managed().Status.Result != "Failed" || applied.Reason != "ApplyFailed" {
+			applied := b.condition(v1alpha1.ConditionApplied)
+			if b.managed().Status.Result != "Failed" || applied.Reason != "ApplyFailed" {
 				t.Errorf("the status is %s with %+v", b.managed().Status.Result, applied)
 			}
 			b.expectRest(requestsTo(registry))
@@ -113,7 +114,8 @@ func TestASecretOutsideTheAllowedNamespacesIsNeverRead(t *testing.T) {
 	b.create(b.metalProfile(registry.Repository(repository)))
 	b.Start(t)
 	b.expect("SecretNotAllowed", "only read from namespace default, not from "+b.name+"; move the Secret, or name its namespace in --secret-namespaces")
-	if reads := b.Reads().To("secrets").Where(func(r settletest.Request) bool { return r.Namespace != "default" }); len(reads)+registry.Counts().Total > 0 {
+	reads := b.Reads().To("secrets").Where(func(r settletest.Request) bool { return r.Namespace != "default" })
+	if len(reads)+registry.Counts().Total > 0 {
 		t.Errorf("the registry saw %+v, and the API server:%v", registry.Counts(), reads)
 	}
 }

@@ -278,7 +278,8 @@ func (b *bed) entries() string {
 func (b *bed) condition(conditionType string) metav1.Condition {
 	b.t.Helper()
 	m := b.managed()
-	if c := meta.FindStatusCondition(m.Status.Conditions, conditionType); c != nil && c.ObservedGeneration == m.Generation {
+	c := meta.FindStatusCondition(m.Status.Conditions, conditionType)
+	if c != nil && c.ObservedGeneration == m.Generation {
 		return *c
 	}
 	return metav1.Condition{}
@@ -295,7 +296,8 @@ func (b *bed) expect(reason, mention string, versions ...string) {
 		if got := b.versions(); !slices.Equal(got, versions) {
 			return fmt.Errorf("the versions are %q, want %q; Ready is %+v", got, versions, b.condition(converge.ConditionReady))
 		}
-		if ready := b.condition(converge.ConditionReady); ready.Status != status || ready.Reason != reason || !strings.Contains(ready.Message, mention) {
+		ready := b.condition(converge.ConditionReady)
+		if ready.Status != status || ready.Reason != reason || !strings.Contains(ready.Message, mention) {
 			return fmt.Errorf("Ready is %+v, want %s with %q", ready, reason, mention)
 		}
 		return nil

@@ -41,7 +41,8 @@ func (p *Planner) Prune(ctx context.Context, keep []string) (deletions []Deletio
 			if why == "" {
 				why = describeUse(p.users.Of(ctx, m.Name))
 			}
-			if d.Outcome = "its CloudProfile would stay, with nobody to update it, because " + why; why == "" {
+			d.Outcome = "its CloudProfile would stay, with nobody to update it, because " + why
+			if why == "" {
 				d.Profile, d.Outcome = live, "its CloudProfile would be deleted too"
 			}
 		}

@@ -41,7 +41,8 @@ func (r *sourceReader) askRegistry(ctx context.Context, update v1alpha1.MachineI
 		pushTimes: render.AgeSource(r.profile.Spec.GarbageCollection, update) == v1alpha1.AgeFromKeppel,
 	}
 	q.Selector = render.SelectTags(&r.profile.Spec, update, r.usage, r.capabilities)
-	if request := r.profile.Annotations[v1alpha1.RecheckAnnotation]; request != "" && request != r.profile.Status.Handled.Recheck {
+	request := r.profile.Annotations[v1alpha1.RecheckAnnotation]
+	if request != "" && request != r.profile.Status.Handled.Recheck {
 		r.rechecked = append(r.rechecked, q)
 		q.Recheck = request
 	}

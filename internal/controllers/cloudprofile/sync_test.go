@@ -46,14 +46,16 @@ func TestAProfileFollowsARealRegistry(t *testing.T) {
 	must(t, registry.PushIndex(repository, "3.0.0", ocitest.Image{}, ocitest.Image{Architecture: "amd64"}, ocitest.Image{Architecture: "arm64"}))
 	b.run(b.metalProfile(registry.Repository(repository)), "1.9.0", "1.10.0", "2.0.0+build.1")
 
-	if want := `{"version":"2.0.0+build.1","image":"mirror.example.com/os/gardenlinux:2.0.0_build.1","architecture":"arm64"}`; !strings.Contains(b.entries(), want) {
+	want := `{"version":"2.0.0+build.1","image":"mirror.example.com/os/gardenlinux:2.0.0_build.1","architecture":"arm64"}`
+	if !strings.Contains(b.entries(), want) {
 		t.Errorf("providerConfig has %s, want %s among them", b.entries(), want)
 	}
 	status := b.managed().Status
 	if want := "[{Index 1 3.0.0 source.oci.includeIndexes} {LooseVersion 1 1877.14 source.oci.looseVersions} {NotAVersion 1 latest }]"; fmt.Sprint(status.Sources[0].Skipped) != want {
 		t.Errorf("skipped %v, want %s", status.Sources[0].Skipped, want)
 	}
-	if applied := b.condition(v1alpha1.ConditionApplied); status.Result != "Succeeded" || applied.Status != metav1.ConditionTrue || applied.Reason != "Applied" {
+	applied := b.condition(v1alpha1.ConditionApplied)
+	if status.Result != "Succeeded" || applied.Status != metav1.ConditionTrue || applied.Reason != "Applied" {
 		t.Errorf("status is %s with %+v", status.Result, applied)
 	}
 	if b.profile().Labels[apply.OwnerLabel] == "" || len(b.profile().OwnerReferences) > 0 {
@@ -95,10 +97,12 @@ func TestCapabilitiesAreAtRestUnderGardenersWebhooks(t *testing.T) {
 	}}}}
 	b.run(m, "1877.4.0-again", "1877.4.0-arm", "1877.4.0-sci", "1877.4.0")
 
-	if want := `{"capabilities":{"architecture":["amd64"],"feature":["sci","usi"]},"image":"mirror.example.com/os/gardenlinux:1877.4.0-sci"}`; !strings.Contains(b.entries(), want) {
+	want := `{"capabilities":{"architecture":["amd64"],"feature":["sci","usi"]},"image":"mirror.example.com/os/gardenlinux:1877.4.0-sci"}`
+	if !strings.Contains(b.entries(), want) {
 		t.Errorf("providerConfig has %s, want %s among them", b.entries(), want)
 	}
-	if got := fmt.Sprint(b.profile().Spec.MachineImages[0].Versions[0].CapabilityFlavors); got != "[{map[architecture:[arm64]]}]" {
+	got := fmt.Sprint(b.profile().Spec.MachineImages[0].Versions[0].CapabilityFlavors)
+	if got != "[{map[architecture:[arm64]]}]" {
 		t.Errorf("the base's flavors came through the schema as %s", got)
 	}
 	b.expectRest(requestsTo(registry))
@@ -188,7 +192,8 @@ func TestTheOriginalsProfileIsTakenOverInPlace(t *testing.T) {
 	b.Start(t)
 	b.expectReady("1.0.0 deprecated dated", "1.9.0", "1.10.0+b")
 	profile := b.profile()
-	if date := profile.Spec.MachineImages[0].Versions[0].ExpirationDate; profile.UID != uid || profile.Spec.CABundle != nil || date.Year() != 2099 {
+	date := profile.Spec.MachineImages[0].Versions[0].ExpirationDate
+	if profile.UID != uid || profile.Spec.CABundle != nil || date.Year() != 2099 {
 		t.Errorf("after the takeover the UID is %s (was %s), the CA bundle %v and the date %v", profile.UID, uid, profile.Spec.CABundle, date)
 	}
 	if !strings.Contains(b.entries(), "gardenlinux:1.10.0_b") || b.managed().Status.Result != "Succeeded" {
@@ -263,7 +268,8 @@ func TestPause(t *testing.T) {
 			b.ExpectQuietFor(t, 4*quickly)
 			b.Restart(t)
 			b.ExpectQuiet(t)
-			if n := registry.Counts().Total; n > 0 || b.entries() != entries || b.profile().Spec.CABundle == nil || b.condition(v1alpha1.ConditionPaused).Status != metav1.ConditionTrue {
+			n := registry.Counts().Total
+			if n > 0 || b.entries() != entries || b.profile().Spec.CABundle == nil || b.condition(v1alpha1.ConditionPaused).Status != metav1.ConditionTrue {
 				t.Errorf("while paused: %d requests, entries %s, CA bundle %v, conditions %+v", n, b.entries(), b.profile().Spec.CABundle, b.managed().Status.Conditions)
 			}
 
@@ -312,7 +318,8 @@ func TestTheSchemaRefusesWhatCannotWork(t *testing.T) {
 	} {
 		m := b.metalProfile(oci.Repository{Registry: "localhost", Name: repository})
 		spoil(m)
-		if err := b.cluster.Client.Create(t.Context(), m, client.DryRunAll); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), want) {
+		err := b.cluster.Client.Create(t.Context(), m, client.DryRunAll)
+		if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a refusal that mentions %q", err, want)
 		}
 	}

@@ -80,7 +80,8 @@ func challengeHook(b *bed, zone *v1alpha1.DNSZone) http.HandlerFunc {
 		case r.URL.Path == "/cleanup":
 			err = b.up.Client.Delete(r.Context(), set)
 		default:
-			if err = b.up.Client.Create(r.Context(), set); err == nil {
+			err = b.up.Client.Create(r.Context(), set)
+			if err == nil {
 				await(b, b.ready(set))
 			}
 		}

@@ -25,7 +25,8 @@ func Find(obj Object, conditionType string) *metav1.Condition {
 
 // Current is [Find], but leaves out a condition about an earlier generation.
 func Current(obj Object, conditionType string) *metav1.Condition {
-	if c := Find(obj, conditionType); c != nil && (c.ObservedGeneration == 0 || c.ObservedGeneration == obj.GetGeneration()) {
+	c := Find(obj, conditionType)
+	if c != nil && (c.ObservedGeneration == 0 || c.ObservedGeneration == obj.GetGeneration()) {
 		return c
 	}
 	return nil

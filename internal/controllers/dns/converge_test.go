@@ -38,7 +38,8 @@ func TestExampleIsServedAndStaysQuiet(t *testing.T) {
 	if want := []string{"ns1.example.net", "ns2.example.net"}; !slices.Equal(zone.Status.Nameservers, want) {
 		t.Errorf("nameservers are %v, want %v", zone.Status.Nameservers, want)
 	}
-	if diff := cmp.Diff(entries(`{name: "@", soa: {mname: ns1.example.net., rname: hostmaster.example.com., refresh: 10800, retry: 3600, expire: 604800, ttl: 3600}}`), soa.Spec.Records); diff != "" {
+	diff := cmp.Diff(entries(`{name: "@", soa: {mname: ns1.example.net., rname: hostmaster.example.com., refresh: 10800, retry: 3600, expire: 604800, ttl: 3600}}`), soa.Spec.Records)
+	if diff != "" {
 		t.Errorf("the default SOA (-want +got):\n%s", diff)
 	}
 
@@ -46,7 +47,8 @@ func TestExampleIsServedAndStaysQuiet(t *testing.T) {
 	b.up.ApplyFiles(t, "../../../examples/dns-discovery")
 	discovery := &v1alpha1.DNSZoneDiscovery{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "shop"}}
 	b.eventually(b.says(b.up, discovery, v1alpha1.ConditionDiscovered, "Discovered", ""))
-	if got := discovery.Status.RecordSets; len(got) != 3 || len(got[0].Records) != 3 || !metav1.IsControlledBy(discovery, zone) || !dns.Holds(discovery, ready) {
+	got := discovery.Status.RecordSets
+	if len(got) != 3 || len(got[0].Records) != 3 || !metav1.IsControlledBy(discovery, zone) || !dns.Holds(discovery, ready) {
 		t.Errorf("the discovery is %+v", discovery)
 	}
 	b.edit(b.up, web, func() { web.Spec.Records = entries(a("api", "192.0.2.12")) })
@@ -241,7 +243,8 @@ func TestWritesPerRecordSet(t *testing.T) {
 		methods = append(methods, sent.Method)
 	}
 	// Between the two: the zone's cluster, its account, and the two pages of its ledger.
-	if want := []string{http.MethodPost, http.MethodPut, http.MethodPut, http.MethodPut, http.MethodPut, http.MethodPatch}; !slices.Equal(methods, want) {
+	want := []string{http.MethodPost, http.MethodPut, http.MethodPut, http.MethodPut, http.MethodPut, http.MethodPatch}
+	if !slices.Equal(methods, want) {
 		t.Errorf("PowerDNS got %v, want %v", methods, want)
 	}
 }
@@ -303,7 +306,8 @@ func TestOneClusterPlaysBothParts(t *testing.T) {
 	if len(sets.Items) != 6 {
 		t.Errorf("want three record sets and their copies, got %d in all", len(sets.Items))
 	}
-	if touched := b.agent.Writes().Where(func(r settletest.Request) bool { return r.Namespace == b.ns }); len(touched) > 0 {
+	touched := b.agent.Writes().Where(func(r settletest.Request) bool { return r.Namespace == b.ns })
+	if len(touched) > 0 {
 		t.Errorf("the agent wrote to originals:%s", touched)
 	}
 

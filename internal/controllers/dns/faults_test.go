@@ -84,7 +84,8 @@ func TestReplicatorIsKilledAfterEveryWrite(t *testing.T) {
 	k := &killer{process: b.replicator.Manager, recorders: []*settletest.Recorder{b.replicator.Recorder, b.replicator.shared}}
 	k.arm(t)
 	lifeOfAZone(b, func() { k.restartIfDead(t) })
-	if t.Logf("killed %d times", k.kills); k.kills < 8 {
+	t.Logf("killed %d times", k.kills)
+	if k.kills < 8 {
 		t.Error("too few kills to prove anything")
 	}
 }
@@ -109,7 +110,8 @@ func killAgentAfterEveryWrite(b *bed) {
 	})
 	k.arm(t)
 	lifeOfAZone(b, func() { k.restartIfDead(t) })
-	if t.Logf("killed %d times", k.kills); k.kills < 8 {
+	t.Logf("killed %d times", k.kills)
+	if k.kills < 8 {
 		t.Error("too few kills to prove anything")
 	}
 }
@@ -230,7 +232,8 @@ func TestSweep(t *testing.T) {
 			b.eventually(b.lacks(b.down, twin))
 		}
 		stranger.Stop(t)
-		if deletes := stranger.shared.Writes().Where(func(r settletest.Request) bool { return r.Verb == "delete" }); len(deletes) > 0 {
+		deletes := stranger.shared.Writes().Where(func(r settletest.Request) bool { return r.Verb == "delete" })
+		if len(deletes) > 0 {
 			t.Fatalf("cluster %s deleted:%s", name, deletes)
 		}
 	}

@@ -65,7 +65,8 @@ func TestRefusedRecordsDoNotHoldUpAHealthyZone(t *testing.T) {
 		b.pdns.Writes()[before:],
 		func(r pdnstest.Request) bool { return strings.Contains(r.Body, "www.") },
 	)
-	if t.Logf("the edit waited behind %d writes", ahead); ahead < 0 || ahead > 100 {
+	t.Logf("the edit waited behind %d writes", ahead)
+	if ahead < 0 || ahead > 100 {
 		t.Error("it must be among them, and behind 100 at most")
 	}
 

@@ -325,7 +325,8 @@ func TestAZoneWithoutALedgerCarriesOn(t *testing.T) {
 		b.agent.Start(b.T)
 		b.eventually(b.readyIn(b.down, zone, www, dmarc), b.lacks(b.down, old))
 		b.now(b.undeclared(b.down, zone, 0), b.serves("_dmarc.example.com", wire.TypeTXT, `"v=DMARC1; p=reject"`), b.serves("old.example.com", wire.TypeA))
-		if sent := b.recordChanges(0); len(sent) != 1 || sent[0].Method != http.MethodPatch || strings.Count(sent[0].Body, "changetype") != 2 {
+		sent := b.recordChanges(0)
+		if len(sent) != 1 || sent[0].Method != http.MethodPatch || strings.Count(sent[0].Body, "changetype") != 2 {
 			b.Errorf("want a change of _dmarc and old alone, got %v", sent)
 		}
 

@@ -181,7 +181,8 @@ func TestRecordSetsGoWithTheirZoneWithoutAReplicator(t *testing.T) {
 	set := newSet(theirs, "theirs", "A", a("www", "192.0.2.3"))
 	b.create(b.down, theirs, set)
 	b.agent.Settle(t)
-	if b.now(b.has(b.down, set)); len(set.OwnerReferences) > 0 {
+	b.now(b.has(b.down, set))
+	if len(set.OwnerReferences) > 0 {
 		t.Errorf("the owners are %v", set.OwnerReferences)
 	}
 }

@@ -62,7 +62,8 @@ func TestSpellingsAreOneName(t *testing.T) {
 	younger := newSet(zone, "a-younger", "A", a("WWW", "192.0.2.2"), a("own", "192.0.2.3"))
 	b.create(b.up, younger)
 	b.eventually(b.says(b.up, younger, ready, "NotOwner", "older DNSRecordSet www"), b.says(b.up, younger, programmed, "Pending", "records[0] (WWW)"))
-	if names := younger.Status.RecordSets; names[0].Conditions[0].Reason != "NotOwner" || names[1].Conditions[0].Reason != "Programmed" {
+	names := younger.Status.RecordSets
+	if names[0].Conditions[0].Reason != "NotOwner" || names[1].Conditions[0].Reason != "Programmed" {
 		t.Errorf("the names are %+v", names)
 	}
 	b.now(b.serves("www.example.com", wire.TypeA, "192.0.2.1"), b.serves("own.example.com", wire.TypeA, "192.0.2.3"))

@@ -31,7 +31,8 @@ func runClusterAPI(t *testing.T, kubeconfig string) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if _ = cmd.Wait(); t.Failed() {
+		_ = cmd.Wait()
+		if t.Failed() {
 			t.Logf("the end of Cluster API's log:\n%s", log.String()[max(log.Len()-8000, 0):])
 		}
 	})

@@ -16,7 +16,8 @@ import (
 func (w *world) settle(as *settletest.Cluster, exit int, stdin string, args ...string) (stdout, stderr string) {
 	w.t.Helper()
 	var out, errOut strings.Builder
-	if code := cli.Run(w.t.Context(), append(args, "--kubeconfig", as.Kubeconfig), strings.NewReader(stdin), &out, &errOut); code != exit {
+	code := cli.Run(w.t.Context(), append(args, "--kubeconfig", as.Kubeconfig), strings.NewReader(stdin), &out, &errOut)
+	if code != exit {
 		w.t.Fatalf("settle %s: exit code %d, want %d\n%s%s", strings.Join(args, " "), code, exit, &out, &errOut)
 	}
 	return out.String(), errOut.String()

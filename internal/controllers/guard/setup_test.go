@@ -17,7 +17,8 @@ type flakyMapper struct {
 }
 
 func (m *flakyMapper) RESTMapping(schema.GroupKind, ...string) (*meta.RESTMapping, error) {
-	if m.calls++; m.calls <= 2 {
+	m.calls++
+	if m.calls <= 2 {
 		return nil, errors.New("connection reset")
 	}
 	return &meta.RESTMapping{}, m.answer

@@ -175,7 +175,8 @@ func (b *bed) expectKept(objs ...client.Object) {
 	b.Helper()
 	for _, obj := range objs {
 		now := obj.DeepCopyObject().(client.Object)
-		if err := b.c.Client.Get(b.Context(), client.ObjectKeyFromObject(obj), now); err != nil || now.GetUID() != obj.GetUID() || now.GetDeletionTimestamp() != nil {
+		err := b.c.Client.Get(b.Context(), client.ObjectKeyFromObject(obj), now)
+		if err != nil || now.GetUID() != obj.GetUID() || now.GetDeletionTimestamp() != nil {
 			b.Errorf("%T %s was deleted (%v)", obj, obj.GetName(), err)
 		}
 	}
@@ -309,7 +310,8 @@ func (b *bed) awaitDeployment(what string, holds func(*appsv1.Deployment) bool) 
 	b.Helper()
 	settletest.Eventually(b, func() error {
 		var d appsv1.Deployment
-		if err := b.c.Client.Get(b.Context(), client.ObjectKey{Namespace: b.namespace, Name: b.deploymentName}, &d); err != nil || !holds(&d) {
+		err := b.c.Client.Get(b.Context(), client.ObjectKey{Namespace: b.namespace, Name: b.deploymentName}, &d)
+		if err != nil || !holds(&d) {
 			return fmt.Errorf("want %s; have %+v (%w)", what, d.Spec, err)
 		}
 		return nil

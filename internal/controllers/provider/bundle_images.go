@@ -77,7 +77,8 @@ func renderWithPlaceholders(in render.Inputs, unset []string) (*render.Result, e
 	for _, name := range unset {
 		in.Variables[name] = ""
 	}
-	if result, _ = render.Render(in); result == nil {
+	result, _ = render.Render(in)
+	if result == nil {
 		return nil, fmt.Errorf("%w; the Secret in spec.configSecret may have to set these variables: %s",
 			err, strings.Join(unset, ", "))
 	}

@@ -53,7 +53,8 @@ func (v clusterView) sharedCRD(ctx context.Context, c render.Component, changing
 		return s, false, err
 	}
 	s.name = c.Name
-	if s.peers, err = v.peers(); err == nil && !ours {
+	s.peers, err = v.peers()
+	if err == nil && !ours {
 		s.owner, s.abandoned, err = v.ownerOf(ctx, live, s.peers)
 	} else if last := sharedCRDsRecord.get(v.provider)[c.Name].Owner; live == nil && mayRestore(s.peers[last], c.ID) {
 		s.owner = last // or a change that was refused would get through while the CRD is missing

@@ -97,7 +97,8 @@ func (in installer) offerCRDs(ctx context.Context, crds []unstructured.Unstructu
 	maps.Copy(demands, sharedCRDsRecord.get(in.provider))
 	for _, crd := range crds {
 		its := heirsOf(crd.GetName(), peers)
-		if heirs.Insert(its...); its == nil || !in.isOurs(&crd) {
+		heirs.Insert(its...)
+		if its == nil || !in.isOurs(&crd) {
 			continue
 		}
 		demands[crd.GetName()] = crdDemand{InUse: true}

@@ -74,7 +74,8 @@ func TestUpgradeObstacle(t *testing.T) {
 		{aws("v1beta1"), core("v1.10.0", "v1.10.0", "v1beta1"), "v1beta1", "cluster-api has the contract v1beta1; upgrade it first"},
 		{aws("v1beta1"), sharing, "v1beta2", "<nil>"},
 	} {
-		if got := fmt.Sprint(upgradeObstacle(c.provider, c.contract, []api.Provider{c.provider, c.peer})); !strings.Contains(got, c.want) {
+		got := fmt.Sprint(upgradeObstacle(c.provider, c.contract, []api.Provider{c.provider, c.peer}))
+		if !strings.Contains(got, c.want) {
 			t.Errorf("%s to %s: got %s, want %s", describe(c.provider), c.provider.GetSpec().Version, got, c.want)
 		}
 	}
@@ -133,7 +134,8 @@ func TestAShippedCABundleIsSentOnlyIfNobodyInjectsOne(t *testing.T) {
 	} {
 		crd := decode[map[string]any](t, fmt.Sprintf(`{metadata: {annotations: {%s: a}}, spec: {conversion: {webhook: {clientConfig: {caBundle: %q}}}}}`, c.annotation, c.shipped))
 		(&target{Component: render.Component{ID: render.ID{GroupKind: render.CRD}}, desired: &unstructured.Unstructured{Object: crd}}).shareFields()
-		if got, _, _ := unstructured.NestedString(crd, "spec", "conversion", "webhook", "clientConfig", "caBundle"); got != c.want {
+		got, _, _ := unstructured.NestedString(crd, "spec", "conversion", "webhook", "clientConfig", "caBundle")
+		if got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

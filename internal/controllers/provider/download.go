@@ -44,7 +44,8 @@ func (r *reconciler) download(ctx context.Context, p *converge.Pass, provider ap
 	last := converge.State[lastDownload](p)
 	if !kept {
 		q.again = q.Version != "" && (q.Version == provider.GetStatus().InstalledVersion || q.Version == string(*last))
-		if got, err = r.downloads.Get(p, q); !poll.HasValue(err) {
+		got, err = r.downloads.Get(p, q)
+		if !poll.HasValue(err) {
 			return got, err
 		}
 		if cm, err = readDownload(ctx, p, provider, got.Version); err != nil {

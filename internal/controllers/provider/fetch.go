@@ -53,7 +53,8 @@ func newQuery(provider api.Provider, config clusterctl.Config, variables map[str
 	case from != nil && from.URL != "":
 		q.location = from.URL
 	default:
-		if config, err = config.WithProvidersIn(variables, q.name); err == nil {
+		config, err = config.WithProvidersIn(variables, q.name)
+		if err == nil {
 			q.location, err = config.URL(provider)
 		}
 		if err != nil {

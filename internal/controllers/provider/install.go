@@ -38,7 +38,8 @@ func (in installer) install(ctx context.Context) ([]workload, error) {
 		return nil, refusal
 	}
 	deployments, err := in.applyAll(ctx)
-	if err = errors.Join(refusal, err); err == nil && in.inventory {
+	err = errors.Join(refusal, err)
+	if err == nil && in.inventory {
 		err = in.applyInventory(ctx)
 	}
 	if err != nil {

@@ -193,7 +193,8 @@ func TestProvidersHeedTheCoresContract(t *testing.T) {
 			b.store(r)
 			b.forge.Publish(forgetest.Release{Tag: r.Version, Files: map[string]string{"metadata.yaml": series, "components.yaml": string(r.Components)}})
 		}
-		if b.provider.GetSpec().Version = version; from != nil {
+		b.provider.GetSpec().Version = version
+		if from != nil {
 			b.provider.GetSpec().FetchConfig = from
 		}
 		b.start()

@@ -60,7 +60,8 @@ func Plan(ctx context.Context, providers []api.Provider, sources client.Reader, 
 				continue
 			}
 			all[i] = planned{Preview: &previews[i], provider: given.DeepCopyObject().(api.Provider)}
-			if all[i].Err = all[i].render(ctx, sources, cluster, core, opts); isCore {
+			all[i].Err = all[i].render(ctx, sources, cluster, core, opts)
+			if isCore {
 				core = all[i].contract
 			}
 		}
@@ -237,7 +238,8 @@ func creations(result *render.Result) (changes []Change, err error) {
 func inheritState(ctx context.Context, cluster client.Client, provider api.Provider) error {
 	live := provider.ProviderKind().New()
 	if cluster != nil {
-		if err := cluster.Get(ctx, client.ObjectKeyFromObject(provider), live); !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) && err != nil {
+		err := cluster.Get(ctx, client.ObjectKeyFromObject(provider), live)
+		if !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) && err != nil {
 			return err
 		}
 	}

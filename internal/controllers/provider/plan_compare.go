@@ -64,7 +64,8 @@ func (v clusterView) change(ctx context.Context, set *apply.Set, c render.Compon
 	if err := revisions.stamp(ctx, t); err != nil {
 		return change, fmt.Errorf("the change would fail: %w", err)
 	}
-	if change.Live, change.Desired = t.live, t.desired; t.live == nil {
+	change.Live, change.Desired = t.live, t.desired
+	if t.live == nil {
 		return change, nil
 	}
 	if gainsConvertedVersion(t) {

@@ -160,7 +160,8 @@ func upgradeObstacle(provider api.Provider, contract string, peers []api.Provide
 	builtIn := kind == api.Core || provider.GetName() == "kubeadm" && (kind == api.Bootstrap || kind == api.ControlPlane)
 	from, err := version.ParseSemantic(provider.GetStatus().InstalledVersion)
 	if builtIn && err == nil && series(from).AtLeast(skipLimitSince) {
-		if to := version.MustParseSemantic(provider.GetSpec().Version); to.Major() == from.Major() && to.Minor() > from.Minor()+maxMinorSkip {
+		to := version.MustParseSemantic(provider.GetSpec().Version)
+		if to.Major() == from.Major() && to.Minor() > from.Minor()+maxMinorSkip {
 			return fmt.Errorf("it may rise by at most %d minor versions at once; go to v%d.%d first", maxMinorSkip, from.Major(), from.Minor()+maxMinorSkip)
 		}
 	}

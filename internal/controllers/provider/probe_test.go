@@ -44,7 +44,8 @@ func (b *bed) silenceWidgets() client.Object {
 	settletest.Eventually(b, func() error {
 		ctx, cancel := context.WithTimeout(b.Context(), time.Second)
 		defer cancel()
-		if err := b.c.Client.Create(ctx, b.widget("default", "probe"), client.DryRunAll); !asked.Load() {
+		err := b.c.Client.Create(ctx, b.widget("default", "probe"), client.DryRunAll)
+		if !asked.Load() {
 			return fmt.Errorf("the webhook is not in force yet (%w)", err)
 		}
 		return nil

@@ -82,7 +82,8 @@ func (t *target) stop() {
 }
 
 func replicasOf(deployment map[string]any) (count int64, set bool) {
-	if count, set, _ = unstructured.NestedInt64(deployment, "spec", "replicas"); !set {
+	count, set, _ = unstructured.NestedInt64(deployment, "spec", "replicas")
+	if !set {
 		return 1, false
 	}
 	return count, true

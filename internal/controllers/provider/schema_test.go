@@ -31,7 +31,8 @@ func TestTheSchemaRefusesContradictions(t *testing.T) {
 		`{"deployment": {"containers": [{}]}}`:        "name: Required",
 		`{"manager": {"maxConcurrentReconciles": 0}}`: "greater than or equal to 1",
 	} {
-		if err := b.c.Client.Patch(t.Context(), b.provider, mergePatch(`{"spec": `+spec+`}`), client.DryRunAll); err == nil || !strings.Contains(err.Error(), want) {
+		err := b.c.Client.Patch(t.Context(), b.provider, mergePatch(`{"spec": `+spec+`}`), client.DryRunAll)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", spec, err, want)
 		}
 	}

@@ -123,7 +123,8 @@ func TestARefusedTokenOrARateLimitIsNamed(t *testing.T) {
 	b.expectRefused(api.ConditionPreflight, api.ReasonInvalidGitHubToken, "github-token")
 	b.setVariable("github-token", "right-token\n")
 	b.becomeReady()
-	if text := fmt.Sprint(b.m.Logs(), b.provider, b.download("v0.1.0")); strings.Contains(text, "wrong-token") || strings.Contains(text, "right-token") {
+	text := fmt.Sprint(b.m.Logs(), b.provider, b.download("v0.1.0"))
+	if strings.Contains(text, "wrong-token") || strings.Contains(text, "right-token") {
 		t.Error("a token is in the log, the provider or the download")
 	}
 }

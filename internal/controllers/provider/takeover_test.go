@@ -124,9 +124,10 @@ func TestAnInstallOfTheOperatorIsTakenOverInPlace(t *testing.T) {
 	b.expectKept(append(own, before, b.download("v0.1.0"))...)
 	equal(t, "the Service", get[corev1.Service](b, "webhook").Spec, service.Spec)
 	equal(t, "aggregated rules", len(get[rbacv1.ClusterRole](b, b.name+"-manager").Rules), 1)
-	if flaps := b.m.Writes().Where(func(r settletest.Request) bool {
+	flaps := b.m.Writes().Where(func(r settletest.Request) bool {
 		return r.Subresource == "status" && strings.Contains(string(r.Body), `"False"`)
-	}); len(flaps) > 0 {
+	})
+	if len(flaps) > 0 {
 		t.Errorf("a condition was False on the way: %s", flaps)
 	}
 	b.expectQuietAcrossRestart()

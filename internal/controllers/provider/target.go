@@ -64,7 +64,8 @@ type fieldOwner struct {
 
 func (v clusterView) target(ctx context.Context, c render.Component) (_ *target, err error) {
 	t := &target{Component: c, manager: fieldManager(v.provider.ProviderKind())}
-	if t.desired, err = c.Object(); err == nil {
+	t.desired, err = c.Object()
+	if err == nil {
 		t.live, err = v.read(ctx, t.desired)
 	}
 	if err == nil {

@@ -70,7 +70,8 @@ func TestManifestIfChanged(t *testing.T) {
 			t.Errorf("%s: after a move, got %s and error %v", what, moved.Body, err)
 		}
 		r.TakeCounts()
-		if _, changed, err = client.ManifestIfChanged(t.Context(), tag, moved.Digest); err != nil || changed || r.Counts().Total != 1 {
+		_, changed, err = client.ManifestIfChanged(t.Context(), tag, moved.Digest)
+		if err != nil || changed || r.Counts().Total != 1 {
 			t.Errorf("%s: with no move, got changed=%t, %d requests and error %v", what, changed, r.Counts().Total, err)
 		}
 	}

@@ -41,14 +41,16 @@ func (c *Client) tags(ctx context.Context) ([]string, error) {
 		if visited[next.String()] {
 			return nil, errors.New("the pages lead in a circle")
 		}
-		if visited[next.String()] = true; len(visited) > maxPages {
+		visited[next.String()] = true
+		if len(visited) > maxPages {
 			return nil, fmt.Errorf("there are more than %d pages", maxPages)
 		}
 		r, err := c.do(ctx, http.MethodGet, next, "application/json", maxPageBytes)
 		if err != nil {
 			return nil, err
 		}
-		if size += len(r.body); size > maxListBytes {
+		size += len(r.body)
+		if size > maxListBytes {
 			return nil, fmt.Errorf("the pages add up to more than %s", httpx.FormatSize(maxListBytes))
 		}
 		page, err := parseTags(r.body)

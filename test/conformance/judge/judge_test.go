@@ -141,7 +141,8 @@ func TestAnUpdateHasRulesOfItsOwn(t *testing.T) {
 	if err := judge.Validate(lower); err != nil {
 		t.Error(err)
 	}
-	if err := judge.ValidateUpdate(profile(t, metal), lower); err == nil || !strings.Contains(err.Error(), "cannot be decreased") {
+	err := judge.ValidateUpdate(profile(t, metal), lower)
+	if err == nil || !strings.Contains(err.Error(), "cannot be decreased") {
 		t.Errorf("got %v, want the lower limit refused", err)
 	}
 }

@@ -56,7 +56,8 @@ func TestSecretsAreNeverPrinted(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := fmt.Sprintf("%v %+[1]v %#[1]v %[1]q %s", value, encoded); strings.Contains(got, "hush") || !strings.Contains(got, "someone") {
+			got := fmt.Sprintf("%v %+[1]v %#[1]v %[1]q %s", value, encoded)
+			if strings.Contains(got, "hush") || !strings.Contains(got, "someone") {
 				t.Errorf("got %s, want who logs in and no secret", got)
 			}
 		}

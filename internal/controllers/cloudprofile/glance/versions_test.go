@@ -58,7 +58,8 @@ func TestVersionsChoosesAmongDuplicatesInAnyOrder(t *testing.T) {
 		{ID: "a", Name: "os-2.0.0-bbb", CreatedAt: early},
 	}
 	for range 2 {
-		if diff := cmp.Diff(map[string]string{"1.2.0": "newest", "2.0.0": "b"}, glance.Filter{NamePrefix: "os-"}.Versions(images)); diff != "" {
+		diff := cmp.Diff(map[string]string{"1.2.0": "newest", "2.0.0": "b"}, glance.Filter{NamePrefix: "os-"}.Versions(images))
+		if diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 		slices.Reverse(images)

@@ -214,7 +214,8 @@ func (p *proposal) handOverMappings(image string, handedOver map[string]bool, r 
 		if handedOver[name] && get[name].Covers(have[name]) {
 			continue
 		}
-		if kept = append(kept, entry); handedOver[name] && !slices.Contains(r[keepsMapping], name) {
+		kept = append(kept, entry)
+		if handedOver[name] && !slices.Contains(r[keepsMapping], name) {
 			r.add(keepsMapping, name)
 		}
 	}

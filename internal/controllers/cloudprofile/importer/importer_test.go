@@ -66,7 +66,7 @@ status: {unknown: true}
 func TestAnImportIsTheProfileAsAPersonWouldWriteIt(t *testing.T) {
 	t.Parallel()
 	manifest, undeclared, differences := convert(t, handWritten)
-	if diff := cmp.Diff(`apiVersion: cloudprofilesync.cobaltcore.dev/v1alpha1
+	diff := cmp.Diff(`apiVersion: cloudprofilesync.cobaltcore.dev/v1alpha1
 kind: ManagedCloudProfile
 metadata:
   name: cloud
@@ -115,7 +115,8 @@ spec:
             - version: "1.10"
               urn: a:b
       none: null
-`, manifest); diff != "" {
+`, manifest)
+	if diff != "" {
 		t.Error(diff)
 	}
 	want := "app.kubernetes.io/managed-by provider.extensions.gardener.cloud/other settle.dev/owner meta.helm.sh/release-name"

@@ -88,7 +88,8 @@ func pulledFrom(locations []providerconfig.Location, source v1alpha1.OCIReposito
 			continue
 		}
 		named := v1alpha1.IroncoreMetalProvider{Registry: registry, Repository: rest[:end]}
-		if counts[named]++; counts[named] > counts[most] {
+		counts[named]++
+		if counts[named] > counts[most] {
 			most = named
 		}
 	}
@@ -117,7 +118,8 @@ func glanceArchitectures(image *v1alpha1.MachineImage, source *v1alpha1.GlanceSo
 		for _, flavor := range v.CapabilityFlavors {
 			named = append(named, flavor[constants.ArchitectureName]...)
 		}
-		if all = append(all, named...); len(named) == 0 {
+		all = append(all, named...)
+		if len(named) == 0 {
 			all = append(all, constants.ArchitectureAMD64)
 		}
 	}

@@ -113,7 +113,8 @@ func writeEnvelope(path string, e envelope) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(json.NewEncoder(temp).Encode(e), temp.Sync(), temp.Close()); err == nil {
+	err = errors.Join(json.NewEncoder(temp).Encode(e), temp.Sync(), temp.Close())
+	if err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {

@@ -116,7 +116,8 @@ func (i storedImage) tooLarge() bool {
 // parseCreated returns zero for the dates that reproducible builds use in place of a real one: the years 1, 1970 and 1980.
 func parseCreated(value string) time.Time {
 	t, err := time.Parse(time.RFC3339, value)
-	if t = t.UTC(); err != nil || t.Year() <= 1980 || t.Year() > 9999 {
+	t = t.UTC()
+	if err != nil || t.Year() <= 1980 || t.Year() > 9999 {
 		return time.Time{}
 	}
 	return t

@@ -34,7 +34,8 @@ func inOrder(ctx context.Context, n int, workers func() int, do func(i int) erro
 			continue
 		}
 		go func(i int) {
-			if errs[i] = ctx.Err(); errs[i] == nil {
+			errs[i] = ctx.Err()
+			if errs[i] == nil {
 				errs[i] = do(i)
 			}
 			ended <- errs[i]

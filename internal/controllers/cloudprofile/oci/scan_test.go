@@ -57,7 +57,8 @@ func TestScanDescribesEveryTag(t *testing.T) {
 
 	got[1].Entries[0].Architecture = "a caller's edit"
 	for _, when := range []string{"again", "after a restart"} {
-		if got, _ = b.scan(); !reflect.DeepEqual(got, want) {
+		got, _ = b.scan()
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", when, got)
 		}
 		b.restart()
@@ -180,7 +181,8 @@ func TestRandomFailuresOnlyDelay(t *testing.T) {
 	b.SetFaults(func(ocitest.Request) ocitest.Fault {
 		mu.Lock()
 		defer mu.Unlock()
-		if faults, i := []ocitest.Fault{{Status: 429}, {Status: 500}, {Status: 503}, {Cut: true}}, random.IntN(40); i < len(faults) {
+		faults, i := []ocitest.Fault{{Status: 429}, {Status: 500}, {Status: 503}, {Cut: true}}, random.IntN(40)
+		if i < len(faults) {
 			return faults[i]
 		}
 		return ocitest.Fault{}

@@ -110,7 +110,8 @@ Warnings:
 		t.Error(diff)
 	}
 	p.Usage = nil
-	if got, _ = written(t, Report{Profiles: []Profile{p}}); strings.Count(got, "| unknown |") != 4 {
+	got, _ = written(t, Report{Profiles: []Profile{p}})
+	if strings.Count(got, "| unknown |") != 4 {
 		t.Errorf("with no list of Shoots:\n%s", got)
 	}
 }
@@ -125,7 +126,8 @@ func TestObjectsWithoutAProfileHaveANeutralHeadingAndFewNotes(t *testing.T) {
 		t.Errorf("got:\n%s", page)
 	}
 	r.Profiles = []Profile{example()}
-	if markdown, _ = written(t, r); !strings.Contains(markdown, "## Objects other than CloudProfiles\n") {
+	markdown, _ = written(t, r)
+	if !strings.Contains(markdown, "## Objects other than CloudProfiles\n") {
 		t.Errorf("beside a profile, got:\n%s", markdown)
 	}
 }

@@ -98,7 +98,8 @@ func (c *Config) SetEntries(image string, entries []Entry) {
 		at, updated = i, c.MachineImages[i]
 	}
 	c.MachineImages = slices.DeleteFunc(c.MachineImages, named)
-	if updated.Versions = entries; len(entries) > 0 {
+	updated.Versions = entries
+	if len(entries) > 0 {
 		c.MachineImages = slices.Insert(c.MachineImages, at, updated)
 	}
 }

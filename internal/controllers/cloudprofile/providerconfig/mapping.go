@@ -63,7 +63,8 @@ func (m Mapping) Locations() []Location {
 			architecture := cmp.Or(r.Architecture, at.Architecture, constants.ArchitectureAMD64)
 			all = append(all, Location{Architecture: architecture, Capabilities: at.Capabilities, Region: r.Name, ID: r.ID})
 		}
-		if at.Architecture = cmp.Or(at.Architecture, constants.ArchitectureAMD64); len(regions) == 0 && at.Image != "" {
+		at.Architecture = cmp.Or(at.Architecture, constants.ArchitectureAMD64)
+		if len(regions) == 0 && at.Image != "" {
 			all = append(all, at)
 		}
 	}

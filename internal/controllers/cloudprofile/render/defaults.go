@@ -103,7 +103,8 @@ func ForCreation(spec *gardenv1beta1.CloudProfileSpec, now time.Time) *gardenv1b
 	if !dropped {
 		return nil
 	}
-	if first.Kubernetes.Versions = versions; len(versions) > 0 {
+	first.Kubernetes.Versions = versions
+	if len(versions) > 0 {
 		latest := versionOrder{}.latest(pointersTo(versions))
 		*latest = gardenv1beta1.ExpirableVersion{Version: latest.Version} // Gardener refuses an end for it
 	}

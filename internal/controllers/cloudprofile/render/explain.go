@@ -230,7 +230,8 @@ func (e *explanation) byPolicy(in policy.Input) {
 		e.say("It is the last supported version that cloudProfile.bastion can run, and Gardener demands one.")
 	}
 	e.sentences = append(e.sentences, policy.Explain(in, e.ref.Version)...)
-	if why := e.why[e.ref]; e.listed != nil && StageName(*e.listed, e.Now) == Unclassified && in.Suspended == "" && why != "" {
+	why := e.why[e.ref]
+	if e.listed != nil && StageName(*e.listed, e.Now) == Unclassified && in.Suspended == "" && why != "" {
 		e.say("It is unclassified, which counts as supported: %s.", why)
 	}
 }

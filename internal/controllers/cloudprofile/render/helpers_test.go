@@ -147,7 +147,8 @@ func (g *garden) sync() *garden {
 	g.t.Helper()
 	g.out = g.pass()
 	again := g.pass()
-	if diff := cmp.Diff(toYAML(g.t, g.out.Spec)+g.out.Clocks.String(), toYAML(g.t, again.Spec)+again.Clocks.String()); diff != "" {
+	diff := cmp.Diff(toYAML(g.t, g.out.Spec)+g.out.Clocks.String(), toYAML(g.t, again.Spec)+again.Clocks.String())
+	if diff != "" {
 		g.t.Fatalf("a second pass differs:\n%s", diff)
 	}
 	return g

@@ -149,7 +149,8 @@ func (r *renderer) freezeAll() {
 	r.config.MachineImages = slices.Clone(r.liveConfig.MachineImages)
 	for _, image := range r.live.MachineImages {
 		image.UpdateStrategy = cmp.Or(findImage(r.out.Spec.MachineImages, image.Name).UpdateStrategy, image.UpdateStrategy)
-		if image.Versions = r.keepPaused(image.Name, image.Versions); len(image.Versions) > 0 {
+		image.Versions = r.keepPaused(image.Name, image.Versions)
+		if len(image.Versions) > 0 {
 			images = append(images, image)
 		}
 	}

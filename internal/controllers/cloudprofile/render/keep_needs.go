@@ -111,7 +111,8 @@ func (r *renderer) restoreMapping(image, version, architecture string) {
 	mapping := providerconfig.ByVersion(entries)[version].
 		WithArchitecture(providerconfig.ByVersion(r.liveConfig.Entries(image))[version], architecture)
 	at := slices.IndexFunc(entries, ofVersion)
-	if entries = slices.DeleteFunc(entries, ofVersion); at < 0 {
+	entries = slices.DeleteFunc(entries, ofVersion)
+	if at < 0 {
 		at = len(entries)
 	}
 	r.setEntries(image, slices.Insert(entries, at, mapping...))

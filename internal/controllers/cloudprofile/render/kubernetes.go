@@ -84,7 +84,8 @@ func (r *renderer) componentVersions() (versions, outdated []gardenv1beta1.Expir
 		v := r.componentVersion(offered)
 		if v.ExpirationDate != nil {
 			end := v.ExpirationDate.Add(threshold)
-			if ref := (v1alpha1.VersionReference{Version: v.Version}); end.Before(r.Now) {
+			ref := v1alpha1.VersionReference{Version: v.Version}
+			if end.Before(r.Now) {
 				r.why[ref] = "it has been expired for longer than expirationThreshold"
 				if r.isRunning(ref) {
 					outdated = append(outdated, v)
@@ -141,7 +142,8 @@ func (r *renderer) datedByBase(v gardenv1beta1.ExpirableVersion) gardenv1beta1.E
 }
 
 func findVersion(versions []gardenv1beta1.ExpirableVersion, version string) *gardenv1beta1.ExpirableVersion {
-	if i := slices.IndexFunc(versions, func(v gardenv1beta1.ExpirableVersion) bool { return v.Version == version }); i >= 0 {
+	i := slices.IndexFunc(versions, func(v gardenv1beta1.ExpirableVersion) bool { return v.Version == version })
+	if i >= 0 {
 		return &versions[i]
 	}
 	return nil

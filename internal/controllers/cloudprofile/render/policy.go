@@ -63,7 +63,8 @@ func (r *renderer) loadPolicies() {
 	if r.GraceEnd.After(r.Since) {
 		due = append(due, r.GraceEnd)
 	}
-	if due = slices.DeleteFunc(due, time.Time.IsZero); len(due) > 0 && !r.Since.IsZero() {
+	due = slices.DeleteFunc(due, time.Time.IsZero)
+	if len(due) > 0 && !r.Since.IsZero() {
 		p.firstPass = slices.MaxFunc([]time.Time{r.Since, slices.MinFunc(due, time.Time.Compare)}, time.Time.Compare)
 	}
 }
@@ -89,7 +90,8 @@ func fixedByBase(name string, base, live *gardenv1beta1.ExpirableVersion) *garde
 		return nil
 	}
 	fixed := base.DeepCopy()
-	if fixed.Version = name; live != nil && len(base.Lifecycle) == 0 {
+	fixed.Version = name
+	if live != nil && len(base.Lifecycle) == 0 {
 		fixed.Classification = cmp.Or(fixed.Classification, live.Classification)
 	}
 	return fixed

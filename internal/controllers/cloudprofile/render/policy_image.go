@@ -102,7 +102,8 @@ func (r *renderer) addOffers(offers map[string]*offer, sv *sourceVersions) {
 		o.stable, o.listed, regions[name] = o.stable || stable, o.listed || listed, append(regions[name], a.region)
 	}
 	for _, a := range sv.artifacts {
-		if add(a.version, a, a.listed); a.flavor != nil {
+		add(a.version, a, a.listed)
+		if a.flavor != nil {
 			add(a.annotated, a, true)
 		}
 	}
@@ -143,7 +144,8 @@ func (r *renderer) applyPolicy(image policyImage) ([]gardenv1beta1.MachineImageV
 	described, gone, releases := versionsByName(image.versions), map[string]bool{}, map[string]bool{}
 	for _, v := range in.Versions {
 		entry, listed := decided(v, in, result)
-		if gone[v.Name] = !listed; listed {
+		gone[v.Name] = !listed
+		if listed {
 			core := *described[v.Name]
 			core.ExpirableVersion, releases[v.Release] = entry, true
 			kept = append(kept, core)
@@ -153,7 +155,8 @@ func (r *renderer) applyPolicy(image policyImage) ([]gardenv1beta1.MachineImageV
 
 	liveMappings := providerconfig.ByVersion(r.liveConfig.Entries(image.name))
 	for name, o := range image.offers {
-		if ref := refOf(image.name, name); described[name] == nil {
+		ref := refOf(image.name, name)
+		if described[name] == nil {
 			gone[name], r.byPolicy[ref] = !releases[o.release] && (liveMappings[name] == nil || !r.inUse(ref)), true
 		}
 	}

@@ -170,7 +170,8 @@ func TestAScanPublishesWhatAFullReadDoes(t *testing.T) {
 				g.Profile.Annotations = map[string]string{v1alpha1.AcceptShrinkAnnotation: fmt.Sprint(step)}
 			}
 			scanned.scan(all)
-			if scans++; slices.ContainsFunc(scanned.Images[0].Listing.Tags, func(tag oci.Tag) bool { return tag.Unread }) {
+			scans++
+			if slices.ContainsFunc(scanned.Images[0].Listing.Tags, func(tag oci.Tag) bool { return tag.Unread }) {
 				stoppedEarly++
 			}
 			want, got := full.tags(all...).pass(), scanned.pass()

@@ -16,7 +16,8 @@ import (
 func (r *renderer) previousStatus(image string, nth int) v1alpha1.SourceStatus {
 	for _, s := range r.Profile.Status.Sources {
 		if s.ImageName == image {
-			if nth--; nth < 0 {
+			nth--
+			if nth < 0 {
 				return s
 			}
 		}

@@ -118,7 +118,8 @@ func (r *tagReader) explainUnread(tags []oci.Tag, s span) map[string]string {
 		version, _ := readVersion(tag.Name, r.source.LooseVersions)
 		release := r.name(tag.Name).release
 		why[version] = s.drops(release)
-		if n := release.numbers; r.capabilities {
+		n := release.numbers
+		if r.capabilities {
 			why[fmt.Sprintf("%d.%d.%d", n[0], n[1], n[2])] = why[version]
 		}
 	}

@@ -13,7 +13,8 @@ import (
 
 // ApplyTemplate sets on a version what a template says. It takes nil for none.
 func ApplyTemplate(core *gardenv1beta1.MachineImageVersion, template *v1alpha1.VersionTemplate) {
-	if template = template.DeepCopy(); template == nil {
+	template = template.DeepCopy()
+	if template == nil {
 		return
 	}
 	if len(template.CRI) > 0 {

@@ -102,13 +102,15 @@ func (c *checker) base(path *field.Path, base *v1alpha1.CloudProfileSpec) {
 	images := map[string]bool{}
 	for i, image := range base.MachineImages {
 		path := path.Child("machineImages").Index(i)
-		if c.required(path.Child("name"), image.Name); images[image.Name] {
+		c.required(path.Child("name"), image.Name)
+		if images[image.Name] {
 			c.fail(path, "image %s is listed twice", image.Name)
 		}
 		images[image.Name] = true
 		versions := map[string]bool{}
 		for j, v := range image.Versions {
-			if c.required(path.Child("versions").Index(j).Child("version"), v.Version); versions[v.Version] {
+			c.required(path.Child("versions").Index(j).Child("version"), v.Version)
+			if versions[v.Version] {
 				c.fail(path.Child("versions").Index(j), "version %s is listed twice", v.Version)
 			}
 			versions[v.Version] = true

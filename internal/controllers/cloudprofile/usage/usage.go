@@ -90,7 +90,8 @@ func eachShoot(ctx context.Context, cluster client.Reader, visit func(*Shoot)) e
 		for i := range page.Items {
 			visit(&page.Items[i])
 		}
-		if next = page.Continue; next == "" {
+		next = page.Continue
+		if next == "" {
 			return nil
 		}
 	}

@@ -95,7 +95,8 @@ func kubernetesField(m *v1alpha1.ManagedCloudProfileSpec, version, rest string) 
 // describe gives "gardenlinux 1.2.0, classification".
 func describe(what, rest string) string {
 	what = strings.TrimSpace(what)
-	if rest = strings.TrimLeft(rest, "[]."); rest != "" {
+	rest = strings.TrimLeft(rest, "[].")
+	if rest != "" {
 		what += ", " + rest
 	}
 	return what

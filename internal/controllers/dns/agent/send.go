@@ -107,7 +107,8 @@ func (j *job) change(ctx context.Context, zone *pdns.Zone, t triage) error {
 	if err == nil && waiting > 0 && budget.Requests > 0 && j.rejected.takeTurn(j.now) {
 		budget.Names = j.rejected.names
 		waiting, err = j.try(ctx, t.suspects, budget)
-		if j.rejected.names, budget.Names = budget.Names, 1; err == nil {
+		j.rejected.names, budget.Names = budget.Names, 1
+		if err == nil {
 			var due int
 			due, err = j.try(ctx, t.due, budget)
 			waiting += due
@@ -165,7 +166,8 @@ func (j *job) noteRejections(changes []records.RRset) {
 			delete(j.diff.Ledger, mark)
 			continue
 		}
-		if j.refused[change.Key] = culprit.message; j.plan.Wants(change.Key) {
+		j.refused[change.Key] = culprit.message
+		if j.plan.Wants(change.Key) {
 			j.diff.Ledger[mark] = j.policy.Zone
 		}
 	}

@@ -138,7 +138,8 @@ func fit(all, refused []records.NameResult, room int) []records.NameResult {
 	fitting := func(results []records.NameResult) int {
 		left := room
 		for i, r := range results {
-			if left -= sizeOf(r); left < 0 {
+			left -= sizeOf(r)
+			if left < 0 {
 				return i
 			}
 		}

@@ -83,7 +83,8 @@ func (a *agent) serve(ctx context.Context, p *converge.Pass, zone *v1alpha1.DNSZ
 	arrived := converge.State[arrivals](p)
 	arrived.see(sets, p.Now())
 	policy, untilPruning := policyFor(zone, arrived.latest.Add(a.PruneDelay), p.Now())
-	if job.policy = policy; untilPruning > 0 {
+	job.policy = policy
+	if untilPruning > 0 {
 		p.After(untilPruning)
 	}
 	if err := job.program(ctx); err != nil {

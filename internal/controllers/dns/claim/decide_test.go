@@ -89,7 +89,8 @@ func TestAParentComesBackAfterTheZonesInBetweenHaveGone(t *testing.T) {
 			claims = claims.with(holder.Decide(claims.stateOf(holder)).Claim)
 		}
 		left, stranger := claims[2:], claimant("s", "e.test")
-		if ours, theirs := parent.Decide(left.stateOf(parent)), stranger.Decide(left.stateOf(stranger)); ours.Action != Create || theirs.Action != Refuse {
+		ours, theirs := parent.Decide(left.stateOf(parent)), stranger.Decide(left.stateOf(stranger))
+		if ours.Action != Create || theirs.Action != Refuse {
 			t.Errorf("beside %s: the parent gets the action %d, and a stranger %d", last.Domain, ours.Action, theirs.Action)
 		}
 	}

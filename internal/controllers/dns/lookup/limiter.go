@@ -61,7 +61,8 @@ func (l *Limiter) join(tenant string) *tenantQueue {
 func (l *Limiter) leave(tenant string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.tenants[tenant].members--; l.tenants[tenant].members == 0 {
+	l.tenants[tenant].members--
+	if l.tenants[tenant].members == 0 {
 		delete(l.tenants, tenant)
 	}
 }

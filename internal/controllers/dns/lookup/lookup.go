@@ -121,7 +121,8 @@ func (r Resolver) askName(ctx context.Context, name string) ([]dns.RR, error) {
 			return nil, fmt.Errorf("looking up %s %s: %w", strings.TrimSuffix(name, "."), dns.Type(recordType), err)
 		}
 		answers = slices.DeleteFunc(answers, isOther)
-		if found = append(found, answers...); slices.ContainsFunc(answers, isAlias) {
+		found = append(found, answers...)
+		if slices.ContainsFunc(answers, isAlias) {
 			break // further answers would be about its target, which may well be broken
 		}
 	}
@@ -131,7 +132,8 @@ func (r Resolver) askName(ctx context.Context, name string) ([]dns.RR, error) {
 func (r Resolver) ask(ctx context.Context, name string, recordType uint16) (answers []dns.RR, err error) {
 	for range tries {
 		for _, server := range r.Servers {
-			if answers, err = r.exchange(ctx, server, name, recordType); err == nil {
+			answers, err = r.exchange(ctx, server, name, recordType)
+			if err == nil {
 				return answers, nil
 			}
 		}

@@ -106,7 +106,8 @@ func TestFailureIsNeverNoRecords(t *testing.T) {
 			}
 			return reply
 		})
-		if _, err := resolver.Discover(t.Context(), "e.test"); err == nil || !strings.Contains(err.Error(), "mail.e.test TXT") || !strings.Contains(err.Error(), want) {
+		_, err := resolver.Discover(t.Context(), "e.test")
+		if err == nil || !strings.Contains(err.Error(), "mail.e.test TXT") || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error about mail.e.test TXT with %q, got %v", want, err)
 		}
 	}

@@ -80,7 +80,8 @@ func withWildcards(apex string, answers map[string]answer) (found []dns.RR, vary
 	}
 	for name, a := range answers {
 		if own(name) || exists[strings.TrimPrefix(name, "*.")] {
-			if found = append(found, a.rrs...); len(a.varying) > 0 {
+			found = append(found, a.rrs...)
+			if len(a.varying) > 0 {
 				varying = append(varying, name)
 			}
 		}

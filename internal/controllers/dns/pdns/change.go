@@ -105,7 +105,8 @@ func byName(changes []records.RRset) (groups [][]records.RRset) {
 func nextBatch(dialect Dialect, queue [][]records.RRset, most int) int {
 	size := 0
 	for n, group := range queue {
-		if size += sizeOf(dialect, group); n > 0 && (n == most || size > maxBatch) {
+		size += sizeOf(dialect, group)
+		if n > 0 && (n == most || size > maxBatch) {
 			return n
 		}
 	}

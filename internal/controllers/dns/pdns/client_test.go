@@ -62,7 +62,8 @@ func TestAGuardedClientAsksBeforeEachWrite(t *testing.T) {
 	_, client, writes := startWithZone(t)
 	errStale, allowed := errors.New("stale"), 1
 	guarded := client.Guarded(func(context.Context) error {
-		if allowed--; allowed < 0 {
+		allowed--
+		if allowed < 0 {
 			return errStale
 		}
 		return nil
@@ -121,7 +122,8 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 		sources = append(sources, records.Source{Name: fmt.Sprint(i), Spec: spec})
 	}
 	changes := changesFor(t, client, sources)
-	if applyAll(t, client, changes); len(changes) != len(cases) || writes() != 1 {
+	applyAll(t, client, changes)
+	if len(changes) != len(cases) || writes() != 1 {
 		t.Fatalf("%d changes in %d requests", len(changes), writes())
 	}
 
@@ -133,10 +135,12 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 	}
 	answers, err := server.Ask(domain, dns.TypeSOA)
 	must(t, err)
-	if soa := answers[0].(*dns.SOA); soa.Mbox != `first\.last.example.org.` || soa.Refresh != 1 || soa.Retry != 3600 || soa.Minttl != 4 {
+	soa := answers[0].(*dns.SOA)
+	if soa.Mbox != `first\.last.example.org.` || soa.Refresh != 1 || soa.Retry != 3600 || soa.Minttl != 4 {
 		t.Errorf("the SOA is %v", soa)
 	}
-	if again := changesFor(t, client, sources); len(again) > 0 { // so the ALIAS, which needs a resolver to be served, is stored
+	again := changesFor(t, client, sources)
+	if len(again) > 0 { // so the ALIAS, which needs a resolver to be served, is stored
 		t.Errorf("not settled: %v", again)
 	}
 
@@ -152,7 +156,8 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 		differing = append(differing, change.Name+" "+string(change.Type))
 	}
 	// It does not ask for the first five, and joins the strings of the last.
-	if want := "[*.wild.e.test. A 1.e.test. PTR e.test. NS e.test. SOA flat.e.test. ALIAS mail.e.test. TXT]"; fmt.Sprint(differing) != want {
+	want := "[*.wild.e.test. A 1.e.test. PTR e.test. NS e.test. SOA flat.e.test. ALIAS mail.e.test. TXT]"
+	if fmt.Sprint(differing) != want {
 		t.Errorf("a discovery differs from the zone in %v, want %v", differing, want)
 	}
 }
@@ -211,7 +216,8 @@ func TestOnlyPowerDNSCanSayThatAZoneIsGone(t *testing.T) {
 	} {
 		server.Intercept(func(w http.ResponseWriter, _ pdnstest.Request, _ func(http.ResponseWriter)) { answer(w) })
 		_, err := client.Open(t.Context(), cluster, domain)
-		if _, foreign := errors.AsType[*pdns.ForeignError](err); err == nil || foreign || errors.Is(err, pdns.ErrNoZone) || strings.Contains(err.Error(), pdnstest.Key) {
+		_, foreign := errors.AsType[*pdns.ForeignError](err)
+		if err == nil || foreign || errors.Is(err, pdns.ErrNoZone) || strings.Contains(err.Error(), pdnstest.Key) {
 			t.Errorf("%s: opening gave %v", name, err)
 		}
 	}
@@ -227,7 +233,8 @@ func TestAZoneOfAnotherAccountClusterOrFormatIsForeign(t *testing.T) {
 	must(t, err)
 	_, format := client.Open(t.Context(), cluster, domain)
 	for want, err := range map[string]error{"not in the account": account, "--from " + cluster: stranger, "in a format": format} {
-		if _, foreign := errors.AsType[*pdns.ForeignError](err); !foreign || !strings.Contains(err.Error(), want) || writes() > 0 {
+		_, foreign := errors.AsType[*pdns.ForeignError](err)
+		if !foreign || !strings.Contains(err.Error(), want) || writes() > 0 {
 			t.Errorf("got %v after %d writes, want %q", err, writes(), want)
 		}
 	}

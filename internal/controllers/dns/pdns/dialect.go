@@ -132,7 +132,8 @@ var word = regexp.MustCompile(`(?:[^ "]|"(?:[^"\\]|\\.)*")+`)
 func editParams(value string, edit func(key, text string) string) string {
 	field := 0
 	return word.ReplaceAllStringFunc(value, func(param string) string {
-		if field++; field <= 2 {
+		field++
+		if field <= 2 {
 			return param
 		}
 		key, text, _ := strings.Cut(param, "=")

@@ -90,9 +90,10 @@ func TestWhatAVersionCannotHoldIsRefusedInPlainWords(t *testing.T) {
 		}
 		result, err := client.Change(t.Context(), domain, changesFor(t, client, tried), &pdns.Budget{Requests: 10})
 		must(t, err)
-		if got := fmt.Sprint(
+		got := fmt.Sprint(
 			result.Rejected,
-		); len(result.Rejected) != min(len(want), 1) ||
+		)
+		if len(result.Rejected) != min(len(want), 1) ||
 			!strings.Contains(got, want) {
 			t.Errorf("%s refused %s, want %q", dialect.Version, got, want)
 		}

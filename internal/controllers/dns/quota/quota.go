@@ -122,7 +122,8 @@ func (m *Meter) AdmitCopy(now time.Time, set, replica *v1alpha1.DNSRecordSet, u 
 	t := m.tenant(set.Namespace, now)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if _, known := t.copied[set.Name]; replica == nil {
+	_, known := t.copied[set.Name]
+	if replica == nil {
 		t.setCopied(set.Name, 0)
 	} else if !known {
 		t.setCopied(set.Name, usageOf(replica).entries)
@@ -145,7 +146,8 @@ func (m *Meter) DropCopy(now time.Time, set *v1alpha1.DNSRecordSet) {
 
 func (t *tenant) setCopied(name string, entries int) {
 	t.copiedTotal += entries - t.copied[name]
-	if t.copied[name] = entries; entries == 0 {
+	t.copied[name] = entries
+	if entries == 0 {
 		delete(t.copied, name)
 	}
 }
@@ -204,7 +206,8 @@ func (t *tenant) recount(all []v1alpha1.DNSRecordSet, now time.Time) {
 func (t *tenant) firstPast(limit int) Usage {
 	if t.firstRefused == nil {
 		for _, u := range slices.SortedFunc(maps.Values(t.sets), byAge) {
-			if limit -= u.entries; limit < 0 {
+			limit -= u.entries
+			if limit < 0 {
 				t.firstRefused = &u
 				break
 			}

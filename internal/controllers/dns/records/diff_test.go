@@ -119,12 +119,14 @@ func TestOnlyWhatWeWroteIsDeleted(t *testing.T) {
 		},
 		"or we wrote them": {ns: "@ NS other.test.", ours: []string{"@ NS other.test."}, want: result{Changes: []string{"@ NS ns.test."}}},
 	} {
-		if c.policy.Zone = thisZone; c.ns == "" {
+		c.policy.Zone = thisZone
+		if c.ns == "" {
 			c.ns = "@ NS ns.test."
 		}
 		stored := Ledger{}.with(thisZone, rrsets(append(c.ours, apexSOA)...)...).with(formerZone, rrsets(c.former...)...)
 		d := NewPlan("e.test", []string{"ns.test"}, c.sources).Diff(rrsets(append(c.live, apexSOA, c.ns)...), stored, c.policy)
-		if diff := cmp.Diff(c.want, result{texts(d.Changes), texts(d.Undeclared), texts(d.Pruned), texts(d.Overwritten)}); diff != "" {
+		diff := cmp.Diff(c.want, result{texts(d.Changes), texts(d.Undeclared), texts(d.Pruned), texts(d.Overwritten)})
+		if diff != "" {
 			t.Errorf("%s (-want +got):\n%s", rule, diff)
 		}
 	}
@@ -138,7 +140,8 @@ func TestTheLedgerHoldsARecordFromBeforeItIsWrittenUntilItIsGone(t *testing.T) {
 	if want := (Ledger{}).with(thisZone, old, next).with(formerZone, awaited); !maps.Equal(d.Ledger, want) {
 		t.Errorf("before the change it is %v, want %v", d.Ledger, want)
 	}
-	if got, want := d.LedgerAfter(d.Changes), (Ledger{}).with(thisZone, next).with(formerZone, awaited); !maps.Equal(got, want) {
+	got, want := d.LedgerAfter(d.Changes), (Ledger{}).with(thisZone, next).with(formerZone, awaited)
+	if !maps.Equal(got, want) {
 		t.Errorf("after the change it is %v, want %v", got, want)
 	}
 }
@@ -165,7 +168,8 @@ func TestASharedValueStaysTheFormerZonesUntilItIsDeclared(t *testing.T) {
 	spec := &v1alpha1.DNSRecordSetSpec{RecordType: "A", Shared: true, Records: []v1alpha1.RecordEntry{entry(t, "name: x, a: {content: 192.0.2.1}")}}
 	served := rrset("x A 192.0.2.2")
 	d := NewPlan("e.test", nil, []Source{{Name: "set", Spec: spec}}).Diff([]RRset{served}, Ledger{}.with(formerZone, served), Policy{Zone: thisZone})
-	if got, want := d.LedgerAfter(d.Changes), (Ledger{}).with(thisZone, rrset("x A 192.0.2.1")).with(formerZone, served); !maps.Equal(got, want) {
+	got, want := d.LedgerAfter(d.Changes), (Ledger{}).with(thisZone, rrset("x A 192.0.2.1")).with(formerZone, served)
+	if !maps.Equal(got, want) {
 		t.Errorf("the ledger is %v, want %v", got, want)
 	}
 }

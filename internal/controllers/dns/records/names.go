@@ -124,7 +124,8 @@ func Nameservers(class *v1alpha1.DNSZoneClass) ([]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("DNSZoneClass %s has the nameserver %q: %w", class.Name, server, err)
 		}
-		if host = strings.ToLower(host); !seen[host] {
+		host = strings.ToLower(host)
+		if !seen[host] {
 			seen[host] = true
 			servers = append(servers, strings.TrimSpace(server))
 		}

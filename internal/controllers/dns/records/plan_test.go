@@ -139,7 +139,8 @@ func TestPlan(t *testing.T) {
 }
 
 func TestApexOutlivesItsNameservers(t *testing.T) {
-	if changes := NewPlan("e.test", nil, nil).Diff(rrsets(apexSOA, "@ NS ns.test."), nil, Policy{Prune: true}).Changes; len(changes) > 0 {
+	changes := NewPlan("e.test", nil, nil).Diff(rrsets(apexSOA, "@ NS ns.test."), nil, Policy{Prune: true}).Changes
+	if len(changes) > 0 {
 		t.Errorf("got %v", changes)
 	}
 }
@@ -147,7 +148,8 @@ func TestApexOutlivesItsNameservers(t *testing.T) {
 func TestDisabledRecordIsDrift(t *testing.T) {
 	ns := rrset("@ NS ns.test.")
 	ns.Disabled = ns.Values
-	if changes := NewPlan("e.test", []string{"ns.test"}, nil).Diff([]RRset{rrset(apexSOA), ns}, Ledger{}.with(thisZone, ns), Policy{Zone: thisZone}).Changes; len(changes) != 1 {
+	changes := NewPlan("e.test", []string{"ns.test"}, nil).Diff([]RRset{rrset(apexSOA), ns}, Ledger{}.with(thisZone, ns), Policy{Zone: thisZone}).Changes
+	if len(changes) != 1 {
 		t.Errorf("got %v", changes)
 	}
 }

@@ -47,7 +47,8 @@ func unquote(s string) (parts []string, ok bool) {
 		for s = s[1:]; s != "" && s[0] != '"'; {
 			c, width := s[0], 1
 			if c == '\\' {
-				if c, width = escape(s); width == 0 {
+				c, width = escape(s)
+				if width == 0 {
 					return nil, false
 				}
 			}

@@ -51,7 +51,8 @@ func (r *replicator) prepareDownstream(ctx context.Context) error {
 	case err != nil:
 		return err
 	case namespace.UID == "":
-		if err = r.downstream.GetClient().Create(ctx, namespace); apierrors.IsAlreadyExists(err) {
+		err = r.downstream.GetClient().Create(ctx, namespace)
+		if apierrors.IsAlreadyExists(err) {
 			return r.prepareDownstream(ctx)
 		}
 	case labelled:

@@ -53,7 +53,8 @@ func (r *replicator) claimant(zone *v1alpha1.DNSZone) claim.Claimant {
 func (r *replicator) readClaims(ctx context.Context, shared *converge.Pass, z zoneState) (s claim.State, err error) {
 	domain := z.zone.Spec.DomainName
 	s.Claim, err = dns.Get[corev1.ConfigMap](ctx, shared, r.AccountingNamespace, protocol.ClaimName(domain))
-	if s.Copied = z.replica != nil; err != nil || s.Copied {
+	s.Copied = z.replica != nil
+	if err != nil || s.Copied {
 		return s, err
 	}
 	if s.CopiedElsewhere, err = copiedElsewhere(ctx, shared, domain, z.copies); err != nil {
@@ -85,7 +86,8 @@ func copiedElsewhere(ctx context.Context, shared *converge.Pass, domain, namespa
 }
 
 func (r *replicator) saveClaim(ctx context.Context, shared *converge.Pass, own *corev1.ConfigMap) error {
-	if own.Namespace = r.AccountingNamespace; own.UID == "" {
+	own.Namespace = r.AccountingNamespace
+	if own.UID == "" {
 		if err := r.ensureAccounting(ctx, shared); err != nil {
 			return err
 		}

@@ -87,7 +87,8 @@ func removeCopy[T any, P interface {
 }](ctx context.Context, shared *converge.Pass, original, replica P, namespace string) (err error) {
 	if replica == nil {
 		// Absent from the cache is not absent: it may have been made a moment ago.
-		if replica, err = dns.Get[T, P](ctx, shared.Live(), namespace, original.GetName()); replica == nil {
+		replica, err = dns.Get[T, P](ctx, shared.Live(), namespace, original.GetName())
+		if replica == nil {
 			return err
 		}
 		shared.After(time.Second) // a cache that relists may never show it

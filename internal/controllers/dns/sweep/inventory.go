@@ -98,7 +98,8 @@ func (inv *inventory) judge(us protocol.Origin, now time.Time) (orphans, awaited
 	for _, c := range inv.claims {
 		zone, named := strings.CutPrefix(claim.Owner(c), us.Name+"/")
 		namespace, _, _ := strings.Cut(zone, "/")
-		if held := (claimKey{protocol.ClaimedDomain(c), zone}); named && strings.Count(zone, "/") == 1 {
+		held := claimKey{protocol.ClaimedDomain(c), zone}
+		if named && strings.Count(zone, "/") == 1 {
 			sort(c, inv.copyNamespaces[namespace], inv.wanted.Has(held) || served.Has(held)) // it outlasts its copy
 		}
 	}

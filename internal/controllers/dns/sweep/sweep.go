@@ -197,7 +197,8 @@ func (s *Sweeper) each(
 			visit(obj)
 			return nil
 		})
-		if next = page.GetContinue(); err != nil || next == "" {
+		next = page.GetContinue()
+		if err != nil || next == "" {
 			return err
 		}
 	}

@@ -21,7 +21,8 @@ func findApex(statements []statement, given string) (string, error) {
 		case "$INCLUDE":
 			return "", errInclude(s.line)
 		case "$ORIGIN":
-			if origin = absoluteOrigin(s.fields[len(s.fields)-1], origin); origin != "." {
+			origin = absoluteOrigin(s.fields[len(s.fields)-1], origin)
+			if origin != "." {
 				firstOrigin = cmp.Or(firstOrigin, origin)
 			}
 		case "":
@@ -29,7 +30,8 @@ func findApex(statements []statement, given string) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			if name = cmp.Or(r.name, name); r.recordType != "SOA" {
+			name = cmp.Or(r.name, name)
+			if r.recordType != "SOA" {
 				continue
 			}
 			apex := absoluteOrigin(name, origin)
@@ -54,7 +56,8 @@ func checkApex(apex string) (string, error) {
 
 // absolute returns a name in lower case and with a final dot.
 func absolute(name, origin string) string {
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case name == "@":
 		return origin
 	case dns.IsFqdn(name):

@@ -69,7 +69,8 @@ type setSeries struct {
 }
 
 func (s *setSeries) next(zone *v1alpha1.DNSZone, name string, recordType v1alpha1.RecordType) *v1alpha1.DNSRecordSet {
-	if s.count++; s.count > 1 {
+	s.count++
+	if s.count > 1 {
 		name = fmt.Sprintf("%s-%d", name, s.count)
 	}
 	s.size, s.last = 0, &v1alpha1.DNSRecordSet{

@@ -95,7 +95,8 @@ func (p *parser) record(r rawRecord) error {
 	}
 	values, before := dns.NewZoneParser(strings.NewReader(text), p.origin, ""), p.count
 	for rr, ok := values.Next(); ok; rr, ok = values.Next() {
-		if p.count, p.size = p.count+1, p.size+dns.Len(rr); p.count > maxRecords || p.size > maxSize {
+		p.count, p.size = p.count+1, p.size+dns.Len(rr)
+		if p.count > maxRecords || p.size > maxSize {
 			return errTooLarge(r.line)
 		}
 		if parsed, err := p.convert(rr, isAlias); err != nil {
@@ -193,7 +194,8 @@ func (p *parser) convert(written dns.RR, isAlias bool) (record, error) {
 	if isAlias {
 		key.Type, entry.ALIAS, entry.CNAME = v1alpha1.TypeALIAS, entry.CNAME, nil
 	}
-	if entry.Name, ok = records.Relative(p.apex, key.Name); !ok {
+	entry.Name, ok = records.Relative(p.apex, key.Name)
+	if !ok {
 		return record{}, fmt.Errorf("it is outside the zone %s", p.zone.Domain)
 	}
 	if strings.ContainsFunc(written.Header().Name, func(c rune) bool { return c > '~' }) {

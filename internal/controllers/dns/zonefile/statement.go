@@ -28,10 +28,12 @@ func split(text string) ([]statement, error) {
 	var s statement
 	number, depth, size := 0, 0, 0
 	for line := range strings.SplitSeq(text, "\n") {
-		if number++; depth == 0 {
+		number++
+		if depth == 0 {
 			s, size = statement{line: number, indented: line != strings.TrimLeftFunc(line, unicode.IsSpace)}, 0
 		}
-		if size += len(line); size > maxStatement {
+		size += len(line)
+		if size > maxStatement {
 			return nil, errorAt(s.line, "the record is longer than %d KiB, which is the limit", maxStatement>>10)
 		}
 		var err error

@@ -87,7 +87,8 @@ func (e executor) run(ctx context.Context, batch ...*Outcome) bool {
 	}
 	sent, err := e.send(ctx, checked)
 	for _, o := range checked {
-		switch o.Err = err; {
+		o.Err = err
+		switch {
 		case o.MayBeInvalid && apierrors.IsInvalid(err):
 			o.Result = Invalid
 		case err != nil:

@@ -38,7 +38,8 @@ func Decide(s *state.Namespace) (plan action.Plan) {
 		plan.Fail(err)
 		return plan
 	}
-	if plan.Pools = len(pools); len(pools) > 0 {
+	plan.Pools = len(pools)
+	if len(pools) > 0 {
 		s.FindBreakGlass(&plan)
 	}
 	s.FindMissingPools(&plan)

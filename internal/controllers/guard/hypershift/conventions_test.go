@@ -49,7 +49,8 @@ func TestNewIdentity(t *testing.T) {
 			t.Errorf("%s: %s is not a new UUID of version 4", name, got.ClusterID)
 		}
 		clusterIDs[got.ClusterID] = true
-		if cluster.UID += "-again"; cluster.NewIdentity().InfraID == got.InfraID {
+		cluster.UID += "-again"
+		if cluster.NewIdentity().InfraID == got.InfraID {
 			t.Errorf("%s: a second cluster of the name gets the same infraID", name)
 		}
 	}

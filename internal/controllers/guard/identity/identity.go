@@ -34,7 +34,8 @@ func Decide(s *state.Namespace, spec *guardv1.Identity, memory Memory, now time.
 
 	clusters, err := s.HostedClusters.Get()
 	d.plan.Fail(err)
-	if d.plan.HostedClusters = len(clusters); len(clusters) > 0 {
+	d.plan.HostedClusters = len(clusters)
+	if len(clusters) > 0 {
 		s.FindBreakGlass(&d.plan)
 	}
 	for _, cluster := range clusters {

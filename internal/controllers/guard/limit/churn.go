@@ -35,7 +35,8 @@ func findChurn(plan *action.Plan, known map[records.Pool]turnover, last counter,
 			continue // scaling is no churn
 		}
 		t := known[c.name].advance(before, c, now)
-		if next[c.name] = t; t.rounds >= churnRounds {
+		next[c.name] = t
+		if t.rounds >= churnRounds {
 			plan.Find(guardv1.MachineChurn, c.about,
 				"Its Machines have been replaced at least %d times over, at a steady size and without an hour's rest", churnRounds)
 			plan.WakeAt(t.lastLoss.Add(churnRest))

@@ -66,10 +66,12 @@ func TestChurn(t *testing.T) {
 		for range c.rounds {
 			c.round(h)
 		}
-		if got := slices.Equal(h.last, lines{"MachineChurn MachineDeployment web"}); got != c.churns || !got && len(h.last) > 0 {
+		got := slices.Equal(h.last, lines{"MachineChurn MachineDeployment web"})
+		if got != c.churns || !got && len(h.last) > 0 {
 			t.Errorf("%s: got %q", c.rule, h.last)
 		}
-		if h.after(time.Hour, 0, 0); len(h.last) > 0 {
+		h.after(time.Hour, 0, 0)
+		if len(h.last) > 0 {
 			t.Errorf("%s: after an hour's rest, got %q", c.rule, h.last)
 		}
 	}

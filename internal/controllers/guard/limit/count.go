@@ -95,7 +95,8 @@ func findPools(s *state.Namespace) (counter, error) {
 		} else {
 			c.also = append(c.also, name)
 		}
-		if pools[name] = c; deployment == nil {
+		pools[name] = c
+		if deployment == nil {
 			c.replicas += int64(o.Spec.Replicas)
 		}
 	}

@@ -32,7 +32,8 @@ type Memory map[types.UID][]time.Time
 
 // Record notes what became of an action.
 func (m Memory) Record(o action.Outcome, now time.Time) {
-	if uid := o.Object.GetUID(); o.Change == ourPause && o.Result == action.Done {
+	uid := o.Object.GetUID()
+	if o.Change == ourPause && o.Result == action.Done {
 		m[uid] = append(recent(m[uid], now), now)
 	}
 }

@@ -114,7 +114,8 @@ func createMachine(ctx context.Context, p *converge.Pass, at Target, policy stri
 		machine.Object["spec"] = map[string]any{
 			"clusterName": probeName, "bootstrap": map[string]any{"dataSecretName": probeName}, "infrastructureRef": ref,
 		}
-		if err = p.Create(ctx, machine, converge.DryRun); !meta.IsNoMatchError(err) {
+		err = p.Create(ctx, machine, converge.DryRun)
+		if !meta.IsNoMatchError(err) {
 			break
 		}
 	}

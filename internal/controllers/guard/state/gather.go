@@ -81,7 +81,8 @@ func (g gatherer) listBy(ctx context.Context, index string, list client.ObjectLi
 func (g gatherer) listCAPI(ctx context.Context, kind string, list client.ObjectList) (err error) {
 	for _, version := range g.Versions {
 		list.GetObjectKind().SetGroupVersionKind(capi.Kind(version, kind).GroupVersion().WithKind(kind + "List"))
-		if err = g.list(ctx, list); !meta.IsNoMatchError(err) {
+		err = g.list(ctx, list)
+		if !meta.IsNoMatchError(err) {
 			break
 		}
 	}

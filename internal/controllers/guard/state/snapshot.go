@@ -118,7 +118,8 @@ func (s *snapshot) fill(ctx context.Context, l *listing, gvk schema.GroupVersion
 			l.add(kind, gvk, item.(client.Object))
 			return nil
 		})
-		if next = page.GetContinue(); next == "" || err != nil {
+		next = page.GetContinue()
+		if next == "" || err != nil {
 			return err
 		}
 	}

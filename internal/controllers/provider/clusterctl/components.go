@@ -26,7 +26,8 @@ func Substitute(text []byte, variables map[string]string) (_ []byte, used map[st
 		if !ok {
 			return "", errors.New("not set")
 		}
-		if room -= len(value); room < 0 {
+		room -= len(value)
+		if room < 0 {
 			return "", nil
 		}
 		used[name] = value

@@ -99,7 +99,8 @@ func askedPause(header http.Header) time.Duration {
 		return pause
 	}
 	for _, prefix := range []string{"X-RateLimit-", "RateLimit-"} { // GitHub's and GitLab's
-		if reset, err := strconv.ParseInt(header.Get(prefix+"Reset"), 10, 64); err == nil && header.Get(prefix+"Remaining") == "0" {
+		reset, err := strconv.ParseInt(header.Get(prefix+"Reset"), 10, 64)
+		if err == nil && header.Get(prefix+"Remaining") == "0" {
 			return max(httpx.Until(header, time.Unix(reset, 0)), time.Second)
 		}
 	}

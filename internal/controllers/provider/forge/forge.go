@@ -90,7 +90,8 @@ type fileFunc func(ctx context.Context, version, name string, limit int64) ([]by
 
 func download(ctx context.Context, file fileFunc, version, components string) (r release.Release, err error) {
 	r.Version = version
-	if r.Metadata, err = file(ctx, version, release.MetadataFile, release.MaxMetadata); err == nil {
+	r.Metadata, err = file(ctx, version, release.MetadataFile, release.MaxMetadata)
+	if err == nil {
 		r.Components, err = file(ctx, version, components, release.MaxComponents)
 	}
 	return r, err

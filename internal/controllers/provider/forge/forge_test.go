@@ -61,7 +61,8 @@ func TestURLs(t *testing.T) {
 		{"https://me:secret@github.com/acme/demo/releases/latest/components.yaml", "", "must have no credentials"},
 	} {
 		r, err := download(t, s, c.url, c.version, nil)
-		if got := fmt.Sprintf("%s %v", r.Components, err); !strings.Contains(got, c.want) || strings.Contains(got, "me:secret") {
+		got := fmt.Sprintf("%s %v", r.Components, err)
+		if !strings.Contains(got, c.want) || strings.Contains(got, "me:secret") {
 			t.Errorf("%s at %q: got %s, want %s", c.url, c.version, got, c.want)
 		}
 	}
@@ -99,7 +100,8 @@ func TestLatestHeedsTheCoresContract(t *testing.T) {
 	source, _ := forge.Parse(forgetest.GitHubURL, nil)
 	s.Publish(complete("v0.2.0"))
 	old := release.Wanted{Core: "v1beta1"}
-	if _, err := source.Download(t.Context(), s.Transport, old); !strings.Contains(fmt.Sprint(err), "the core provider needs") {
+	_, err := source.Download(t.Context(), s.Transport, old)
+	if !strings.Contains(fmt.Sprint(err), "the core provider needs") {
 		t.Errorf("got %v", err)
 	}
 	s.Publish(complete("v0.1.7"))
@@ -114,7 +116,8 @@ func TestAPublicReleaseNeedsNoTokenThatIsAccepted(t *testing.T) {
 	s.Publish(forgetest.Release{Tag: "v0.1.1"})
 	for _, token := range []string{forgetest.UnauthorizedForOrganization, "expired"} {
 		for _, version := range []string{"v0.1.0", ""} {
-			if r, err := download(t, s, forgetest.GitHubURL, version, map[string]string{"github-token": token}); r.Version != "v0.1.0" || err != nil {
+			r, err := download(t, s, forgetest.GitHubURL, version, map[string]string{"github-token": token})
+			if r.Version != "v0.1.0" || err != nil {
 				t.Errorf("%q with the token %s: got %s, %v", version, token, r.Version, err)
 			}
 		}

@@ -102,7 +102,8 @@ func (g gitHub) tags(ctx context.Context) ([]string, error) {
 				tags = append(tags, r.Tag)
 			}
 		}
-		if next, err = nextPage(header); err != nil || next == "" {
+		next, err = nextPage(header)
+		if err != nil || next == "" {
 			return tags, err
 		}
 	}

@@ -53,7 +53,8 @@ func (s Source) Download(ctx context.Context, providerType, name string, wanted 
 		return r, err
 	}
 	from := repository{s, client, providerType, name}
-	if r.Version = wanted.Version; r.Version == "" {
+	r.Version = wanted.Version
+	if r.Version == "" {
 		if r.Version, err = from.defaultVersion(ctx, wanted.Core); err != nil {
 			return r, err
 		}

@@ -143,7 +143,8 @@ func (r *renderer) finish() error {
 	seen := sets.New[ID]()
 	for _, d := range r.drafts {
 		scope, own := scopes[d.GroupVersionKind().GroupKind()]
-		if d.OwnKind = own; scope == "Cluster" || !own && alsoClusterScoped.Has(d.GetKind()) {
+		d.OwnKind = own
+		if scope == "Cluster" || !own && alsoClusterScoped.Has(d.GetKind()) {
 			d.SetNamespace("")
 		}
 		if d.is(clusterRole) && d.Object["aggregationRule"] != nil {

@@ -108,7 +108,8 @@ func setLeaderElection(f flags, e *api.LeaderElectionSpec) error {
 	if e == nil || e.LeaderElect == nil {
 		return nil
 	}
-	if f.set("--leader-elect", strconv.FormatBool(*e.LeaderElect)); !*e.LeaderElect {
+	f.set("--leader-elect", strconv.FormatBool(*e.LeaderElect))
+	if !*e.LeaderElect {
 		return nil
 	}
 	if e.ResourceNamespace != "" && e.ResourceName != "" {
@@ -129,7 +130,8 @@ func setFeatureGates(f flags, gates map[string]bool) {
 	pairs := map[string]string{}
 	if at := f.index(key); at >= 0 {
 		for pair := range strings.SplitSeq(strings.TrimPrefix(f.Args[at], key+"="), ",") {
-			if pair = strings.TrimSpace(pair); pair != "" {
+			pair = strings.TrimSpace(pair)
+			if pair != "" {
 				name, _, _ := strings.Cut(pair, "=")
 				pairs[name] = pair
 			}

@@ -335,7 +335,8 @@ func TestTheHashCoversWhatIsUsedAndNothingElse(t *testing.T) {
 			in := base()
 			c.edit(&in)
 			got, objects := mustRender(t, in)
-			if equal(t, what+" changes the hash", got.Hash != want.Hash, c.changes); !c.changes {
+			equal(t, what+" changes the hash", got.Hash != want.Hash, c.changes)
+			if !c.changes {
 				equal(t, "the objects", objects, wantObjects)
 			}
 		}

@@ -205,7 +205,8 @@ func Archive(name string, content []byte, gzipped bool) ([]byte, error) {
 		return nil, err
 	}
 	_, err := files.Write(content)
-	if err = errors.Join(err, files.Close()); err != nil || !gzipped {
+	err = errors.Join(err, files.Close())
+	if err != nil || !gzipped {
 		return plain.Bytes(), err
 	}
 	return compress(plain.Bytes())

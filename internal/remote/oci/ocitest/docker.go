@@ -54,7 +54,8 @@ func StartDocker(ctx context.Context, opts DockerOptions) (*Docker, error) {
 	if d.dir, err = os.MkdirTemp("", "docker-registry"); err != nil {
 		return nil, err
 	}
-	if err = d.configure(); err == nil {
+	err = d.configure()
+	if err == nil {
 		err = d.run(ctx, program)
 	}
 	if err != nil {

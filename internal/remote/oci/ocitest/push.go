@@ -81,7 +81,8 @@ func (p *Pusher) PushIndex(repository, tag string, own Image, entries ...Image) 
 		if err != nil {
 			return err
 		}
-		if d.Annotations, d.Platform = entry.annotations(), entry.Platform; d.Platform == nil {
+		d.Annotations, d.Platform = entry.annotations(), entry.Platform
+		if d.Platform == nil {
 			d.Platform = &ocispec.Platform{OS: "gardenlinux", Architecture: entry.Architecture}
 		}
 		index.Manifests = append(index.Manifests, d)
@@ -177,7 +178,8 @@ func (p *Pusher) do(method, target, contentType string, body []byte) (http.Heade
 		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if answer, _ := io.ReadAll(resp.Body); resp.StatusCode >= http.StatusMultipleChoices {
+	answer, _ := io.ReadAll(resp.Body)
+	if resp.StatusCode >= http.StatusMultipleChoices {
 		return nil, fmt.Errorf("%s %s: %s: %s", method, req.URL.Path, resp.Status, answer)
 	}
 	return resp.Header, nil

@@ -310,7 +310,8 @@ func (s *Server) Serves(name string, recordType uint16, want ...string) error {
 	for _, rr := range answers {
 		got = append(got, strings.TrimPrefix(rr.String(), rr.Header().String()))
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		return fmt.Errorf("%s %s is %q, want %q", name, dns.Type(recordType), got, want)
 	}
 	return nil
