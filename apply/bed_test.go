@@ -23,7 +23,9 @@ import (
 
 var (
 	scheme = settletest.NewScheme(addWidget)
-	shared = settletest.Share(settletest.Options{Scheme: scheme, CRDs: []string{"testdata/widgets.yaml", "testdata/pools.yaml"}})
+	shared = settletest.Share(settletest.Options{
+		Scheme: scheme, CRDs: []string{"testdata/widgets.yaml", "testdata/pools.yaml"},
+	})
 )
 
 func TestMain(m *testing.M) { os.Exit(shared.Run(m)) }
@@ -233,7 +235,8 @@ func (b *bed) createAs(fieldManager, manifest string) *unstructured.Unstructured
 
 func (b *bed) applyAs(fieldManager, manifest string) {
 	b.t.Helper()
-	b.must(b.admin.Apply(b.t.Context(), client.ApplyConfigurationFromUnstructured(b.parse(manifest)), client.FieldOwner(fieldManager)))
+	b.must(b.admin.Apply(b.t.Context(), client.ApplyConfigurationFromUnstructured(b.parse(manifest)),
+		client.FieldOwner(fieldManager)))
 }
 
 // restore deletes the object and creates it from a backup, which edit may change.
@@ -255,11 +258,17 @@ func (b *bed) needsApply(manifest string) bool {
 	b.must(err)
 	delete(content, "status")
 	tried := &unstructured.Unstructured{Object: content}
-	b.must(unstructured.SetNestedField(content, live.GetLabels()[apply.OwnerLabel], "metadata", "labels", apply.OwnerLabel))
-	tried.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(b.owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))})
-	b.must(b.admin.Apply(b.t.Context(), client.ApplyConfigurationFromUnstructured(tried), client.FieldOwner(manager), client.ForceOwnership, client.DryRunAll))
+	b.must(unstructured.SetNestedField(content, live.GetLabels()[apply.OwnerLabel], "metadata", "labels",
+		apply.OwnerLabel))
+	tried.SetOwnerReferences([]metav1.OwnerReference{
+		*metav1.NewControllerRef(b.owner, corev1.SchemeGroupVersion.WithKind("ConfigMap")),
+	})
+	b.must(b.admin.Apply(b.t.Context(), client.ApplyConfigurationFromUnstructured(tried), client.FieldOwner(manager),
+		client.ForceOwnership, client.DryRunAll))
 
-	owned := slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == manager })
+	owned := slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == manager
+	})
 	live.SetManagedFields(nil)
 	tried.SetManagedFields(nil)
 	return !owned || !cmp.Equal(live.Object, tried.Object)

@@ -123,7 +123,9 @@ func (s *Set) render(c *child) error {
 		dropWhere(u.Object, func(v any) bool { return v == nil }) // a Go type's way to say nothing
 	}
 	delete(u.Object, "status")
-	for _, serverSet := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
+	for _, serverSet := range []string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink",
+	} {
 		unstructured.RemoveNestedField(u.Object, "metadata", serverSet)
 	}
 	u.SetGroupVersionKind(c.kind)
@@ -180,7 +182,8 @@ func foldStringData(secret *unstructured.Unstructured) error {
 		if secret.Object["data"] == nil {
 			secret.Object["data"] = map[string]any{}
 		}
-		if err := unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(text)), "data", key); err != nil {
+		if err := unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(text)), "data",
+			key); err != nil {
 			return errors.New("data is not a map") // err would show its value
 		}
 	}

@@ -40,9 +40,10 @@ func TestACountThatIsLeftOutStays(t *testing.T) {
 		before func(*bed)
 		opts   []apply.Option
 	}{
-		"adopted":            {func(b *bed) { b.createAs("predecessor", five) }, []apply.Option{apply.Adopt("predecessor")}},
-		"adopted from ours":  {func(b *bed) { b.createAs(manager, five) }, []apply.Option{apply.Adopt()}},
-		"adopted and owned":  {func(b *bed) { b.applyAs("other", five) }, []apply.Option{apply.Adopt(), apply.OwnAll("spec")}},
+		"adopted":           {func(b *bed) { b.createAs("predecessor", five) }, []apply.Option{apply.Adopt("predecessor")}},
+		"adopted from ours": {func(b *bed) { b.createAs(manager, five) }, []apply.Option{apply.Adopt()}},
+		"adopted and owned": {func(b *bed) { b.applyAs("other", five) },
+			[]apply.Option{apply.Adopt(), apply.OwnAll("spec")}},
 		"we used to set it":  {func(b *bed) { b.apply(1, five) }, nil},
 		"shared with former": {func(b *bed) { b.createAs("former", b.ownedBy(five)); b.apply(1, five) }, nil},
 	} {

@@ -13,9 +13,10 @@ import (
 
 const (
 	configMap = `{apiVersion: v1, kind: ConfigMap, data: {a: "1", b: "2"}}`
-	mutated   = `{apiVersion: v1, kind: ConfigMap, metadata: {labels: {webhook: "yes"}}, data: {image: nginx, stripped: x, mode: plain}}`
-	secret    = `{apiVersion: v1, kind: Secret, stringData: {password: hunter2}}`
-	service   = `{apiVersion: v1, kind: Service, spec: {clusterIP: None, ports: [{name: http, port: 80}]}}`
+	mutated   = `{apiVersion: v1, kind: ConfigMap, metadata: {labels: {webhook: "yes"}}, data: {image: nginx, stripped: ` +
+		`x, mode: plain}}`
+	secret  = `{apiVersion: v1, kind: Secret, stringData: {password: hunter2}}`
+	service = `{apiVersion: v1, kind: Service, spec: {clusterIP: None, ports: [{name: http, port: 80}]}}`
 
 	deployment = `
 apiVersion: apps/v1
@@ -98,7 +99,8 @@ var needNoRequest = []driftCase{
 	{name: "a foreign label", manifest: deployment, edit: `{metadata: {labels: {team: a}}}`},
 	{name: "a foreign key", manifest: secret, edit: `{stringData: {other: x}}`},
 	{name: "a foreign item in a set", manifest: widget, edit: `[{op: add, path: /spec/tags/-, value: r}]`},
-	{name: "a sidecar", manifest: deployment, edit: `[{op: add, path: /spec/template/spec/containers/-, value: {name: proxy, image: envoy}}]`},
+	{name: "a sidecar", manifest: deployment,
+		edit: `[{op: add, path: /spec/template/spec/containers/-, value: {name: proxy, image: envoy}}]`},
 	{name: "a foreign status", manifest: deployment, meddle: func(b *bed, m string) {
 		b.patch(m, "rival", "status", `{status: {replicas: 2}}`)
 	}},
@@ -114,11 +116,13 @@ var needOneApply = []driftCase{
 		b.patch(m, "rival", "scale", `{spec: {replicas: 5}}`)
 	}},
 	{name: "an atomic list appended to", manifest: widget, edit: `[{op: add, path: /spec/atomic/-, value: {name: q}}]`},
-	{name: "a default in an atomic list edited", manifest: widget, edit: `[{op: replace, path: /spec/atomic/0/mode, value: manual}]`},
+	{name: "a default in an atomic list edited", manifest: widget,
+		edit: `[{op: replace, path: /spec/atomic/0/mode, value: manual}]`},
 	{name: "a default in an atomic struct edited", manifest: widget, edit: `{spec: {main: {mode: manual}}}`},
 	{name: "a RawExtension key edited", manifest: widget, edit: `{spec: {config: {zone: {name: b}}}}`},
 	{name: "a RawExtension key removed", manifest: widget, edit: `{spec: {config: {zone: {weight: null}}}}`},
-	{name: "env reordered", manifest: deployment, edit: `[{op: move, from: ` + container + `/env/0, path: ` + container + `/env/-}]`},
+	{name: "env reordered", manifest: deployment, edit: `[{op: move, from: ` + container + `/env/0, path: ` + container +
+		`/env/-}]`},
 	{name: "a zero value overwritten", manifest: zeros, edit: `{spec: {replicas: 1}}`},
 	{name: "a zero value set", manifest: deployment, then: strings.Replace(deployment, "replicas: 2", "replicas: 0", 1)},
 	{name: "a webhook's edit during a foreign write", manifest: mutated, meddle: func(b *bed, m string) {
@@ -171,7 +175,9 @@ func TestAnAddedFieldSurvivesARepair(t *testing.T) {
 	b := newBed(t)
 	b.apply(1, configMap)
 	b.edit(configMap, `{data: {a: edited, added: x}}`)
-	b.expect(applyhook.Report{Action: applyhook.Repaired, Drift: applyhook.Drift{Paths: []string{".data.a"}, Rivals: []string{"rival"}}}, b.apply(1, configMap))
+	b.expect(applyhook.Report{
+		Action: applyhook.Repaired, Drift: applyhook.Drift{Paths: []string{".data.a"}, Rivals: []string{"rival"}},
+	}, b.apply(1, configMap))
 	b.expectField(configMap, "data", `{a: "1", b: "2", added: x}`)
 }
 
@@ -205,7 +211,8 @@ func TestOwnAllRemovesAdditions(t *testing.T) {
 		{"by a patch", func(b *bed) { b.edit(widget, additions) }, 1},
 		{"and an edit", func(b *bed) { b.edit(widget, additions); b.edit(widget, `{spec: {main: {name: q}}}`) }, 2},
 		{"by an apply", func(b *bed) {
-			b.applyAs("rival", `{apiVersion: test.settle.dev/v1, kind: Widget, metadata: {labels: {team: a}}, spec: {note: x, keyed: [{name: q}]}}`)
+			b.applyAs("rival", `{apiVersion: test.settle.dev/v1, kind: Widget, metadata: {labels: {team: a}}, spec: {note: x, `+
+				`keyed: [{name: q}]}}`)
 		}, 1},
 		{"with managedFields wiped", func(b *bed) { b.edit(widget, additions); b.edit(widget, wipe) }, 3},
 		{"while we were down", func(b *bed) { b.edit(widget, additions); b.restart() }, 1},
@@ -231,7 +238,11 @@ func TestOwnAllLeavesTheDefaultsOfABuiltInKind(t *testing.T) {
 		want := b.live(deployment).Object["spec"]
 		b.edit(deployment, `[{op: add, path: /spec/template/spec/containers/-, value: {name: proxy, image: envoy}}]`)
 		result := b.apply(1, deployment, apply.OwnAll("spec"))
-		b.expect(applyhook.Report{Action: applyhook.Repaired, Drift: applyhook.Drift{Paths: []string{".spec.template.spec.containers"}, Rivals: []string{"rival"}}}, result)
+		b.expect(applyhook.Report{
+			Action: applyhook.Repaired, Drift: applyhook.Drift{
+				Paths: []string{".spec.template.spec.containers"}, Rivals: []string{"rival"},
+			},
+		}, result)
 		b.expect(want, b.live(deployment).Object["spec"])
 		b.expectRest(deployment, apply.OwnAll("spec"))
 	})

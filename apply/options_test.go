@@ -27,11 +27,13 @@ func (b *bed) pruneSecrets(writes int) error {
 
 func TestAnImmutableFieldIsNamedBriefly(t *testing.T) {
 	claim := func(mode string) string {
-		return `{apiVersion: v1, kind: PersistentVolumeClaim, spec: {accessModes: [` + mode + `], resources: {requests: {storage: 1Gi}}}}`
+		return `{apiVersion: v1, kind: PersistentVolumeClaim, spec: {accessModes: [` + mode +
+			`], resources: {requests: {storage: 1Gi}}}}`
 	}
 	for _, c := range []struct{ field, before, after string }{
 		{"spec.template", job("one"), job("two")},
-		{"spec.serviceName", workload("StatefulSet", "serviceName: a,", ""), workload("StatefulSet", "serviceName: b, replicas: 2,", "")},
+		{"spec.serviceName", workload("StatefulSet", "serviceName: a,", ""),
+			workload("StatefulSet", "serviceName: b, replicas: 2,", "")},
 		{"spec.accessModes", claim("ReadWriteOnce"), claim("ReadWriteMany")},
 		{"spec.zone", pool("zone: a"), pool("zone: b")},
 		{"spec.disk", pool("disk: a"), pool("disk: b")},

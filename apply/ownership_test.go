@@ -101,7 +101,8 @@ func TestOwnAllTakesOverFromAControllerThatUsedUpdate(t *testing.T) {
 		b.createAs("predecessor", fmt.Sprintf(`{apiVersion: test.settle.dev/v1, kind: Widget,
 			metadata: {labels: {team: a}, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s, controller: true}]},
 			spec: {note: old, keyed: [{name: p, mode: fast}, {name: old}]}}`, b.owner.UID))
-		b.apply(2, `{apiVersion: test.settle.dev/v1, kind: Widget, spec: {keyed: [{name: p, mode: fast}]}}`, apply.OwnAll("spec"))
+		b.apply(2, `{apiVersion: test.settle.dev/v1, kind: Widget, spec: {keyed: [{name: p, mode: fast}]}}`,
+			apply.OwnAll("spec"))
 		b.expectField(widget, "spec", `{size: 3, keyed: [{name: p, mode: fast}]}`)
 
 		// The predecessor still shares what was equal, which must not keep it alive.

@@ -102,7 +102,8 @@ func (s *Set) previewUpdate(ctx context.Context, c *child, live client.Object) (
 		return nil, claims, err
 	}
 	after = objects.Named(live)
-	return after, claims, s.target.Client.Patch(ctx, after, patch, client.FieldOwner(s.applier.FieldManager), client.DryRunAll)
+	return after, claims, s.target.Client.Patch(ctx, after, patch, client.FieldOwner(s.applier.FieldManager),
+		client.DryRunAll)
 }
 
 // previewBody is the desired object with the count that a claim would keep.

@@ -178,12 +178,15 @@ func (s *Set) recorded() iter.Seq2[childID, string] {
 	}
 }
 
-func (s *Set) listUnwanted(ctx context.Context, like client.Object, gvk schema.GroupVersionKind, found map[childID]client.Object) error {
+func (s *Set) listUnwanted(
+	ctx context.Context, like client.Object, gvk schema.GroupVersionKind, found map[childID]client.Object,
+) error {
 	list, err := objects.ListOf(s.target.Client.Scheme(), like, gvk)
 	if err != nil {
 		return err
 	}
-	if err := s.target.Client.List(ctx, list, client.MatchingLabels{OwnerLabel: s.label}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := s.target.Client.List(ctx, list, client.MatchingLabels{OwnerLabel: s.label},
+		client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	return meta.EachListItem(list, func(item runtime.Object) error {

@@ -63,8 +63,10 @@ func TestPruneSparesWhatIsNotOurs(t *testing.T) {
 	b := newBed(t)
 	b.apply(1, named("ours"))
 	label := b.live(named("ours")).GetLabels()[apply.OwnerLabel]
-	b.createAs("somebody", fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: copy, labels: {%s: %q}}}`, apply.OwnerLabel, label))
-	_, err := (&apply.Applier{FieldManager: "another"}).Begin(b.target, b.owner, nil).Apply(t.Context(), b.object(named("of-another-controller")))
+	b.createAs("somebody", fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: copy, labels: {%s: %q}}}`,
+		apply.OwnerLabel, label))
+	_, err := (&apply.Applier{FieldManager: "another"}).Begin(b.target, b.owner, nil).
+		Apply(t.Context(), b.object(named("of-another-controller")))
 	b.must(err)
 	_, err = b.applier.Begin(b.target, b.newOwner("second"), nil).Apply(t.Context(), b.object(named("of-another-owner")))
 	b.must(err)
@@ -77,7 +79,8 @@ func TestPruneSparesNamespacesAndCRDs(t *testing.T) {
 	b := newBed(t)
 	b.owner.Namespace = "" // or it could own neither
 	namespace := fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s-child}}`, b.ns)
-	crd := fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.%[1]s.settle.dev},
+	crd := fmt.Sprintf(
+		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.%[1]s.settle.dev},
 		spec: {group: %[1]s.settle.dev, scope: Cluster, names: {kind: Gadget, plural: gadgets},
 			versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, b.ns)
 	b.must(b.prune(2, namespace, crd))

@@ -67,7 +67,8 @@ func TestApplyIsLockedOnTheAnswerOfGet(t *testing.T) {
 	b := newBed(t)
 	getThenApply := func(between func()) func(*apply.Set) error {
 		return func(set *apply.Set) error {
-			b.must(client.IgnoreNotFound(set.Get(t.Context(), client.ObjectKey{Namespace: b.ns, Name: "child"}, &corev1.Secret{})))
+			b.must(client.IgnoreNotFound(set.Get(t.Context(), client.ObjectKey{Namespace: b.ns, Name: "child"},
+				&corev1.Secret{})))
 			between()
 			_, err := set.Apply(t.Context(), b.object(secondPassword), apply.Adopt())
 			return err

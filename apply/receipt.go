@@ -62,7 +62,8 @@ func (s *Set) Receipts() []Receipt {
 			continue
 		}
 		all = append(all, Receipt{
-			Cluster: id.cluster, APIVersion: h.apiVersion, Kind: id.kind.Kind, Namespace: id.key.Namespace, Name: id.key.Name, Digest: h.digest,
+			Cluster: id.cluster, APIVersion: h.apiVersion, Kind: id.kind.Kind, Namespace: id.key.Namespace, Name: id.key.Name,
+			Digest: h.digest,
 		})
 	}
 	slices.SortFunc(all, func(a, b Receipt) int {

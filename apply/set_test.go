@@ -166,7 +166,9 @@ func TestNewIntentIsSeenInAnyArgument(t *testing.T) {
 func TestAnUnknownFieldIsRefused(t *testing.T) {
 	b := newBed(t)
 	b.typed = false
-	for _, manifest := range []string{`{apiVersion: v1, kind: ConfigMap, typo: {}}`, `{apiVersion: test.settle.dev/v1, kind: Widget, spec: {typo: 1}}`} {
+	for _, manifest := range []string{
+		`{apiVersion: v1, kind: ConfigMap, typo: {}}`, `{apiVersion: test.settle.dev/v1, kind: Widget, spec: {typo: 1}}`,
+	} {
 		if _, err := b.try(1, manifest); !strings.Contains(fmt.Sprint(err), "typo") {
 			t.Errorf("%s: want the field named, got %v", manifest, err)
 		}

@@ -52,7 +52,9 @@ func installWebhook(t *testing.T) {
 			},
 			Rules: []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
+				Rule: admissionv1.Rule{
+					APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"},
+				},
 			}},
 			ObjectSelector:          &metav1.LabelSelector{MatchLabels: map[string]string{"webhook": "yes"}},
 			SideEffects:             new(admissionv1.SideEffectClassNone),

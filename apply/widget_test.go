@@ -35,7 +35,8 @@ func (w *Widget) DeepCopyObject() runtime.Object {
 	out := *w
 	w.DeepCopyInto(&out.ObjectMeta)
 	w.Spec.Config.DeepCopyInto(&out.Spec.Config)
-	out.Spec.Tags, out.Spec.Atomic, out.Spec.Keyed = slices.Clone(w.Spec.Tags), slices.Clone(w.Spec.Atomic), slices.Clone(w.Spec.Keyed)
+	out.Spec.Tags, out.Spec.Atomic, out.Spec.Keyed = slices.Clone(w.Spec.Tags), slices.Clone(w.Spec.Atomic),
+		slices.Clone(w.Spec.Keyed)
 	return &out
 }
 

@@ -98,7 +98,9 @@ func (s *Set) removeAdditions(ctx context.Context, c *child, live client.Object,
 		return nil, false, err
 	}
 	cleaned := objects.Like(live)
-	if err := objects.Share(cleaned, &unstructured.Unstructured{Object: fields.Without(content, added).(map[string]any)}); err != nil {
+	if err := objects.Share(cleaned, &unstructured.Unstructured{
+		Object: fields.Without(content, added).(map[string]any),
+	}); err != nil {
 		return nil, false, err
 	}
 	want, err := digest(c, cleaned, s.applier.FieldManager)

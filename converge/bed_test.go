@@ -228,7 +228,8 @@ func (b *bed) awaitEvents(reason string) (notes []string) {
 	b.t.Helper()
 	settletest.Eventually(b.t, func() error {
 		var events eventsv1.EventList
-		b.must(b.cluster.Client.List(b.t.Context(), &events, client.InNamespace(b.ns), client.MatchingFields{"reason": reason}))
+		b.must(b.cluster.Client.List(b.t.Context(), &events, client.InNamespace(b.ns),
+			client.MatchingFields{"reason": reason}))
 		for _, e := range events.Items {
 			notes = append(notes, e.Note)
 			for n := int32(1); e.Series != nil && n < e.Series.Count; n++ {

@@ -66,7 +66,9 @@ func For[T client.Object](mgr manager.Manager, name string, opts ...KindOption) 
 }
 
 // ForKind is [For] for a kind that has no Go type.
-func ForKind(mgr manager.Manager, name string, kind schema.GroupVersionKind, opts ...KindOption) *Builder[*unstructured.Unstructured] {
+func ForKind(
+	mgr manager.Manager, name string, kind schema.GroupVersionKind, opts ...KindOption,
+) *Builder[*unstructured.Unstructured] {
 	return newBuilder[*unstructured.Unstructured](mgr, name, objects.Unstructured(kind), opts)
 }
 
@@ -176,7 +178,8 @@ func (b *Builder[T]) Complete(fn Func[T]) error {
 	case b.def.name == "" || fn == nil:
 		return errors.New("a controller needs a name and a function")
 	case b.def.options.Reconciler != nil || b.def.options.RateLimiter != nil:
-		return fmt.Errorf("building controller %s: the options Reconciler and RateLimiter are the engine's; see MaxBackoff", b.def.name)
+		return fmt.Errorf("building controller %s: the options Reconciler and RateLimiter are the engine's; see MaxBackoff",
+			b.def.name)
 	case b.def.maxBackoff <= 0:
 		return fmt.Errorf("building controller %s: MaxBackoff must be positive", b.def.name)
 	}

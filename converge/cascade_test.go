@@ -37,7 +37,8 @@ type cascadeCase struct {
 func TestAFinalizersPruneFollowsTheCascade(t *testing.T) {
 	t.Parallel()
 	collected := settletest.Start(t, settletest.Options{
-		Scheme: settletest.NewScheme(addSite), CRDs: []string{"testdata"}, Controllers: []string{"garbage-collector-controller"},
+		Scheme: settletest.NewScheme(addSite), CRDs: []string{"testdata"},
+		Controllers: []string{"garbage-collector-controller"},
 	})
 	for name, c := range map[string]cascadeCase{
 		"near":                   {children: []string{"near"}, noRole: true},
@@ -147,18 +148,19 @@ func (c cascadeCase) setup(mgr manager.Manager, places map[string]*bed) error {
 			sites.NoOwnerReferences()
 		}
 	}
-	return errors.Join(mgr.Add(other), places["near"].setup(declare, func(ctx context.Context, p *converge.Pass, s *Site) error {
-		for _, place := range c.children {
-			in := p
-			if place == "remote" {
-				in = p.In(remote)
+	return errors.Join(mgr.Add(other),
+		places["near"].setup(declare, func(ctx context.Context, p *converge.Pass, s *Site) error {
+			for _, place := range c.children {
+				in := p
+				if place == "remote" {
+					in = p.In(remote)
+				}
+				if err := in.Apply(ctx, places[place].page(s.Name, "")); err != nil {
+					return err
+				}
 			}
-			if err := in.Apply(ctx, places[place].page(s.Name, "")); err != nil {
-				return err
-			}
-		}
-		return nil
-	})(mgr))
+			return nil
+		})(mgr))
 }
 
 // A restored object has children, and a new UID, but its passes may never reach an Apply.

@@ -109,13 +109,14 @@ func TestChildrenOfKindsKnownOnlyAtRunTime(t *testing.T) {
 func TestAFinalizerHoldsTheObjectUntilItsFunctionSucceeds(t *testing.T) {
 	b := newBed(t)
 	b.run(func(sites builder) {
-		sites.Applies(&corev1.ConfigMap{}).Finalize("test.settle.dev/pages", func(ctx context.Context, p *converge.Pass, s *Site) error {
-			if s.Annotations["go"] == "" {
-				return converge.Waiting("Draining", "not yet")
-			}
-			s.Spec.Text = "a scratch edit"
-			return errors.Join(p.Release(ctx, b.page("kept", "")), p.Prune(ctx))
-		})
+		sites.Applies(&corev1.ConfigMap{}).
+			Finalize("test.settle.dev/pages", func(ctx context.Context, p *converge.Pass, s *Site) error {
+				if s.Annotations["go"] == "" {
+					return converge.Waiting("Draining", "not yet")
+				}
+				s.Spec.Text = "a scratch edit"
+				return errors.Join(p.Release(ctx, b.page("kept", "")), p.Prune(ctx))
+			})
 	}, func(ctx context.Context, p *converge.Pass, s *Site) error {
 		return errors.Join(b.publish(ctx, p, s), p.Apply(ctx, b.page("kept", "")))
 	})
@@ -126,7 +127,9 @@ func TestAFinalizerHoldsTheObjectUntilItsFunctionSucceeds(t *testing.T) {
 	b.awaitReason(site, "Draining")
 
 	b.edit(site, `{"metadata": {"annotations": {"go": "yes"}}}`)
-	b.await(site, "only the other finalizer", func() bool { return fmt.Sprint(site.Finalizers) == "[test.settle.dev/other]" })
+	b.await(site, "only the other finalizer", func() bool {
+		return fmt.Sprint(site.Finalizers) == "[test.settle.dev/other]"
+	})
 	b.awaitGone(b.page("index", ""))
 	if kept := b.awaitPage("kept", ""); len(kept.OwnerReferences) > 0 || site.Spec.Text != "" {
 		t.Errorf("want a released page and an untouched spec, got %v and %v", kept.OwnerReferences, site.Spec)
@@ -146,7 +149,8 @@ func TestChildrenInASecondCluster(t *testing.T) {
 		}
 		remote := converge.Cluster{Name: "far", Cluster: c}
 		return errors.Join(mgr.Add(c), b.setup(func(sites builder) {
-			sites.Applies(&corev1.ConfigMap{}).Applies(&corev1.ConfigMap{}, converge.In(remote)).Reads(&corev1.Namespace{}, converge.In(remote))
+			sites.Applies(&corev1.ConfigMap{}).Applies(&corev1.ConfigMap{}, converge.In(remote)).
+				Reads(&corev1.Namespace{}, converge.In(remote))
 		}, func(ctx context.Context, p *converge.Pass, s *Site) error {
 			var ns corev1.Namespace
 			if err := p.In(remote).Get(ctx, client.ObjectKey{Name: b.ns}, &ns); err != nil {
@@ -171,6 +175,8 @@ func TestChildrenInASecondCluster(t *testing.T) {
 
 	far.edit(&corev1.Namespace{ObjectMeta: b.meta(b.ns)}, `{"metadata": {"labels": {"closed": "yes"}}}`)
 	far.awaitGone(b.page("index", ""))
-	b.await(site, "the near receipt alone", func() bool { return len(site.Status.Receipts) == 1 && site.Status.Receipts[0].Cluster == "" })
+	b.await(site, "the near receipt alone", func() bool {
+		return len(site.Status.Receipts) == 1 && site.Status.Receipts[0].Cluster == ""
+	})
 	b.awaitPage("index", "near")
 }

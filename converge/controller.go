@@ -70,11 +70,13 @@ func addController(mgr manager.Manager, def definition) error {
 		fence:      fenced,
 		inputs:     ins,
 		tracker:    track.New(time.Now, func(d time.Duration) time.Duration { return wait.Jitter(d, 0.1) }),
-		applier:    &apply.Applier{FieldManager: def.name, ClusterName: def.clusterName, NoOwnerReferences: def.noOwnerReferences},
-		readers:    &poll.Readers{},
-		recorder:   mgr.GetEventRecorder(def.name),
-		metrics:    metricsFor(def.name),
-		notReady:   &notReadySet{controller: def.name, kind: ins.primary.spec.Kind.Kind},
+		applier: &apply.Applier{
+			FieldManager: def.name, ClusterName: def.clusterName, NoOwnerReferences: def.noOwnerReferences,
+		},
+		readers:  &poll.Readers{},
+		recorder: mgr.GetEventRecorder(def.name),
+		metrics:  metricsFor(def.name),
+		notReady: &notReadySet{controller: def.name, kind: ins.primary.spec.Kind.Kind},
 	}
 	c.tracker.MaxBackoff, c.tracker.Edited = def.maxBackoff, c.edited
 
@@ -82,7 +84,8 @@ func addController(mgr manager.Manager, def definition) error {
 	c.timeout = cmp.Or(options.ReconciliationTimeout, defaults.ReconciliationTimeout, defaultTimeout)
 	options.Reconciler, options.ReconciliationTimeout = c, c.timeout+statusTimeout
 	options.MaxConcurrentReconciles = cmp.Or(options.MaxConcurrentReconciles,
-		defaults.GroupKindConcurrency[ins.primary.spec.Kind.GroupKind().String()], defaults.MaxConcurrentReconciles, defaultWorkers)
+		defaults.GroupKindConcurrency[ins.primary.spec.Kind.GroupKind().String()], defaults.MaxConcurrentReconciles,
+		defaultWorkers)
 	loop, err := crcontroller.New(def.name, mgr, options)
 	if err != nil {
 		return err

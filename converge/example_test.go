@@ -71,7 +71,8 @@ func ExampleProject() {
 			})).
 		Complete(func(ctx context.Context, p *converge.Pass, site *Site) error {
 			var pods corev1.PodList
-			if err := p.List(ctx, &pods, client.InNamespace(site.Namespace), client.MatchingFields{"running": site.Name}); err != nil {
+			if err := p.List(ctx, &pods, client.InNamespace(site.Namespace),
+				client.MatchingFields{"running": site.Name}); err != nil {
 				return err
 			}
 			if len(pods.Items) == 0 {

@@ -42,7 +42,9 @@ func (b *bed) runToEnd(setup func(manager.Manager) error) (wait func() error) {
 }
 
 // otherCluster adds the bed's cluster to a manager once more, through a recorder.
-func (b *bed) otherCluster(mgr manager.Manager, name string, r *settletest.Recorder, opts ...cluster.Option) converge.Cluster {
+func (b *bed) otherCluster(
+	mgr manager.Manager, name string, r *settletest.Recorder, opts ...cluster.Option,
+) converge.Cluster {
 	c, err := cluster.New(r.Config(), opts...)
 	b.must(err)
 	b.must(mgr.Add(c))
@@ -101,7 +103,9 @@ func TestNoWriteStartsOnceTheLeaseMayHaveExpired(t *testing.T) {
 	for what, err := range <-results {
 		b.expectContains(fmt.Sprint(what, ": ", err), "the Lease may have expired")
 	}
-	b.expectCount("writes and Events", b.Requests().Where(func(r settletest.Request) bool { return !r.IsRead() && r.Resource != "leases" }), 0)
+	b.expectCount("writes and Events", b.Requests().Where(func(r settletest.Request) bool {
+		return !r.IsRead() && r.Resource != "leases"
+	}), 0)
 }
 
 func TestMayWriteRefusesAContextThatItCannotJudge(t *testing.T) {
@@ -159,7 +163,8 @@ func (s *census) await(want string) {
 func TestOnAServerWithoutStreamingLists(t *testing.T) {
 	t.Parallel()
 	c := settletest.Start(t, settletest.Options{
-		Scheme: settletest.NewScheme(addSite), CRDs: []string{"testdata"}, APIServerFlags: []string{"--feature-gates=WatchList=false"},
+		Scheme: settletest.NewScheme(addSite), CRDs: []string{"testdata"},
+		APIServerFlags: []string{"--feature-gates=WatchList=false"},
 	})
 	t.Run("controllers follow a restore of etcd", func(t *testing.T) { followRestore(t, c) })
 	t.Run("a projected cache is filled page by page", func(t *testing.T) { fillInPages(t, c) })
@@ -238,7 +243,9 @@ func fillInPages(t *testing.T, c *settletest.Cluster) {
 		page.Data = nil
 		return page
 	})
-	b.Manager = c.NewManager(t, b.setup(func(sites builder) { sites.Reads(&corev1.ConfigMap{}, converge.Namespaces(b.ns), shrink) },
+	b.Manager = c.NewManager(t, b.setup(func(sites builder) {
+		sites.Reads(&corev1.ConfigMap{}, converge.Namespaces(b.ns), shrink)
+	},
 		func(ctx context.Context, p *converge.Pass, s *Site) error {
 			var pages corev1.ConfigMapList
 			err := p.List(ctx, &pages, client.InNamespace(b.ns))

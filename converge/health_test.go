@@ -63,11 +63,12 @@ func TestHealthyWaitsForWorkloads(t *testing.T) {
 
 func TestAFinishedJobDoesNotRunAgain(t *testing.T) {
 	b := newBed(t)
-	b.run(func(sites builder) { sites.Applies(&batchv1.Job{}) }, func(ctx context.Context, p *converge.Pass, s *Site) error {
-		job := b.batchJob(s.Spec.Text, "image")
-		job.Spec.TTLSecondsAfterFinished = new(int32(0))
-		return errors.Join(p.RunJob(ctx, job), p.Prune(ctx))
-	})
+	b.run(func(sites builder) { sites.Applies(&batchv1.Job{}) },
+		func(ctx context.Context, p *converge.Pass, s *Site) error {
+			job := b.batchJob(s.Spec.Text, "image")
+			job.Spec.TTLSecondsAfterFinished = new(int32(0))
+			return errors.Join(p.RunJob(ctx, job), p.Prune(ctx))
+		})
 	site, job := b.createSite(SiteSpec{Text: "first"}), b.batchJob("first", "")
 	b.awaitReason(site, "ChildNotReady")
 	b.await(job, "no time to live yet", func() bool { return job.Spec.TTLSecondsAfterFinished == nil })
@@ -91,9 +92,10 @@ func TestAFinishedJobDoesNotRunAgain(t *testing.T) {
 
 func TestAnImmutableFieldStalls(t *testing.T) {
 	b := newBed(t)
-	b.run(func(sites builder) { sites.Applies(&batchv1.Job{}) }, func(ctx context.Context, p *converge.Pass, s *Site) error {
-		return p.Apply(ctx, b.batchJob("job", s.Spec.Text))
-	})
+	b.run(func(sites builder) { sites.Applies(&batchv1.Job{}) },
+		func(ctx context.Context, p *converge.Pass, s *Site) error {
+			return p.Apply(ctx, b.batchJob("job", s.Spec.Text))
+		})
 	site := b.createSite(SiteSpec{Text: "one"})
 	b.awaitReason(site, "Succeeded")
 	b.edit(site, `{"spec": {"text": "two"}}`)

@@ -159,7 +159,9 @@ func (ins *inputs) addChildren(c Cluster, kind schema.GroupVersionKind) *input {
 	if len(known) > 0 && known[len(known)-1].holdsChildren {
 		return known[len(known)-1]
 	}
-	in := newInput(declaration{role: applied, cluster: c, spec: watch.Spec{Kind: kind, Like: objects.Unstructured(kind), Selector: children}})
+	in := newInput(declaration{
+		role: applied, cluster: c, spec: watch.Spec{Kind: kind, Like: objects.Unstructured(kind), Selector: children},
+	})
 	in.undeclared = true
 	ins.join(in)
 	ins.byKind[id] = append(slices.Clone(known), in)

@@ -144,7 +144,8 @@ func (d *declaration) complete() error {
 // holdsBulk reports whether caching the kind would copy every Secret or ConfigMap.
 func (d *declaration) holdsBulk() bool {
 	_, metadataOnly := d.spec.Like.(*metav1.PartialObjectMetadata)
-	return !metadataOnly && d.spec.Kind.Group == corev1.GroupName && (d.spec.Kind.Kind == "Secret" || d.spec.Kind.Kind == "ConfigMap")
+	return !metadataOnly && d.spec.Kind.Group == corev1.GroupName &&
+		(d.spec.Kind.Kind == "Secret" || d.spec.Kind.Kind == "ConfigMap")
 }
 
 // children selects everything that has been applied.

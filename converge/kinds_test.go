@@ -24,12 +24,13 @@ import (
 func TestOnlyTheSecretsThatAreReadAreFetched(t *testing.T) {
 	b := newBed(t)
 	token := create(b, &corev1.Secret{ObjectMeta: b.meta("token"), StringData: map[string]string{"v": "one"}})
-	b.run(func(sites builder) { sites.Reads(&corev1.Secret{}) }, func(ctx context.Context, p *converge.Pass, s *Site) error {
-		var secret corev1.Secret
-		err := p.Get(ctx, b.key("token"), &secret)
-		s.Status.Note = string(secret.Data["v"])
-		return client.IgnoreNotFound(err)
-	})
+	b.run(func(sites builder) { sites.Reads(&corev1.Secret{}) },
+		func(ctx context.Context, p *converge.Pass, s *Site) error {
+			var secret corev1.Secret
+			err := p.Get(ctx, b.key("token"), &secret)
+			s.Status.Note = string(secret.Data["v"])
+			return client.IgnoreNotFound(err)
+		})
 	site := b.createSite(SiteSpec{})
 	b.awaitNote(site, "one")
 	b.expectNoPass(func() { create(b, &corev1.Secret{ObjectMeta: b.meta("other")}) })
@@ -44,12 +45,16 @@ func TestOnlyTheSecretsThatAreReadAreFetched(t *testing.T) {
 func TestAKindThatGoesAwayIsMissingNotEmpty(t *testing.T) {
 	b := newBed(t)
 	b.installGadgets()
-	b.run(func(sites builder) { sites.Reads(b.gadget(""), converge.Namespaces(b.ns)) }, func(ctx context.Context, p *converge.Pass, _ *Site) error {
+	b.run(func(sites builder) {
+		sites.Reads(b.gadget(""), converge.Namespaces(b.ns))
+	}, func(ctx context.Context, p *converge.Pass, _ *Site) error {
 		return client.IgnoreNotFound(p.Get(ctx, b.key("p"), b.gadget("")))
 	})
 	site := b.createSite(SiteSpec{})
 	b.awaitReason(site, "Succeeded")
-	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "gadgets." + b.gadgetKind().Group}}
+	crd := &apiextensionsv1.CustomResourceDefinition{
+		ObjectMeta: metav1.ObjectMeta{Name: "gadgets." + b.gadgetKind().Group},
+	}
 	b.delete(crd)
 	b.awaitReason(site, "KindMissing")
 	b.expectRest()
@@ -107,7 +112,9 @@ func TestAWatchThatTheServerStopsServingFailsItsReaders(t *testing.T) {
 func TestMistakesInAPassAreNamed(t *testing.T) {
 	b := newBed(t)
 	mistakes := map[string]func(context.Context, *converge.Pass) error{
-		"builder's Reads":   func(ctx context.Context, p *converge.Pass) error { return p.Get(ctx, b.key("p"), &corev1.Pod{}) },
+		"builder's Reads": func(ctx context.Context, p *converge.Pass) error {
+			return p.Get(ctx, b.key("p"), &corev1.Pod{})
+		},
 		"builder's Applies": func(ctx context.Context, p *converge.Pass) error { return p.Apply(ctx, b.page("p", "")) },
 		"has not read it":   func(ctx context.Context, p *converge.Pass) error { return p.Patch(ctx, b.page("p", "")) },
 		"only read from namespace": func(ctx context.Context, p *converge.Pass) error {
@@ -117,7 +124,9 @@ func TestMistakesInAPassAreNamed(t *testing.T) {
 			return p.List(ctx, &corev1.ConfigMapList{}, client.MatchingFields{"site": "web"})
 		},
 	}
-	b.run(func(sites builder) { sites.Reads(&corev1.ConfigMap{}, converge.Namespaces(b.ns)) }, func(ctx context.Context, p *converge.Pass, s *Site) error {
+	b.run(func(sites builder) {
+		sites.Reads(&corev1.ConfigMap{}, converge.Namespaces(b.ns))
+	}, func(ctx context.Context, p *converge.Pass, s *Site) error {
 		if mistake := mistakes[s.Spec.Text]; mistake != nil {
 			return mistake(ctx, p)
 		}
@@ -135,11 +144,13 @@ func TestMistakesInADeclarationAreNamed(t *testing.T) {
 	m := b.cluster.NewManager(t, nil)
 	index := converge.Index("i", func(*corev1.Secret) []string { return nil })
 	for want, declare := range map[string]func(builder){
-		"declared twice":               func(sites builder) { sites.Reads(&corev1.Pod{}).Reads(&corev1.Pod{}) },
-		"an option takes *v1.Secret":   func(sites builder) { sites.Reads(&corev1.Pod{}, index) },
-		"belong to Reads":              func(sites builder) { sites.Applies(&corev1.Secret{}, index) },
-		"needs Matching or Project":    func(sites builder) { sites.Reads(&corev1.Secret{}, index) },
-		"labels.Nothing":               func(sites builder) { sites.Reads(&corev1.Pod{}, converge.Matching(labels.Nothing())) },
+		"declared twice":             func(sites builder) { sites.Reads(&corev1.Pod{}).Reads(&corev1.Pod{}) },
+		"an option takes *v1.Secret": func(sites builder) { sites.Reads(&corev1.Pod{}, index) },
+		"belong to Reads":            func(sites builder) { sites.Applies(&corev1.Secret{}, index) },
+		"needs Matching or Project":  func(sites builder) { sites.Reads(&corev1.Secret{}, index) },
+		"labels.Nothing": func(sites builder) {
+			sites.Reads(&corev1.Pod{}, converge.Matching(labels.Nothing()))
+		},
 		"another cluster needs a name": func(sites builder) { sites.Reads(&corev1.Pod{}, converge.In(converge.Cluster{})) },
 	} {
 		mgr, err := manager.New(m.Config(), m.Options)

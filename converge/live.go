@@ -80,7 +80,9 @@ func (p *Pass) liveInput(kind schema.GroupVersionKind, like client.Object) *inpu
 			return in
 		}
 	}
-	in := &input{declaration: declaration{role: read, cluster: p.cluster, spec: watch.Spec{Kind: kind, Like: objects.Like(like)}}}
+	in := &input{
+		declaration: declaration{role: read, cluster: p.cluster, spec: watch.Spec{Kind: kind, Like: objects.Like(like)}},
+	}
 	p.live = append(p.live, in)
 	return in
 }

@@ -87,7 +87,9 @@ func hopsTo(obj client.Object, self string) int {
 		return 0
 	}
 	edit, managers := found.(passEdit), obj.GetManagedFields()
-	managers = slices.DeleteFunc(slices.Clone(managers), func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "status" })
+	managers = slices.DeleteFunc(slices.Clone(managers), func(e metav1.ManagedFieldsEntry) bool {
+		return e.Subresource == "status"
+	})
 	if len(managers) > 0 && lastWriter(managers, self) != edit.controller {
 		return 0
 	}
@@ -113,7 +115,9 @@ func (p *Pass) noteEdit(obj client.Object) {
 // countWrite tells the limiter of a write. before is nil for a create, and after for a delete.
 func (p *Pass) countWrite(through *input, before, after client.Object) {
 	at := objectID{through.kindID(), client.ObjectKeyFromObject(cmp.Or(after, before))}
-	w := track.Write{Source: through, Key: at.key, Created: before == nil, Deleted: after == nil, Child: through.holdsChildren}
+	w := track.Write{
+		Source: through, Key: at.key, Created: before == nil, Deleted: after == nil, Child: through.holdsChildren,
+	}
 	for _, in := range p.controller.inputs.of(at.kindID) {
 		w.Source, w.Also = in, w.Source
 	}
@@ -154,7 +158,9 @@ const unknownWriter = "an unknown writer"
 
 // remember keeps a write, and reports whether it restores what the last one to the object did.
 // A removal does not count: a request that a controller takes away may well be made again.
-func (m *loopMemory) remember(at objectID, before, after client.Object, changes []fields.Change, self string) (undone bool) {
+func (m *loopMemory) remember(
+	at objectID, before, after client.Object, changes []fields.Change, self string,
+) (undone bool) {
 	const most = 256
 	if m.lastWrites == nil || len(m.lastWrites) > most {
 		m.lastWrites = map[objectID]lastWrite{}
@@ -218,7 +224,9 @@ func (p *Pass) findOtherWriters(ctx context.Context) {
 			p.otherWriters = append(p.otherWriters, "a change in a poll or a table")
 			continue
 		}
-		obj := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: cause.Key.Namespace, Name: cause.Key.Name}}
+		obj := &metav1.PartialObjectMetadata{
+			ObjectMeta: metav1.ObjectMeta{Namespace: cause.Key.Namespace, Name: cause.Key.Name},
+		}
 		obj.SetGroupVersionKind(in.spec.Kind)
 		what, writer := describe(in.spec.Kind.Kind, obj), cause.Writer
 		if writer == "" && !p.state.inLoop {

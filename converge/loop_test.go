@@ -57,7 +57,8 @@ func (b *bed) answer(list client.ObjectList, fn func(client.Object)) {
 
 // setText is edit for a goroutine that may outlive the test.
 func (b *bed) setText(name, text, manager string) {
-	_ = b.cluster.Client.Patch(b.t.Context(), b.page(name, ""), mergePatch(`{"data": {"text": %q}}`, text), client.FieldOwner(manager))
+	_ = b.cluster.Client.Patch(b.t.Context(), b.page(name, ""), mergePatch(`{"data": {"text": %q}}`, text),
+		client.FieldOwner(manager))
 }
 
 type loopCase struct {

@@ -38,14 +38,18 @@ func TestARoleIsEnoughForAManagerThatIsLimitedToNamespaces(t *testing.T) {
 	b.grant(b.ns, "sites, sites/status, events, configmaps, serviceaccounts, pods, services, limitranges")
 	b.grant(vault, "secrets")
 	b.grant(remote, "configmaps")
-	create(b, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: vault, Name: "token"}, StringData: map[string]string{"v": "one"}})
+	create(b, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: vault, Name: "token"}, StringData: map[string]string{"v": "one"},
+	})
 	user := b.cluster.AsUser(t, b.ns)
 	settletest.Eventually(t, func() error {
 		return user.Client.List(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(remote))
 	})
 
 	b.Manager = user.NewManager(t, func(mgr manager.Manager) error {
-		other := b.otherCluster(mgr, "other", b.Recorder, func(o *cluster.Options) { o.Cache.DefaultNamespaces = only(remote) })
+		other := b.otherCluster(mgr, "other", b.Recorder, func(o *cluster.Options) {
+			o.Cache.DefaultNamespaces = only(remote)
+		})
 		return b.setup(func(sites builder) {
 			sites.Applies(&corev1.ConfigMap{}).Applies(&corev1.ConfigMap{}, converge.In(other)).AppliesAnyKind().
 				Reads(&corev1.Secret{}).
@@ -72,7 +76,8 @@ func TestARoleIsEnoughForAManagerThatIsLimitedToNamespaces(t *testing.T) {
 	// A cache that does not fill is probed, and the probes too must stay within the namespaces.
 	failures := map[string]func(){}
 	for _, resource := range []string{"pods", "limitranges"} {
-		failures[resource] = b.Fail(func(r settletest.Request) bool { return r.Resource == resource }, http.StatusInternalServerError)
+		failures[resource] = b.Fail(func(r settletest.Request) bool { return r.Resource == resource },
+			http.StatusInternalServerError)
 	}
 	b.Start(t)
 	site := b.createSite(SiteSpec{})
@@ -100,7 +105,9 @@ func TestAKindCanReachBeyondTheManagersNamespaces(t *testing.T) {
 	b.Manager = b.cluster.NewManager(t, b.setup(func(sites builder) {
 		sites.Reads(&corev1.Secret{}, converge.Namespaces(far.Namespace)).
 			Reads(&corev1.ServiceAccount{}, converge.Namespaces(metav1.NamespaceAll)).
-			Reads(&corev1.Namespace{}, converge.Project(func(*corev1.Namespace) *corev1.Namespace { return &corev1.Namespace{} }))
+			Reads(&corev1.Namespace{}, converge.Project(func(*corev1.Namespace) *corev1.Namespace {
+				return &corev1.Namespace{}
+			}))
 	}, func(ctx context.Context, p *converge.Pass, _ *Site) error {
 		return errors.Join(
 			p.Get(ctx, client.ObjectKeyFromObject(named), &corev1.Secret{}),

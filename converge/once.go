@@ -28,7 +28,9 @@ type doneWrites map[string]string
 // A hash of the input is kept in an annotation of the object, so it survives a restart and
 // a restore; put a Secret's resourceVersion into input, not its value. A crash between the write
 // and the annotation repeats the write. The hash is passed as key, for a service that can tell a repeat.
-func (p *Pass) Once(ctx context.Context, name string, input any, write func(ctx context.Context, key string) error) error {
+func (p *Pass) Once(
+	ctx context.Context, name string, input any, write func(ctx context.Context, key string) error,
+) error {
 	p = p.In(p.controller.home)
 	annotation, stored := oncePrefix+name, p.stored()
 	if problems := validation.IsQualifiedName(annotation); problems != nil {

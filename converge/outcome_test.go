@@ -24,13 +24,24 @@ func TestClassify(t *testing.T) {
 		{"and overrides its cause", Waiting("Soon", "%w", broken), outcome{state: waiting, reason: "Soon"}},
 		{"the poller does its own retries", wrap(down), outcome{state: failed, reason: "SourceFailed"}},
 		{"a reason changes nothing else", WithReason("Registry", down), outcome{state: failed, reason: "Registry"}},
-		{"pending takes no reason", WithReason("Registry", poll.ErrPending), outcome{state: pending, reason: "Pending", incomplete: true}},
+		{"pending takes no reason", WithReason("Registry", poll.ErrPending), outcome{
+			state: pending, reason: "Pending", incomplete: true,
+		}},
 		{"a filling cache is pending", wrap(ErrSyncing), outcome{state: pending, reason: "Pending", incomplete: true}},
-		{"a missing kind is waited for", wrap(&meta.NoKindMatchError{}), outcome{state: waiting, reason: "KindMissing", retry: true}},
-		{"a foreign object may go unseen", wrap(&apply.NotOwnedError{}), outcome{state: stalled, reason: "NotOwned", retry: true}},
-		{"the worst of several counts", errors.Join(Waiting("Soon", "x"), Stalled("Bad", "x")), outcome{state: stalled, reason: "Bad"}},
-		{"any of several can ask for a retry", errors.Join(down, broken), outcome{state: failed, reason: "SourceFailed", retry: true}},
-		{"or be unanswered", errors.Join(down, poll.ErrPending), outcome{state: failed, reason: "SourceFailed", incomplete: true}},
+		{"a missing kind is waited for", wrap(&meta.NoKindMatchError{}), outcome{
+			state: waiting, reason: "KindMissing", retry: true,
+		}},
+		{"a foreign object may go unseen", wrap(&apply.NotOwnedError{}), outcome{
+			state: stalled, reason: "NotOwned", retry: true,
+		}},
+		{"the worst of several counts", errors.Join(Waiting("Soon", "x"), Stalled("Bad", "x")),
+			outcome{state: stalled, reason: "Bad"}},
+		{"any of several can ask for a retry", errors.Join(down, broken), outcome{
+			state: failed, reason: "SourceFailed", retry: true,
+		}},
+		{"or be unanswered", errors.Join(down, poll.ErrPending), outcome{
+			state: failed, reason: "SourceFailed", incomplete: true,
+		}},
 	} {
 		if got := classifyTree(c.err); got != c.want {
 			t.Errorf("%s: want %+v, got %+v", c.rule, c.want, got)

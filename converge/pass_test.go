@@ -69,7 +69,9 @@ func TestAPausedObjectIsLeftAlone(t *testing.T) {
 	b.edit(site, `{"metadata": {"annotations": {"paused": "true"}}, "spec": {"text": "two"}}`)
 	b.await(site, "Paused", func() bool { return condition(site, converge.ConditionReady).Reason == "Paused" })
 	got := summary(site)
-	if !slices.Equal(got, []string{"Ready=Unknown Paused the object is paused", "Paused=True Paused the object is paused"}) ||
+	if !slices.Equal(got, []string{
+		"Ready=Unknown Paused the object is paused", "Paused=True Paused the object is paused",
+	}) ||
 		site.Status.ObservedGeneration != 1 {
 		t.Errorf("got %q for generation %d", got, site.Status.ObservedGeneration)
 	}
@@ -112,7 +114,9 @@ func TestAnOutsideWriteIsMadeOnceForEachInput(t *testing.T) {
 	b.edit(site, `{"spec": {"text": "two"}}`)
 	b.expectContains(b.awaitReason(site, "Failed").Message, "announce: down")
 	// The write succeeds, but for a while it cannot be recorded.
-	stop := b.Fail(func(r settletest.Request) bool { return r.IsWrite() && r.Subresource == "" }, http.StatusInternalServerError)
+	stop := b.Fail(func(r settletest.Request) bool {
+		return r.IsWrite() && r.Subresource == ""
+	}, http.StatusInternalServerError)
 	down.Store(false)
 	b.awaitPasses(b.passes.Load() + 2)
 	stop()
@@ -154,7 +158,9 @@ func TestAMinimumIntervalSpacesPasses(t *testing.T) {
 
 func TestBackOffCanBeCapped(t *testing.T) {
 	b := newBed(t)
-	b.run(func(sites builder) { sites.MaxBackoff(10 * time.Millisecond) }, func(context.Context, *converge.Pass, *Site) error {
+	b.run(func(sites builder) {
+		sites.MaxBackoff(10 * time.Millisecond)
+	}, func(context.Context, *converge.Pass, *Site) error {
 		return errors.New("down")
 	})
 	b.createSite(SiteSpec{})
@@ -179,7 +185,9 @@ func TestTheManagersControllerOptionsApply(t *testing.T) {
 	b.awaitPasses(workers)
 
 	b.cluster.Run(t, func(mgr manager.Manager) error {
-		own := reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) { return reconcile.Result{}, nil })
+		own := reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
+			return reconcile.Result{}, nil
+		})
 		err := b.setup(func(sites builder) { sites.WithOptions(controller.Options{Reconciler: own}) }, b.publish)(mgr)
 		b.expectContains(fmt.Sprint(err), "Reconciler", "the engine's")
 		return nil
@@ -196,7 +204,8 @@ func TestAnEventCanBeAboutAnotherObject(t *testing.T) {
 	b.createSite(SiteSpec{})
 	b.awaitEvents("Noticed")
 	var events eventsv1.EventList
-	b.must(b.cluster.Client.List(t.Context(), &events, client.InNamespace(b.ns), client.MatchingFields{"reason": "Noticed"}))
+	b.must(b.cluster.Client.List(t.Context(), &events, client.InNamespace(b.ns),
+		client.MatchingFields{"reason": "Noticed"}))
 	if about := events.Items[0].Regarding; about.UID != page.UID || about.Kind != "ConfigMap" {
 		t.Errorf("the Event is about %+v", about)
 	}
@@ -209,7 +218,8 @@ func TestWhatWasReadLiveCanBeWritten(t *testing.T) {
 	var meddle sync.Once
 	b.run(nil, func(ctx context.Context, p *converge.Pass, s *Site) error {
 		patched, made := b.page("patched", ""), b.page("made", "new")
-		if err := errors.Join(p.Live().Get(ctx, b.key("patched"), patched), client.IgnoreNotFound(p.Live().Get(ctx, b.key("made"), made))); err != nil {
+		if err := errors.Join(p.Live().Get(ctx, b.key("patched"), patched),
+			client.IgnoreNotFound(p.Live().Get(ctx, b.key("made"), made))); err != nil {
 			return err
 		}
 		meddle.Do(func() { b.setText("patched", "newer", "rival") })
@@ -258,10 +268,12 @@ func TestADryRunStoresNothing(t *testing.T) {
 			return err
 		}
 		page.Data["text"] = "changed"
-		err := errors.Join(p.Patch(ctx, page, converge.DryRun), p.Create(ctx, made, converge.DryRun), p.Delete(ctx, page, converge.DryRun))
+		err := errors.Join(p.Patch(ctx, page, converge.DryRun), p.Create(ctx, made, converge.DryRun),
+			p.Delete(ctx, page, converge.DryRun))
 		undeclared := &corev1.Secret{ObjectMeta: b.meta("made")}
 		err = errors.Join(err, p.Create(ctx, undeclared, converge.DryRun))
-		s.Status.Note = fmt.Sprintf("%s %t %t", page.Data["text"], made.UID != "", p.Create(ctx, invalid, converge.DryRun) != nil)
+		s.Status.Note = fmt.Sprintf("%s %t %t", page.Data["text"], made.UID != "",
+			p.Create(ctx, invalid, converge.DryRun) != nil)
 		return err
 	})
 	b.awaitNote(b.createSite(SiteSpec{}), "changed true true")

@@ -19,7 +19,9 @@ func (def *definition) keepEngineFields() {
 	def.declared[0].spec.Project = func(obj client.Object) client.Object {
 		deletion, finalizers, generation := obj.GetDeletionTimestamp(), slices.Clone(obj.GetFinalizers()), obj.GetGeneration()
 		records := maps.Clone(obj.GetAnnotations())
-		maps.DeleteFunc(records, func(key, _ string) bool { return key != finishedJobsAnnotation && !strings.HasPrefix(key, oncePrefix) })
+		maps.DeleteFunc(records, func(key, _ string) bool {
+			return key != finishedJobsAnnotation && !strings.HasPrefix(key, oncePrefix)
+		})
 		var status Status
 		if stored := statusOf(obj); stored != nil {
 			stored.DeepCopyInto(&status)

@@ -60,7 +60,8 @@ func (p *Pass) inputFor(obj runtime.Object, role role) (*input, error) {
 // open waits for an input's watch, and makes its state a dependency.
 func (p *Pass) open(ctx context.Context, in *input, namespace string) error {
 	if namespace != "" && in.spec.Namespaces != nil && !slices.Contains(in.spec.Namespaces, namespace) {
-		return fmt.Errorf("%s is only read from namespace %s, not from %s", in.spec.Kind.Kind, strings.Join(in.spec.Namespaces, ", "), namespace)
+		return fmt.Errorf("%s is only read from namespace %s, not from %s",
+			in.spec.Kind.Kind, strings.Join(in.spec.Namespaces, ", "), namespace)
 	}
 	in.watch.Wait(ctx)
 	p.run.Follow(in.watch)
@@ -108,7 +109,9 @@ func isMetadata(obj runtime.Object) bool {
 	return ok
 }
 
-func (p *Pass) get(ctx context.Context, in *input, key client.ObjectKey, into client.Object, opts []client.GetOption) error {
+func (p *Pass) get(
+	ctx context.Context, in *input, key client.ObjectKey, into client.Object, opts []client.GetOption,
+) error {
 	obj, err := p.load(ctx, in, key)
 	if err == nil {
 		obj, err = p.fill(ctx, in, obj, into)

@@ -32,7 +32,8 @@ func (b *bed) awaitNotReady(want ...string) {
 			got = append(got, fmt.Sprintf("%s %s: %v", s.Labels["kind"], s.Labels["reason"], s.Value))
 		}
 		for _, s := range metrictest.Find(b.t, "settle_object_not_ready", "object_namespace", b.ns) {
-			got = append(got, fmt.Sprintf("%s %s %s: %v", s.Labels["kind"], s.Labels["reason"], s.Labels["object_name"], s.Value))
+			got = append(got, fmt.Sprintf("%s %s %s: %v", s.Labels["kind"], s.Labels["reason"], s.Labels["object_name"],
+				s.Value))
 		}
 		slices.Sort(got)
 		if !slices.Equal(got, want) {

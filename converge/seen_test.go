@@ -105,7 +105,9 @@ func TestApplyIsLockedOnWhatAnotherCacheShowed(t *testing.T) {
 			if existing {
 				create(b, secret)
 			}
-			b.run(func(s builder) { appliesSecrets(s.Reads(&corev1.Secret{})) }, func(ctx context.Context, p *converge.Pass, s *Site) error {
+			b.run(func(s builder) {
+				appliesSecrets(s.Reads(&corev1.Secret{}))
+			}, func(ctx context.Context, p *converge.Pass, s *Site) error {
 				var found corev1.Secret
 				if err := p.Get(ctx, b.key("password"), &found); client.IgnoreNotFound(err) != nil {
 					return err
@@ -142,7 +144,9 @@ func TestAnUndeclaredKindReadsAsItIs(t *testing.T) {
 
 func TestANewChildCostsOneRequest(t *testing.T) {
 	b := newBed(t)
-	b.run(appliesSecrets, func(ctx context.Context, p *converge.Pass, _ *Site) error { return p.Apply(ctx, b.password("new")) })
+	b.run(appliesSecrets, func(ctx context.Context, p *converge.Pass, _ *Site) error {
+		return p.Apply(ctx, b.password("new"))
+	})
 	b.awaitReason(b.createSite(SiteSpec{}), "Succeeded")
 	b.awaitPasses(2)
 	named := b.Requests().To("secrets").Where(func(r settletest.Request) bool { return r.Name != "" })
@@ -152,7 +156,9 @@ func TestANewChildCostsOneRequest(t *testing.T) {
 func TestNothingIsDerivedFromAPasswordThatOnlyTheCacheLacks(t *testing.T) {
 	b := newBed(t)
 	create(b, b.password("theirs"))
-	b.run(func(sites builder) { appliesSecrets(sites.Applies(&corev1.ConfigMap{})) }, func(ctx context.Context, p *converge.Pass, s *Site) error {
+	b.run(func(sites builder) {
+		appliesSecrets(sites.Applies(&corev1.ConfigMap{}))
+	}, func(ctx context.Context, p *converge.Pass, s *Site) error {
 		found := b.password(rand.Text())
 		if err := p.Get(ctx, b.key("password"), found); client.IgnoreNotFound(err) != nil {
 			return err
@@ -170,7 +176,9 @@ func TestNothingIsDerivedFromAPasswordThatOnlyTheCacheLacks(t *testing.T) {
 
 func TestPruneSparesAChildThatIsAppliedOnlyIfAbsent(t *testing.T) {
 	b := newBed(t)
-	b.run(func(sites builder) { appliesSecrets(sites.Applies(&corev1.ConfigMap{})) }, func(ctx context.Context, p *converge.Pass, s *Site) error {
+	b.run(func(sites builder) {
+		appliesSecrets(sites.Applies(&corev1.ConfigMap{}))
+	}, func(ctx context.Context, p *converge.Pass, s *Site) error {
 		// This one is read in every pass, but is applied whenever it is wanted.
 		err := client.IgnoreNotFound(p.Get(ctx, b.key("optional"), &corev1.ConfigMap{}))
 		if s.Spec.Text == "" {
@@ -197,17 +205,20 @@ func TestAPredecessorsControllerReferenceGoesWhereWeSetNone(t *testing.T) {
 	page.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(site, testGroup.WithKind("Site"))}
 	create(b, page)
 	b.run(func(sites builder) { appliesConfigMaps(sites.NoOwnerReferences()) }, b.publish)
-	b.await(page, "no owner reference", func() bool { return page.Labels[apply.OwnerLabel] != "" && len(page.OwnerReferences) == 0 })
+	b.await(page, "no owner reference", func() bool {
+		return page.Labels[apply.OwnerLabel] != "" && len(page.OwnerReferences) == 0
+	})
 	b.expectRest()
 }
 
 func TestAChildThatIsSlowToGoIsMadeAgainWithItsCount(t *testing.T) {
 	b := newBed(t)
-	b.run(func(sites builder) { sites.Applies(&appsv1.Deployment{}) }, func(ctx context.Context, p *converge.Pass, s *Site) error {
-		d := b.stampedDeployment("")
-		d.Spec.Selector.MatchLabels["app"] = s.Spec.Text
-		return p.Apply(ctx, d, apply.Recreate())
-	})
+	b.run(func(sites builder) { sites.Applies(&appsv1.Deployment{}) },
+		func(ctx context.Context, p *converge.Pass, s *Site) error {
+			d := b.stampedDeployment("")
+			d.Spec.Selector.MatchLabels["app"] = s.Spec.Text
+			return p.Apply(ctx, d, apply.Recreate())
+		})
 	site, d := b.createSite(SiteSpec{Text: "old"}), b.stampedDeployment("")
 	b.awaitReason(site, "Succeeded")
 	b.edit(d, `{"metadata": {"finalizers": ["test.settle.dev/hold"]}, "spec": {"replicas": 5}}`)
@@ -216,5 +227,7 @@ func TestAChildThatIsSlowToGoIsMadeAgainWithItsCount(t *testing.T) {
 	b.edit(d, `{"metadata": {"finalizers": null}}`)
 	b.awaitReason(site, "Succeeded")
 	b.expectRest()
-	b.await(d, "5 new replicas", func() bool { return *d.Spec.Replicas == 5 && d.Spec.Selector.MatchLabels["app"] == "new" })
+	b.await(d, "5 new replicas", func() bool {
+		return *d.Spec.Replicas == 5 && d.Spec.Selector.MatchLabels["app"] == "new"
+	})
 }

@@ -54,7 +54,9 @@ func (p *Pass) markUnstable(m *objectState, reason string, news bool, message st
 	m.inLoop = len(p.run.Pace.Loop) > 0
 	status := statusOf(p.obj)
 	if status != nil {
-		status.set(ConditionUnstable, metav1.ConditionTrue, outcome{reason: reason, message: errtext.Cut(message, maxMessage)})
+		status.set(ConditionUnstable, metav1.ConditionTrue, outcome{
+			reason: reason, message: errtext.Cut(message, maxMessage),
+		})
 	}
 	return status != nil
 }
@@ -72,7 +74,9 @@ func (c *controller) setUnstable(m *objectState, unstable bool) {
 func (p *Pass) describeChanges(statusChanges []fields.Change) string {
 	all := slices.Compact(slices.Clone(p.changedPaths))
 	// Receipts only follow the children, which are named already.
-	own := slices.DeleteFunc(paths(statusChanges), func(path string) bool { return strings.HasPrefix(path, ".status.receipts") })
+	own := slices.DeleteFunc(paths(statusChanges), func(path string) bool {
+		return strings.HasPrefix(path, ".status.receipts")
+	})
 	if len(own) > 0 {
 		all = append(all, summarize(own))
 	}

@@ -50,7 +50,9 @@ type Status struct {
 
 // DeepCopyInto copies s into out, for generated code.
 func (s *Status) DeepCopyInto(out *Status) {
-	*out = Status{ObservedGeneration: s.ObservedGeneration, Conditions: slices.Clone(s.Conditions), Receipts: slices.Clone(s.Receipts)}
+	*out = Status{
+		ObservedGeneration: s.ObservedGeneration, Conditions: slices.Clone(s.Conditions), Receipts: slices.Clone(s.Receipts),
+	}
 }
 
 // A Reporter is an object whose status embeds [Status]. Other objects can be

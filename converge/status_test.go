@@ -33,11 +33,19 @@ func TestEveryReturnPathStoresTheStatus(t *testing.T) {
 		end  func() error
 		want []string
 	}{
-		"nil":     {func() error { return nil }, []string{"Ready=True Succeeded "}},
-		"waiting": {func() error { return converge.Waiting("Soon", "a bit") }, []string{"Ready=False Soon a bit", "Reconciling=True Soon a bit"}},
-		"stalled": {func() error { return converge.Stalled("Bad", "fix it") }, []string{"Ready=False Bad fix it", "Stalled=True Bad fix it"}},
-		"error":   {func() error { return errors.New("broken") }, []string{"Ready=False Failed broken", "Reconciling=True Failed broken"}},
-		"panic":   {func() error { panic("oops") }, []string{"Ready=False Failed panic: oops", "Reconciling=True Failed panic: oops"}},
+		"nil": {func() error { return nil }, []string{"Ready=True Succeeded "}},
+		"waiting": {func() error { return converge.Waiting("Soon", "a bit") }, []string{
+			"Ready=False Soon a bit", "Reconciling=True Soon a bit",
+		}},
+		"stalled": {func() error { return converge.Stalled("Bad", "fix it") }, []string{
+			"Ready=False Bad fix it", "Stalled=True Bad fix it",
+		}},
+		"error": {func() error { return errors.New("broken") }, []string{
+			"Ready=False Failed broken", "Reconciling=True Failed broken",
+		}},
+		"panic": {func() error { panic("oops") }, []string{
+			"Ready=False Failed panic: oops", "Reconciling=True Failed panic: oops",
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBed(t)

@@ -56,7 +56,8 @@ func (p *Pass) notePruned(ctx context.Context, m *objectState, sent client.Objec
 	}
 	m.prunedStatusHash = sum
 	if lost := slices.DeleteFunc(changes, func(c fields.Change) bool { return c.After == nil }); len(lost) > 0 {
-		message := "The API server did not keep " + summarize(paths(lost)) + ". The CRD is probably older than the controller: update it."
+		message := "The API server did not keep " + summarize(paths(lost)) +
+			". The CRD is probably older than the controller: update it."
 		log.FromContext(ctx).Info(message)
 		p.Event(corev1.EventTypeWarning, "StatusPruned", "%s", message)
 	}

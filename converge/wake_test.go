@@ -43,7 +43,9 @@ func TestANewObjectCostsTwoWritesAndAForeignLabelNone(t *testing.T) {
 }
 
 func TestAControllerThatReturnsAfterEachWriteConverges(t *testing.T) {
-	for name, lag := range map[string]time.Duration{"with prompt watches": 0, "with lagging watches": 200 * time.Millisecond} {
+	for name, lag := range map[string]time.Duration{
+		"with prompt watches": 0, "with lagging watches": 200 * time.Millisecond,
+	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBed(t)
 			b.run(appliesConfigMaps, func(ctx context.Context, p *converge.Pass, s *Site) error {
@@ -73,12 +75,13 @@ func TestAnnotationsLabelsAndAChildsStatusWake(t *testing.T) {
 		d.Spec.Template.Spec.Containers = []corev1.Container{{Name: "web", Image: "nginx"}}
 		return d
 	}
-	b.run(func(sites builder) { sites.Applies(&appsv1.Deployment{}) }, func(ctx context.Context, p *converge.Pass, s *Site) error {
-		d := web()
-		err := p.Apply(ctx, d)
-		s.Status.Note = fmt.Sprint(s.Annotations["a"], s.Labels["l"], d.Status.Replicas)
-		return err
-	})
+	b.run(func(sites builder) { sites.Applies(&appsv1.Deployment{}) },
+		func(ctx context.Context, p *converge.Pass, s *Site) error {
+			d := web()
+			err := p.Apply(ctx, d)
+			s.Status.Note = fmt.Sprint(s.Annotations["a"], s.Labels["l"], d.Status.Replicas)
+			return err
+		})
 	site := b.createSite(SiteSpec{})
 	b.awaitNote(site, "0")
 	b.edit(site, `{"metadata": {"annotations": {"a": "A"}}}`)
@@ -99,7 +102,9 @@ func TestAListIsWokenByItsMembersAlone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBed(t)
 			b.run(func(sites builder) {
-				sites.Reads(&corev1.ServiceAccount{}, converge.Index("site", func(sa *corev1.ServiceAccount) []string { return []string{sa.Labels["site"]} }))
+				sites.Reads(&corev1.ServiceAccount{}, converge.Index("site", func(sa *corev1.ServiceAccount) []string {
+					return []string{sa.Labels["site"]}
+				}))
 			}, func(ctx context.Context, p *converge.Pass, s *Site) error {
 				var accounts corev1.ServiceAccountList
 				err := p.List(ctx, &accounts, client.InNamespace(b.ns), selection)
@@ -111,7 +116,8 @@ func TestAListIsWokenByItsMembersAlone(t *testing.T) {
 			})
 			const join, leave = `{"metadata": {"labels": {"site": "web"}}}`, `{"metadata": {"labels": {"site": "other"}}}`
 			site := b.createSite(SiteSpec{})
-			q, p := create(b, &corev1.ServiceAccount{ObjectMeta: b.meta("q")}), create(b, &corev1.ServiceAccount{ObjectMeta: b.meta("p")})
+			q, p := create(b, &corev1.ServiceAccount{ObjectMeta: b.meta("q")}),
+				create(b, &corev1.ServiceAccount{ObjectMeta: b.meta("p")})
 			b.edit(q, join)
 			b.edit(p, join)
 			b.awaitNote(site, "members: p q")
@@ -176,7 +182,8 @@ func TestACrashAtAnyWriteIsRecovered(t *testing.T) {
 		t.Run(fmt.Sprint("write ", n), func(t *testing.T) {
 			b := newBed(t)
 			b.run(func(sites builder) {
-				sites.Applies(&corev1.ConfigMap{}).Finalize("test.settle.dev/hold", func(context.Context, *converge.Pass, *Site) error { return nil })
+				sites.Applies(&corev1.ConfigMap{}).
+					Finalize("test.settle.dev/hold", func(context.Context, *converge.Pass, *Site) error { return nil })
 			}, b.publish)
 			crashed := b.CutAfter(n)
 			site := b.createSite(SiteSpec{Text: "one"})

@@ -179,7 +179,8 @@ func (p *Pass) base(obj client.Object) (in *input, base client.Object, err error
 		}
 	}
 	if base == nil {
-		return nil, nil, fmt.Errorf("%s cannot be written: this pass has not read it, or has deleted it", describe(kind.Kind, obj))
+		return nil, nil, fmt.Errorf("%s cannot be written: this pass has not read it, or has deleted it",
+			describe(kind.Kind, obj))
 	}
 	return in, base, nil
 }

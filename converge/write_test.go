@@ -100,11 +100,12 @@ func TestAPatchOfAProjectionSparesWhatItHides(t *testing.T) {
 func TestAKindWhoseStatusIsNotOursGetsNoConditions(t *testing.T) {
 	b := newBed(t)
 	b.Manager = b.cluster.Run(t, func(mgr manager.Manager) error {
-		return converge.ForKind(mgr, b.ns, b.gadgetKind()).Complete(func(ctx context.Context, p *converge.Pass, g *unstructured.Unstructured) error {
-			defer b.passes.Add(1)
-			g.SetLabels(map[string]string{"seen": "yes"})
-			return errors.Join(p.Patch(ctx, g), converge.Stalled("Refused", "for the log alone"))
-		})
+		return converge.ForKind(mgr, b.ns, b.gadgetKind()).
+			Complete(func(ctx context.Context, p *converge.Pass, g *unstructured.Unstructured) error {
+				defer b.passes.Add(1)
+				g.SetLabels(map[string]string{"seen": "yes"})
+				return errors.Join(p.Patch(ctx, g), converge.Stalled("Refused", "for the log alone"))
+			})
 	})
 	b.installGadgets() // even the reconciled kind may come late
 	gadget := create(b, b.gadget("p"))
@@ -140,16 +141,27 @@ func TestIgnoringThatAnObjectExistsIsReady(t *testing.T) {
 
 func TestAProjectionOfTheReconciledKindDisturbsNothing(t *testing.T) {
 	b := newBed(t)
-	site := &Site{ObjectMeta: b.meta("web"), Spec: SiteSpec{Text: "hidden", Pages: []string{"hidden", "shown", "hidden too"}}}
+	site := &Site{
+		ObjectMeta: b.meta("web"), Spec: SiteSpec{Text: "hidden", Pages: []string{"hidden", "shown", "hidden too"}},
+	}
 	site.Finalizers = []string{"test.settle.dev/other"}
-	site.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "theirs", UID: create(b, b.page("theirs", "")).UID}}
-	ours := metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: "ours", UID: create(b, b.page("ours", "")).UID}
-	b.must(b.cluster.Client.Status().Patch(t.Context(), create(b, site), mergePatch(`{"status": {"note": "hidden", "conditions": [
+	site.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "ConfigMap", Name: "theirs", UID: create(b, b.page("theirs", "")).UID},
+	}
+	ours := metav1.OwnerReference{
+		APIVersion: "v1", Kind: "ConfigMap", Name: "ours", UID: create(b, b.page("ours", "")).UID,
+	}
+	b.must(b.cluster.Client.Status().Patch(t.Context(), create(b, site),
+		mergePatch(`{"status": {"note": "hidden", "conditions": [
 		{"type": "Theirs", "status": "True", "reason": "Set", "message": "", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`)))
 
 	b.Manager = b.cluster.Run(t, func(mgr manager.Manager) error {
 		shown := converge.Project(func(s *Site) *Site {
-			return &Site{Spec: SiteSpec{Pages: slices.DeleteFunc(s.Spec.Pages, func(page string) bool { return strings.HasPrefix(page, "hidden") })}}
+			return &Site{
+				Spec: SiteSpec{
+					Pages: slices.DeleteFunc(s.Spec.Pages, func(page string) bool { return strings.HasPrefix(page, "hidden") }),
+				},
+			}
 		})
 		return converge.For[*Site](mgr, b.ns, shown, converge.Namespaces(b.ns)).
 			Finalize("test.settle.dev/hold", func(context.Context, *converge.Pass, *Site) error { return nil }).
@@ -163,24 +175,29 @@ func TestAProjectionOfTheReconciledKindDisturbsNothing(t *testing.T) {
 	})
 	b.awaitReason(site, "Succeeded")
 	b.expectRest()
-	got := fmt.Sprintf("%q %q %d %s %q", site.Spec, site.Finalizers, len(site.OwnerReferences), site.Status.Note, summary(site))
-	want := `{"hidden" ["hidden" "changed" "hidden too"]} ["test.settle.dev/other" "test.settle.dev/hold"] 2 hidden ["Theirs=True Set " "Ready=True Succeeded "]`
+	got := fmt.Sprintf("%q %q %d %s %q", site.Spec, site.Finalizers, len(site.OwnerReferences), site.Status.Note,
+		summary(site))
+	want := `{"hidden" ["hidden" "changed" "hidden too"]} ["test.settle.dev/other" "test.settle.dev/hold"] 2 hidden ` +
+		`["Theirs=True Set " "Ready=True Succeeded "]`
 	if got != want {
 		t.Errorf("want %s, got %s", want, got)
 	}
 	b.delete(site)
-	b.await(site, "the other finalizer alone", func() bool { return slices.Equal(site.Finalizers, []string{"test.settle.dev/other"}) })
+	b.await(site, "the other finalizer alone", func() bool {
+		return slices.Equal(site.Finalizers, []string{"test.settle.dev/other"})
+	})
 }
 
 func TestAnItemThatAProjectionTrimmedIsNotPatched(t *testing.T) {
 	b := newBed(t)
 	d := create(b, b.stampedDeployment(""))
 	b.run(func(sites builder) {
-		sites.Reads(&appsv1.Deployment{}, converge.Namespaces(b.ns), converge.Project(func(d *appsv1.Deployment) *appsv1.Deployment {
-			c := &d.Spec.Template.Spec.Containers[0]
-			*c = corev1.Container{Name: c.Name, Image: c.Image}
-			return d
-		}))
+		sites.Reads(&appsv1.Deployment{}, converge.Namespaces(b.ns),
+			converge.Project(func(d *appsv1.Deployment) *appsv1.Deployment {
+				c := &d.Spec.Template.Spec.Containers[0]
+				*c = corev1.Container{Name: c.Name, Image: c.Image}
+				return d
+			}))
 	}, func(ctx context.Context, p *converge.Pass, _ *Site) error {
 		var d appsv1.Deployment
 		if err := p.Get(ctx, b.key("web"), &d); err != nil {
@@ -189,6 +206,7 @@ func TestAnItemThatAProjectionTrimmedIsNotPatched(t *testing.T) {
 		d.Spec.Template.Spec.Containers[0].Image = "other"
 		return p.Patch(ctx, &d)
 	})
-	b.expectContains(b.awaitReason(b.createSite(SiteSpec{}), "Failed").Message, "projection hides", ".spec.template.spec.containers")
+	b.expectContains(b.awaitReason(b.createSite(SiteSpec{}), "Failed").Message, "projection hides",
+		".spec.template.spec.containers")
 	b.await(d, "no change", func() bool { return d.Generation == 1 })
 }

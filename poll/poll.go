@@ -74,7 +74,9 @@ type Poller[Q comparable, V any] struct {
 // are compared with reflect.DeepEqual and errors by their text, so sort the
 // former and keep times and request IDs out of the latter. An error with a method
 // RetryAfter() time.Duration postpones the next fetch by that long, up to an hour.
-func New[Q comparable, V any](interval time.Duration, fetch func(context.Context, Q) (V, error), opts ...Option) *Poller[Q, V] {
+func New[Q comparable, V any](
+	interval time.Duration, fetch func(context.Context, Q) (V, error), opts ...Option,
+) *Poller[Q, V] {
 	if interval <= 0 {
 		panic("poll: the interval must be positive")
 	}

@@ -248,7 +248,9 @@ func TestAnAnswerThatKeepsChangingIsNeverConfirmed(t *testing.T) {
 }
 
 func TestRetryAfterIsObeyedUpToAnHour(t *testing.T) {
-	for asked, want := range map[time.Duration]time.Duration{0: time.Second, 5 * interval: 5 * interval, 99 * time.Hour: time.Hour} {
+	for asked, want := range map[time.Duration]time.Duration{
+		0: time.Second, 5 * interval: 5 * interval, 99 * time.Hour: time.Hour,
+	} {
 		run(t, func(b *bed) {
 			b.answer("", fmt.Errorf("listing: %w", throttled(asked)))
 			b.expect("", poll.ErrPending)

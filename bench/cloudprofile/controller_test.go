@@ -67,7 +67,8 @@ func (b *bench) sync(name string, tags, keepLatest int, reason string) cost {
 	source.Registry, source.Insecure, source.KeepLatest = registry.Host, true, keepLatest
 	b.must(b.cluster.Client.Create(b.Context(), &m))
 
-	controller := process.Controllers(b, b.settle, b.cluster.Kubeconfig, "cloud-profiles", "--selector=run="+name, "--poll-interval=1s")
+	controller := process.Controllers(b, b.settle, b.cluster.Kubeconfig, "cloud-profiles", "--selector=run="+name,
+		"--poll-interval=1s")
 	defer func() {
 		controller.Stop()
 		// With no controller to remove their finalizers, and so that the name can be used again.

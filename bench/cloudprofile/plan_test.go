@@ -79,7 +79,8 @@ func (l landscape) liveProfile() string {
 			state = "preview"
 			clocks[v1alpha1.VersionReference{ImageName: "gardenlinux", Version: l.version(i)}] = l.someTime()
 		}
-		fmt.Fprintf(&versions, "\n      - {version: %s, architectures: [amd64], cri: [{name: containerd}], classification: %s}",
+		fmt.Fprintf(&versions,
+			"\n      - {version: %s, architectures: [amd64], cri: [{name: containerd}], classification: %s}",
 			l.version(i), state)
 	}
 	return fmt.Sprintf(`apiVersion: core.gardener.cloud/v1beta1

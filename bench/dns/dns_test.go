@@ -53,8 +53,9 @@ func start(b *testing.B, settle string) bed {
 	server, up, down := startPowerDNS(b), startCluster(b), startCluster(b)
 	return bed{
 		B: b, up: up, pdns: server,
-		replicator: process.Controllers(b, settle, up.Kubeconfig, "dns-replicator", "--downstream-kubeconfig", down.Kubeconfig),
-		agent:      process.Controllers(b, settle, down.Kubeconfig, "dns-agent"),
+		replicator: process.Controllers(b, settle, up.Kubeconfig, "dns-replicator",
+			"--downstream-kubeconfig", down.Kubeconfig),
+		agent: process.Controllers(b, settle, down.Kubeconfig, "dns-agent"),
 	}
 }
 
@@ -78,10 +79,14 @@ func newZone(zone int) *v1alpha1.DNSZone {
 func newSet(name string, zone, entries int) *v1alpha1.DNSRecordSet {
 	set := &v1alpha1.DNSRecordSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name},
-		Spec:       v1alpha1.DNSRecordSetSpec{DNSZoneRef: v1alpha1.ZoneReference{Name: domain(zone)}, RecordType: v1alpha1.TypeA},
+		Spec: v1alpha1.DNSRecordSetSpec{
+			DNSZoneRef: v1alpha1.ZoneReference{Name: domain(zone)}, RecordType: v1alpha1.TypeA,
+		},
 	}
 	for i, owner := 1, name; i <= entries; i, owner = i+1, fmt.Sprint(name, "-", i) {
-		set.Spec.Records = append(set.Spec.Records, v1alpha1.RecordEntry{Name: owner, A: &v1alpha1.ARecord{Content: "192.0.2.1"}})
+		set.Spec.Records = append(set.Spec.Records, v1alpha1.RecordEntry{
+			Name: owner, A: &v1alpha1.ARecord{Content: "192.0.2.1"},
+		})
 	}
 	return set
 }
@@ -170,7 +175,8 @@ func BenchmarkApplyToAnswer(b *testing.B) {
 	bed.fill(1, 10)
 	var whole, afterApply []float64
 	for i := range 21 {
-		apply := exec.CommandContext(b.Context(), kubectl, "--kubeconfig", bed.up.Kubeconfig, "--cache-dir", cache, "apply", "-f", "-")
+		apply := exec.CommandContext(b.Context(), kubectl, "--kubeconfig", bed.up.Kubeconfig, "--cache-dir", cache, "apply",
+			"-f", "-")
 		apply.Stdin = strings.NewReader(fmt.Sprintf(`apiVersion: dns.networking.miloapis.com/v1alpha1
 kind: DNSRecordSet
 metadata: {name: new-%d}
@@ -186,7 +192,8 @@ spec: {dnsZoneRef: {name: %s}, recordType: A, records: [{name: new-%[1]d, a: {co
 				b.Fatal("no answer")
 			}
 		}
-		whole, afterApply = append(whole, time.Since(began).Seconds()*1000), append(afterApply, time.Since(applied).Seconds()*1000)
+		whole, afterApply = append(whole, time.Since(began).Seconds()*1000),
+			append(afterApply, time.Since(applied).Seconds()*1000)
 	}
 	slices.Sort(whole)
 	slices.Sort(afterApply)

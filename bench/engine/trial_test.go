@@ -37,7 +37,9 @@ type trial struct {
 }
 
 func (t *trial) run() (f figures) {
-	t.cluster = settletest.Start(t.b, settletest.Options{Scheme: settletest.NewScheme(app.AddToScheme), CRDs: []string{"testdata"}})
+	t.cluster = settletest.Start(t.b, settletest.Options{
+		Scheme: settletest.NewScheme(app.AddToScheme), CRDs: []string{"testdata"},
+	})
 	t.server = t.findServer()
 	t.createApps()
 
@@ -106,7 +108,9 @@ func (t *trial) repair() time.Duration {
 	ctx, c := t.b.Context(), t.cluster.Client
 	var list corev1.ConfigMapList
 	t.must(c.List(ctx, &list, client.Limit(1)))
-	events, err := c.Watch(ctx, &list, client.HasLabels{app.Label}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}})
+	events, err := c.Watch(ctx, &list, client.HasLabels{app.Label}, &client.ListOptions{
+		Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion},
+	})
 	t.must(err)
 	defer events.Stop()
 	repairs := make(chan time.Duration, 1)
@@ -153,7 +157,8 @@ func (t *trial) start() {
 	cmd := exec.Command(t.binary, t.way) //nolint:noctx // Stop ends it
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+t.cluster.Kubeconfig, app.SocketVariable+"="+path)
 	t.controller = process.Start(t.b, cmd)
-	t.socket = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+	t.socket = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context,
+		_, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", path)
 	}}}
 	settletest.Eventually(t.b, func() error { return t.ask("/stats", &app.Stats{}) })

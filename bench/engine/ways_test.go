@@ -41,7 +41,8 @@ func BenchmarkFourWays(b *testing.B) {
 
 func buildFlux(b *testing.B) string {
 	binary := filepath.Join(b.TempDir(), "flux")
-	if out, err := exec.CommandContext(b.Context(), "go", "-C", "flux", "build", "-o", binary, ".").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(b.Context(), "go", "-C", "flux", "build", "-o", binary, ".").
+		CombinedOutput(); err != nil {
 		b.Errorf("building flux: %v\n%s", err, out)
 	}
 	return binary
@@ -59,8 +60,9 @@ func (f figures) resync() float64 { return f.resyncOwn + f.resyncServer }
 func (f figures) report(b *testing.B) {
 	report(b, map[string]float64{
 		"converge-s": f.converge, "converge-cpu-s": f.convergeCPU, "converge-writes": f.convergeWrites,
-		"resync-requests": f.resyncRequests, "resync-own-cpu-ms": f.resyncOwn * 1000, "resync-server-cpu-ms": f.resyncServer * 1000,
-		"repair-ms": f.repair * 1000, "peak-MiB": f.peak, "heap-MiB": f.heap, "restart-writes": f.restartWrites,
+		"resync-requests": f.resyncRequests, "resync-own-cpu-ms": f.resyncOwn * 1000,
+		"resync-server-cpu-ms": f.resyncServer * 1000, "repair-ms": f.repair * 1000, "peak-MiB": f.peak, "heap-MiB": f.heap,
+		"restart-writes": f.restartWrites,
 	})
 }
 

@@ -28,7 +28,11 @@ const (
 // BenchmarkFleet grows one fleet, and starts Settle afresh at each size.
 func BenchmarkFleet(b *testing.B) {
 	settletest.Timeout = 15 * time.Minute
-	f := &fleet{Cluster: settletest.Start(b, settletest.Options{Scheme: settletest.NewScheme(guardv1.AddToScheme), CRDs: guardtest.CRDs()})}
+	f := &fleet{
+		Cluster: settletest.Start(b, settletest.Options{
+			Scheme: settletest.NewScheme(guardv1.AddToScheme), CRDs: guardtest.CRDs(),
+		}),
+	}
 	program := process.Build(b, "../../cmd/settle")
 	f.ApplyYAML(b, "{apiVersion: v1, kind: Namespace, metadata: {name: clusters}}")
 	f.ApplyFiles(b, "../../examples/guards/hypershift.yaml")
@@ -99,7 +103,8 @@ func (f *fleet) grow(b *testing.B, size int) {
 			h.HostedCluster(), h.ControlPlane(), guardtest.With(h.NodePool("pool-"+h.Name), "{spec: {replicas: 8}}"),
 		}
 		deployment := guardtest.With(h.Member("MachineDeployment", "pool-"+h.Name, "pool-"+h.Name), "{spec: {replicas: 8}}")
-		if err := f.create(b, append(objs, deployment, h.Member("MachineHealthCheck", "pool-"+h.Name, "pool-"+h.Name))...); err != nil {
+		if err := f.create(b,
+			append(objs, deployment, h.Member("MachineHealthCheck", "pool-"+h.Name, "pool-"+h.Name))...); err != nil {
 			return err
 		}
 		set := guardtest.SetOf(deployment)
@@ -131,7 +136,8 @@ func (f *fleet) awaitReady(b *testing.B) {
 			return err
 		}
 		s := g.Status.Summary
-		if !meta.IsStatusConditionTrue(g.Status.Conditions, "Ready") || s == nil || int(s.HostedClusters) != len(f.clusters) || int(s.Pools) != len(f.clusters) {
+		if !meta.IsStatusConditionTrue(g.Status.Conditions, "Ready") || s == nil ||
+			int(s.HostedClusters) != len(f.clusters) || int(s.Pools) != len(f.clusters) {
 			return fmt.Errorf("the status is %+v", g.Status)
 		}
 		return nil
@@ -140,7 +146,8 @@ func (f *fleet) awaitReady(b *testing.B) {
 
 // changeStatuses changes that many different Machines, all over the fleet.
 func (f *fleet) changeStatuses(b *testing.B) {
-	patch := client.RawPatch(types.MergePatchType, guardtest.JSON("{status: {phase: Running, observedGeneration: %d}}", len(f.clusters)))
+	patch := client.RawPatch(types.MergePatchType, guardtest.JSON("{status: {phase: Running, observedGeneration: %d}}",
+		len(f.clusters)))
 	inParallel(b, statusChanges, func(i int) error {
 		machine := f.clusters[i%len(f.clusters)].Member("Machine", fmt.Sprint("machine-", i/len(f.clusters)), "")
 		return f.Client.Status().Patch(b.Context(), machine, patch)

@@ -25,7 +25,8 @@ func start(b *testing.B, program, kubeconfig string) running {
 	}
 	address := listener.Addr().String()
 	listener.Close()
-	return running{process.Controllers(b, program, kubeconfig, "guards", "--metrics-bind-address="+address), "http://" + address + "/metrics"}
+	return running{process.Controllers(b, program, kubeconfig, "guards", "--metrics-bind-address="+address),
+		"http://" + address + "/metrics"}
 }
 
 type usage struct{ cpu, wakeUps float64 }

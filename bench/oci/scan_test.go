@@ -26,7 +26,8 @@ func BenchmarkParallelFetch(b *testing.B) {
 	}
 }
 
-// BenchmarkRateLimit reads 1,000 manifests, in one repository or in 50, from a registry that allows 20 requests a second.
+// BenchmarkRateLimit reads 1,000 manifests, in one repository or in 50, from a registry that allows 20
+// requests a second.
 func BenchmarkRateLimit(b *testing.B) {
 	for _, repositories := range []int{1, 50} {
 		for _, retryAfter := range []bool{false, true} {

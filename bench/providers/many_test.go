@@ -36,7 +36,9 @@ func BenchmarkManyProviders(b *testing.B) {
 			}
 			p.SetNamespace(p.GetName())
 			cm := source(b, p.GetName(), r)
-			*p.GetSpec() = api.ProviderSpec{Version: r.Version, FetchConfig: &api.FetchConfig{Selector: &metav1.LabelSelector{MatchLabels: cm.Labels}}}
+			*p.GetSpec() = api.ProviderSpec{
+				Version: r.Version, FetchConfig: &api.FetchConfig{Selector: &metav1.LabelSelector{MatchLabels: cm.Labels}},
+			}
 			for _, obj := range []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.GetName()}}, cm, p} {
 				must(b, c.Client.Create(b.Context(), obj))
 			}
@@ -58,7 +60,8 @@ func BenchmarkManyProviders(b *testing.B) {
 
 // renamed gives a copy API groups and objects of its own.
 func renamed(r release.Release, n int) release.Release {
-	r.Components = []byte(strings.NewReplacer("cluster.x-k8s.io", fmt.Sprintf("copy%d.example.com", n), "capi-", fmt.Sprintf("cap%d-", n)).
+	r.Components = []byte(strings.NewReplacer("cluster.x-k8s.io", fmt.Sprintf("copy%d.example.com", n), "capi-",
+		fmt.Sprintf("cap%d-", n)).
 		Replace(string(r.Components)))
 	return r
 }

@@ -26,12 +26,16 @@ const operatorPeakMiB = 120
 // then restarts the controller and upgrades to v1.13.5. The target for the peak
 // resident memory of both processes is the Cluster API Operator's.
 func BenchmarkCoreProvider(b *testing.B) {
-	releases := []*corev1.ConfigMap{source(b, "default", coreRelease(b, "v1.12.10")), source(b, "default", coreRelease(b, "v1.13.5"))}
+	releases := []*corev1.ConfigMap{
+		source(b, "default", coreRelease(b, "v1.12.10")), source(b, "default", coreRelease(b, "v1.13.5")),
+	}
 	binary := process.Build(b, "../../cmd/settle")
 	for b.Loop() {
 		c := start(b)
 		core := &api.CoreProvider{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "cluster-api"}}
-		core.Spec = api.ProviderSpec{Version: "v1.12.10", FetchConfig: &api.FetchConfig{Selector: &metav1.LabelSelector{MatchLabels: releases[0].Labels}}}
+		core.Spec = api.ProviderSpec{
+			Version: "v1.12.10", FetchConfig: &api.FetchConfig{Selector: &metav1.LabelSelector{MatchLabels: releases[0].Labels}},
+		}
 		for _, obj := range []client.Object{releases[0].DeepCopy(), releases[1].DeepCopy(), core} {
 			must(b, c.Client.Create(b.Context(), obj))
 		}
@@ -80,7 +84,8 @@ func awaitInstalled(b *testing.B, c *settletest.Cluster, p api.Provider) {
 		must(b, c.Client.Get(b.Context(), client.ObjectKeyFromObject(p), p))
 		status := p.GetStatus()
 		installed := meta.FindStatusCondition(status.Conditions, api.ConditionInstalled)
-		if installed == nil || installed.ObservedGeneration != p.GetGeneration() || status.InstalledVersion != p.GetSpec().Version {
+		if installed == nil || installed.ObservedGeneration != p.GetGeneration() ||
+			status.InstalledVersion != p.GetSpec().Version {
 			return fmt.Errorf("%s is not installed: %v", p.GetName(), status.Conditions)
 		}
 		return nil
@@ -105,7 +110,9 @@ func readRelease(b *testing.B, folder, version, file string) release.Release {
 }
 
 func source(b *testing.B, namespace string, r release.Release) *corev1.ConfigMap {
-	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: r.Version, Labels: map[string]string{"components": "here"}}}
+	cm := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: r.Version, Labels: map[string]string{"components": "here"}},
+	}
 	must(b, r.Store(cm))
 	return cm
 }

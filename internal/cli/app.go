@@ -151,7 +151,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 
 // addFilenameFlag adds the -f flag, whose values go to [app.readManifests].
 func addFilenameFlag(cmd *cobra.Command, paths *[]string, usage string) {
-	cmd.Flags().StringArrayVarP(paths, "filename", "f", nil, usage+": a file, a folder, or - for standard input (repeatable)")
+	cmd.Flags().StringArrayVarP(paths, "filename", "f", nil,
+		usage+": a file, a folder, or - for standard input (repeatable)")
 	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json")
 }
 

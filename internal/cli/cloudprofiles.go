@@ -97,7 +97,8 @@ func cloudProfileSecrets(flag secretNamespaces) []string {
 	return flag.or(ownNamespace(), constants.GardenNamespace)
 }
 
-// checkLiveProfiles refuses values in the files that no server would have stored, and that a plan would take for absent.
+// checkLiveProfiles refuses values in the files that no server would have stored, and that a plan would
+// take for absent.
 func checkLiveProfiles(in planInput) error {
 	if in.cluster != nil {
 		return nil
@@ -147,7 +148,8 @@ func planCloudProfiles(ctx context.Context, in planInput, opts cloudprofile.Opti
 			return nil, cmp.Or(ctx.Err(), errors.Join(append(refusals, doc.Errorf("%v", err))...))
 		}
 		if in.gate.failOn == failOnDisruption && in.cluster == nil && len(in.byKind[shootKind]) == 0 {
-			plan.Warnings = append(plan.Warnings, "no Shoot is among the files, and no cluster is named, so no disruption can be found")
+			plan.Warnings = append(plan.Warnings,
+				"no Shoot is among the files, and no cluster is named, so no disruption can be found")
 		}
 		report := plan.Report()
 		for _, warning := range slices.Concat(plan.Warnings, report.DisruptionLines()) {
@@ -163,7 +165,8 @@ func planCloudProfiles(ctx context.Context, in planInput, opts cloudprofile.Opti
 	return plans, errors.Join(refusals...)
 }
 
-// pruneCloudProfiles plans the deletion of the cluster's ManagedCloudProfiles that the files lack, if that was asked for.
+// pruneCloudProfiles plans the deletion of the cluster's ManagedCloudProfiles that the files lack, if that
+// was asked for.
 func pruneCloudProfiles(ctx context.Context, in planInput, planner *cloudprofile.Planner) (plans []planned, err error) {
 	if !in.gate.prune {
 		return nil, nil
@@ -174,7 +177,8 @@ func pruneCloudProfiles(ctx context.Context, in planInput, planner *cloudprofile
 	}
 	deletions, err := planner.Prune(ctx, keep)
 	for _, d := range deletions {
-		note := "ManagedCloudProfile " + d.Managed.Name + " is in the cluster and not in the files; if it is deleted, " + d.Outcome
+		note := "ManagedCloudProfile " + d.Managed.Name + " is in the cluster and not in the files; if it is deleted, " +
+			d.Outcome
 		in.progress.Printf("%s", term.Safe(note))
 		stored := &v1alpha1.ManagedCloudProfile{ObjectMeta: metav1.ObjectMeta{Name: d.Managed.Name}, Spec: d.Managed.Spec}
 		plans = append(plans, planned{live: stored, notes: []string{note}})

@@ -145,7 +145,8 @@ func readCloudProfiles(ctx context.Context, in planInput, names []string) (docs 
 	}
 	for _, profile := range list.Items {
 		if len(names) == 0 && hasManagedProfile(&profile) {
-			in.progress.Printf("CloudProfile %s: skipped, since it has a ManagedCloudProfile already", term.Safe(profile.GetName()))
+			in.progress.Printf("CloudProfile %s: skipped, since it has a ManagedCloudProfile already",
+				term.Safe(profile.GetName()))
 			continue
 		}
 		data, err := profile.MarshalJSON()

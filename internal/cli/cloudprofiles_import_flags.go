@@ -14,7 +14,8 @@ import (
 	"github.com/settle/settle/internal/controllers/cloudprofile/importer"
 )
 
-// sourceFlags name the sources that an import is to propose. None takes a credential, which would end up in the manifest.
+// sourceFlags name the sources that an import is to propose. None takes a credential, which would end up in
+// the manifest.
 type sourceFlags struct {
 	image           string
 	oci, kubernetes repositoryFlags
@@ -34,7 +35,8 @@ func (f *repositoryFlags) bind(fs *pflag.FlagSet, flag, holds string) {
 	f.flag = flag
 	fs.StringVar(&f.address, flag, "",
 		"`REGISTRY/REPOSITORY` whose tags are "+holds+"; http:// before it means plain HTTP")
-	fs.StringVar(&f.secret, flag+"-secret", "", "`NAMESPACE/NAME[:KEY]` of a pull secret for it, or of a password with its key")
+	fs.StringVar(&f.secret, flag+"-secret", "",
+		"`NAMESPACE/NAME[:KEY]` of a pull secret for it, or of a password with its key")
 	fs.StringVar(&f.username, flag+"-username", "", "the user of that password")
 }
 
@@ -163,7 +165,8 @@ var secretReference = regexp.MustCompile(`^([a-z0-9-]+)/([a-z0-9.-]+)(?::([\w.-]
 func parseSecretReference(flag, text string) (v1alpha1.SecretReference, error) {
 	match := secretReference.FindStringSubmatch(text)
 	if match == nil {
-		return v1alpha1.SecretReference{}, fmt.Errorf("--%s must name a Secret, as NAMESPACE/NAME or NAMESPACE/NAME:KEY", flag)
+		return v1alpha1.SecretReference{}, fmt.Errorf("--%s must name a Secret, as NAMESPACE/NAME or NAMESPACE/NAME:KEY",
+			flag)
 	}
 	return v1alpha1.SecretReference{Namespace: match[1], Name: match[2], Key: match[3]}, nil
 }

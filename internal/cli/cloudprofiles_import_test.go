@@ -70,8 +70,10 @@ func TestAnImportSaysWhatIsInItsWay(t *testing.T) {
 		{"1.33.5", "banana", "Gardener would refuse spec.cloudProfile.kubernetes.versions[0]", exitFindings},
 		{"team: compute", "kustomize.toolkit.fluxcd.io/name: apps", "belongs to the Flux Kustomization apps", exitOK},
 		{"labels:", "managedFields: [{manager: helm, fieldsV1: {f:spec: {}}}], labels:", "was written by Helm", exitOK},
-		{"labels:", "ownerReferences: [{kind: Garden, name: g, controller: true}], labels:", "cannot be adopted", exitFindings},
-		{"labels:", "ownerReferences: [{kind: ManagedCloudProfile, name: metal, controller: true}], labels:", "would lose its sources", exitFindings},
+		{"labels:", "ownerReferences: [{kind: Garden, name: g, controller: true}], labels:", "cannot be adopted",
+			exitFindings},
+		{"labels:", "ownerReferences: [{kind: ManagedCloudProfile, name: metal, controller: true}], labels:",
+			"would lose its sources", exitFindings},
 		{"name: metal", "name: Metal", "metadata.name: Invalid value", exitFailure},
 		{"1.33.5", "1.30", `put it in quotes: "1.30"`, exitFailure},
 		{"kind: CloudProfile", "kind: Cloudprofile", "did you mean CloudProfile?", exitFailure},
@@ -114,10 +116,14 @@ metadata: {name: user}
 spec: {cloudProfileName: metal, provider: {workers: [{name: a, machine: {image: {name: gardenlinux, version: 1.1.0}}}]}}
 `
 	from := func(flag, repository string) []string {
-		return []string{flag, "http://" + registry.Host + "/" + repository, flag + "-username=robot", flag + "-secret=default/login:password"}
+		return []string{
+			flag, "http://" + registry.Host + "/" + repository, flag + "-username=robot",
+			flag + "-secret=default/login:password",
+		}
 	}
 	got := importProfiles(t, input, append(from("--oci", "os/gardenlinux"), from("--kubernetes", "kubernetes")...)...)
-	if got.code != exitOK || strings.Contains(got.stdout, "version:") || strings.Contains(got.stdout+got.stderr, "s3cret") {
+	if got.code != exitOK || strings.Contains(got.stdout, "version:") ||
+		strings.Contains(got.stdout+got.stderr, "s3cret") {
 		t.Fatalf("the base must list no version: %+v", got)
 	}
 	expectAll(t, got.stderr, "3 versions would change", "| gardenlinux 2.2.0 | not listed | preview |",
@@ -128,7 +134,8 @@ spec: {cloudProfileName: metal, provider: {workers: [{name: a, machine: {image: 
 		t.Errorf("the new version lacks gVisor:\n%s", plan)
 	}
 
-	importProfiles(t, input, from("--kubernetes", "os/gardenlinux")...).expectFailure(t, "offers none of the listed versions of Kubernetes")
+	importProfiles(t, input, from("--kubernetes", "os/gardenlinux")...).
+		expectFailure(t, "offers none of the listed versions of Kubernetes")
 }
 
 func TestAnImportProposesGlance(t *testing.T) {
@@ -139,7 +146,8 @@ func TestAnImportProposesGlance(t *testing.T) {
 		ids = append(ids, cloud.Upload(t, glancetest.RegionOne, glancetest.Image{Name: glancetest.Name(version)}))
 	}
 	input := strings.NewReplacer("ironcore-metal", "openstack", "s3cret", glancetest.Password,
-		`image: "mirror.example.com/os:2.1.0"`, "regions: [{name: RegionOne, id: "+ids[0]+"}]").Replace(handWritten + loginSecret)
+		`image: "mirror.example.com/os:2.1.0"`, "regions: [{name: RegionOne, id: "+ids[0]+"}]").
+		Replace(handWritten + loginSecret)
 	got := importProfiles(t, input, "--glance", cloud.AuthURLFormat(), "--glance-secret=default/login:password",
 		"--glance-username", glancetest.Username, "--glance-project", glancetest.Project)
 	if got.code != exitOK || strings.Contains(got.stdout, "2.1.0") {

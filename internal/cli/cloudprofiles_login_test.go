@@ -51,7 +51,8 @@ func TestPlanLogsInWithADockerConfig(t *testing.T) {
 	entries := fmt.Sprintf(`{%q: {"auth": %q}}`, host, encode("robot:s3:cret"))
 	config := `{"auths": ` + entries + `}`
 	secret := pullSecret("type: kubernetes.io/dockerconfigjson, data: {.dockerconfigjson: " + encode(config) + "}")
-	const keyless, keyed = "password: {namespace: default, name: pull}", "password: {namespace: default, name: pull, key: .dockerconfigjson}"
+	const keyless, keyed = "password: {namespace: default, name: pull}",
+		"password: {namespace: default, name: pull, key: .dockerconfigjson}"
 
 	for _, manifests := range []string{
 		profile(keyed) + secret,
@@ -61,7 +62,8 @@ func TestPlanLogsInWithADockerConfig(t *testing.T) {
 		profile(keyless) + pullSecret("type: kubernetes.io/dockercfg, stringData: {.dockercfg: '"+entries+"'}"),
 	} {
 		got := planProfiles(t, manifests)
-		if got.code != exitOK || !strings.Contains(got.stdout, "version: 1.0.0") || !strings.Contains(got.stdout, "version: 1.34.2") {
+		if got.code != exitOK || !strings.Contains(got.stdout, "version: 1.0.0") ||
+			!strings.Contains(got.stdout, "version: 1.34.2") {
 			t.Errorf("got %+v for\n%s", got, manifests)
 		}
 	}
@@ -70,8 +72,10 @@ func TestPlanLogsInWithADockerConfig(t *testing.T) {
 	for manifests, want := range map[string]string{
 		profile(keyed) + foreign: "the Docker config in Secret default/pull: it has no entry for " + host,
 		profile(keyed):           "no credentials were sent: Secret default/pull does not exist",
-		profile("password: {namespace: default, name: pull, key: password}") + secret:  "no credentials were sent: a password needs a username",
-		profile(keyless+"\nusername: robot") + pullSecret("stringData: {password: a}"): `Secret default/pull has no key ".dockerconfigjson"`,
+		profile("password: {namespace: default, name: pull, key: password}") + secret: "no credentials were sent: " +
+			"a password needs a username",
+		profile(keyless+"\nusername: robot") + pullSecret("stringData: {password: a}"): `Secret default/pull has no key ` +
+			`".dockerconfigjson"`,
 	} {
 		got := planProfiles(t, manifests)
 		if got.code != exitFailure || strings.Count(got.stderr, want) != 2 || strings.Contains(got.stderr, "s3:cret") {

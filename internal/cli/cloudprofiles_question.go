@@ -68,7 +68,9 @@ func (a *app) readQuestion(cmd *cobra.Command, f *questionFlags, name string, mo
 	if q.planInput, err = a.newPlanInput(ctx, q.all, &f.cluster, f.cluster.given() || len(f.files) == 0); err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(a.planners, func(p planner) bool { return slices.Contains(p.kinds, managedProfileKind.GroupKind()) })
+	i := slices.IndexFunc(a.planners, func(p planner) bool {
+		return slices.Contains(p.kinds, managedProfileKind.GroupKind())
+	})
 	if err := cmp.Or(q.decode(ctx, a.planners[i]), checkLiveProfiles(q.planInput)); err != nil {
 		return nil, err
 	}
@@ -112,7 +114,8 @@ func (q *question) readStored(ctx context.Context) error {
 		return fmt.Errorf("reading ManagedCloudProfile %s: %w", q.name, err)
 	}
 	if err := render.Validate(&q.managed.Spec); err != nil {
-		return fmt.Errorf("ManagedCloudProfile %s is invalid, so the controller leaves its CloudProfile as it is: %w", q.name, err)
+		return fmt.Errorf("ManagedCloudProfile %s is invalid, so the controller leaves its CloudProfile as it is: %w",
+			q.name, err)
 	}
 	return nil
 }

@@ -33,7 +33,8 @@ func TestExplainFollowsAPolicyThroughTime(t *testing.T) {
 	if err := registry.PushImage("os/gardenlinux", "1.1.0", ocitest.Image{Architecture: "amd64"}); err != nil {
 		t.Fatal(err)
 	}
-	ask(t, profile+live, "explain", "metal", "1.1").succeeded(t, "gardenlinux 1.1.0 would be listed as preview.\n", "there it is left out")
+	ask(t, profile+live, "explain", "metal", "1.1").succeeded(t, "gardenlinux 1.1.0 would be listed as preview.\n",
+		"there it is left out")
 	live = planProfiles(t, profile+live, "--at", "2100-01-01T00:00:00Z").succeeded(t).stdout + "---\n"
 	files := profile + live + shootOn("a", "1.0.0")
 	want := invocation{stdout: `gardenlinux 1.1.0 is listed as preview.
@@ -50,7 +51,8 @@ func TestExplainFollowsAPolicyThroughTime(t *testing.T) {
 		succeeded(t, "would be listed as deprecated, expiring at 2100-02-07T00:00:00Z", "1 Shoot: dev/a.")
 
 	registry.Fail(ocitest.Fault{Status: http.StatusNotFound})
-	ask(t, files, "explain", "metal", "1.1.0").succeeded(t, "is listed as preview", "has not answered", "The error is: image gardenlinux: ", "404")
+	ask(t, files, "explain", "metal", "1.1.0").succeeded(t, "is listed as preview", "has not answered",
+		"The error is: image gardenlinux: ", "404")
 	got := ask(t, files, "explain", "metal", "1.33.5", "--image", "kubernetes").succeeded(t)
 	if strings.Contains(got.stdout, "404") {
 		t.Errorf("an image's failure is laid to Kubernetes:\n%s", got.stdout)
@@ -78,7 +80,9 @@ spec:
 
 func TestVersionsDescribesALiveProfile(t *testing.T) {
 	t.Parallel()
-	files := handWrittenProfile + strings.Join([]string{shootOn("b", "1.9.0"), shootOn("a", "1.9.0"), shootOn("c", "0.1.0")}, "\n---\n")
+	files := handWrittenProfile + strings.Join([]string{
+		shootOn("b", "1.9.0"), shootOn("a", "1.9.0"), shootOn("c", "0.1.0"),
+	}, "\n---\n")
 	want := invocation{stdout: `IMAGE         VERSION   CLASSIFICATION   EXPIRES                SHOOTS   NAMES
 gardenlinux   2.0.0     unclassified     -                      0        -
 gardenlinux   1.10.0    deprecated       2100-01-01T00:00:00Z   0        -
@@ -96,7 +100,8 @@ kubernetes    1.33.5    supported        -                      3        dev/a,d
 		var table versionTable
 		err := json.Unmarshal([]byte(got.stdout), &table)
 		if err != nil || len(table.Versions) != rows ||
-			!cmp.Equal(table.Versions[rows-1], expired) || !strings.Contains(got.stderr, "gardenlinux 0.1.0 has Shoots, but is not listed") {
+			!cmp.Equal(table.Versions[rows-1], expired) ||
+			!strings.Contains(got.stderr, "gardenlinux 0.1.0 has Shoots, but is not listed") {
 			t.Errorf("within %s: want %d rows, and got %+v (%v)", within, rows, got, err)
 		}
 	}
@@ -104,7 +109,8 @@ kubernetes    1.33.5    supported        -                      3        dev/a,d
 
 func TestVersionsSaysWhatItDoesNotKnow(t *testing.T) {
 	t.Parallel()
-	got := ask(t, handWrittenProfile, "versions", "metal").succeeded(t, "2.0.0     unclassified     -                      unknown\n")
+	got := ask(t, handWrittenProfile, "versions", "metal").
+		succeeded(t, "2.0.0     unclassified     -                      unknown\n")
 	if !strings.Contains(got.stderr, "the number of Shoots is unknown") {
 		t.Errorf("without Shoots: %+v", got)
 	}
@@ -117,7 +123,8 @@ func TestVersionsSaysWhatItDoesNotKnow(t *testing.T) {
 
 func TestAnswersKeepTextAsText(t *testing.T) {
 	t.Parallel()
-	files := staticProfile + handWrittenProfile + shootOn(`"a\e[2J\u009b\nb"`, "2.0.0") + "\n---\n" + shootOn("c", `"1\t\e[2J"`)
+	files := staticProfile + handWrittenProfile + shootOn(`"a\e[2J\u009b\nb"`, "2.0.0") + "\n---\n" +
+		shootOn("c", `"1\t\e[2J"`)
 	for _, args := range [][]string{
 		{"versions", "metal", "--shoots"}, {"versions", "metal", "--shoots", "-o", "json"}, {"explain", "metal", "2.0.0"},
 	} {
@@ -140,7 +147,8 @@ func TestAMistakenQuestionSaysWhatToDo(t *testing.T) {
 		{staticProfile, "explain metal 1.0.0 --image linux", "choose from gardenlinux, kubernetes"},
 		{staticProfile + staticProfile, "explain metal 1.0.0", "defined twice"},
 		{strings.Replace(staticProfile, "type:", "typ:", 1), "explain metal 1.0.0", `did you mean "type"?`},
-		{handWrittenProfile + strings.Replace(shootOn("a", "1.0.0"), "Shoot", "Shot", 1), "versions metal", "did you mean Shoot?"},
+		{handWrittenProfile + strings.Replace(shootOn("a", "1.0.0"), "Shoot", "Shot", 1), "versions metal",
+			"did you mean Shoot?"},
 		{strings.Replace(handWrittenProfile, "2001-01-01T01:00:00+01:00", "soon", 1), "versions metal", "expirationDate"},
 		{handWrittenProfile, "versions metal --expires-within 1w", "such as 720h or 30d"},
 		{handWrittenProfile, "versions metal --expires-within -1h", "not negative"},
@@ -154,18 +162,24 @@ func checkQuestionsInCluster(t *testing.T, c *settletest.Cluster, registry *ocit
 	t.Helper()
 	t.Setenv("KUBECONFIG", c.Kubeconfig)
 	t.Setenv("KUBECONTEXT", "")
-	ask(t, "", "versions", "metal", "--shoots").succeeded(t, "gardenlinux   1.0.0     unclassified     -         1        default/user\n")
-	ask(t, "", "explain", "metal", "1.0").succeeded(t, "gardenlinux 1.0.0 is listed as unclassified.", "1 Shoot: default/user.")
+	ask(t, "", "versions", "metal", "--shoots").
+		succeeded(t, "gardenlinux   1.0.0     unclassified     -         1        default/user\n")
+	ask(t, "", "explain", "metal", "1.0").succeeded(t, "gardenlinux 1.0.0 is listed as unclassified.",
+		"1 Shoot: default/user.")
 	ask(t, edited, "explain", "metal", "2.0", "--kubeconfig", c.Kubeconfig).
 		succeeded(t, "would be left out", "there it is listed", "keepLatest is 1")
-	ask(t, "", "explain", "metl", "1.0").expectFailure(t, `the cluster has no ManagedCloudProfile "metl"; did you mean metal?`)
+	ask(t, "", "explain", "metl", "1.0").
+		expectFailure(t, `the cluster has no ManagedCloudProfile "metl"; did you mean metal?`)
 	ask(t, "", "versions", "aws").expectFailure(t, `the cluster has no CloudProfile "aws", only metal`)
 
-	if err := registry.PushImage("os/gardenlinux", "4.0.0-a", ocitest.Image{Architecture: "amd64", Version: "4.0.0"}); err != nil {
+	if err := registry.PushImage("os/gardenlinux", "4.0.0-a", ocitest.Image{
+		Architecture: "amd64", Version: "4.0.0",
+	}); err != nil {
 		t.Fatal(err)
 	}
 	ask(t, "", "explain", "metal", "4.0").succeeded(t, "gardenlinux 4.0.0 would be listed")
-	ask(t, "", "explain", "metal", "4.0", "--"+capabilitiesFlag+"=false").succeeded(t, "gardenlinux 4.0.0-a would be listed")
+	ask(t, "", "explain", "metal", "4.0", "--"+capabilitiesFlag+"=false").
+		succeeded(t, "gardenlinux 4.0.0-a would be listed")
 
 	c.ApplyYAML(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: viewer},
   rules: [{apiGroups: ["*"], resources: [cloudprofiles, managedcloudprofiles], verbs: [get]}]}
@@ -180,5 +194,6 @@ func checkQuestionsInCluster(t *testing.T, c *settletest.Cluster, registry *ocit
 		}
 		return nil
 	})
-	ask(t, "", "explain", "metal", "1.0").succeeded(t, "1.0.0 is listed", "has not answered", "forbidden", "Shoots cannot be listed")
+	ask(t, "", "explain", "metal", "1.0").succeeded(t, "1.0.0 is listed", "has not answered", "forbidden",
+		"Shoots cannot be listed")
 }

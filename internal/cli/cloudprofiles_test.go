@@ -33,7 +33,8 @@ func metalExample(t *testing.T, tags ...string) (*ocitest.Registry, string) {
 			t.Fatal(err)
 		}
 	}
-	return registry, strings.Replace(string(examples.CloudProfile), "registry: registry.example.com", "registry: "+registry.Host+`
+	return registry, strings.Replace(string(examples.CloudProfile), "registry: registry.example.com",
+		"registry: "+registry.Host+`
           insecure: true
           username: robot
           password: {namespace: default, name: login, key: password}`, 1)
@@ -47,7 +48,8 @@ func planProfiles(t *testing.T, manifests string, args ...string) invocation {
 
 func TestPlanRendersACloudProfileWithoutACluster(t *testing.T) {
 	_, profile := metalExample(t, "1.10.0", "1877.14")
-	want := invocation{stderr: "ManagedCloudProfile metal: image gardenlinux: skipped 1 tag as LooseVersion [see source.oci.looseVersions]\n", stdout: `apiVersion: core.gardener.cloud/v1beta1
+	want := invocation{stderr: "ManagedCloudProfile metal: image gardenlinux: skipped 1 tag as LooseVersion [see " +
+		"source.oci.looseVersions]\n", stdout: `apiVersion: core.gardener.cloud/v1beta1
 kind: CloudProfile
 metadata:
   name: metal
@@ -111,8 +113,9 @@ func TestPlanRendersTheGlanceExample(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := planProfiles(t, strings.NewReplacer("https://identity.%s.example.com/v3", cloud.AuthURLFormat(), "change-me", glancetest.Password,
-		"registry.example.com", registry.Host+"\n        insecure: true").Replace(string(example)), "-o", "diff")
+	got := planProfiles(t, strings.NewReplacer("https://identity.%s.example.com/v3", cloud.AuthURLFormat(), "change-me",
+		glancetest.Password, "registry.example.com", registry.Host+"\n        insecure: true").Replace(string(example)),
+		"-o", "diff")
 	for _, want := range []string{"# add gardenlinux 1877.13.0 as supported", "# add Kubernetes 1.33.5", "id: " + id} {
 		if got.code != exitFindings || !strings.Contains(got.stdout, want) {
 			t.Errorf("got %+v, want exit code 1 and %q", got, want)
@@ -139,7 +142,9 @@ func TestPlanNamesWhatIsWrongWithAProfile(t *testing.T) {
 }
 
 func TestPlanAgreesWithTheController(t *testing.T) {
-	c := settletest.Start(t, settletest.Options{CRDs: []string{"../../config/crd/cloud-profiles", "../../config/crd/stand-ins"}})
+	c := settletest.Start(t, settletest.Options{
+		CRDs: []string{"../../config/crd/cloud-profiles", "../../config/crd/stand-ins"},
+	})
 	registry, profile := metalExample(t, "1.0.0", "2.0.0", "3.0.0")
 	c.ApplyFiles(t, "../../examples/cloud-profiles") // the schema takes them; the selector keeps the controller off
 	c.ApplyYAML(t, strings.Replace(profile, "name: metal", "name: metal\n  labels: {test: this}", 1)+loginSecret+`---
@@ -151,8 +156,9 @@ spec: {cloudProfileName: metal, provider: {workers: [{name: a, machine: {image: 
 	ctx, stop := context.WithCancel(t.Context())
 	cacheDir, ended := t.TempDir(), make(chan invocation)
 	go func() {
-		ended <- invokeWith(ctx, addCloudProfiles, "", "run", cloudProfiles, "--kubeconfig", c.Kubeconfig, "--selector=test=this", "--cache-dir", cacheDir,
-			"--metrics-bind-address=0", "--health-probe-bind-address=0", "--zap-devel=false", "--enable-machine-image-capabilities", "--recheck-within=1h")
+		ended <- invokeWith(ctx, addCloudProfiles, "", "run", cloudProfiles, "--kubeconfig", c.Kubeconfig,
+			"--selector=test=this", "--cache-dir", cacheDir, "--metrics-bind-address=0", "--health-probe-bind-address=0",
+			"--zap-devel=false", "--enable-machine-image-capabilities", "--recheck-within=1h")
 	}()
 	settletest.Eventually(t, func() error {
 		m := &unstructured.Unstructured{}
@@ -179,28 +185,38 @@ spec: {cloudProfileName: metal, provider: {workers: [{name: a, machine: {image: 
 	if got := planProfiles(t, profile+"---\n"+shootOn("a", "1.0.0"), args...); !strings.HasPrefix(got.stderr, ignored) {
 		t.Errorf("with a Shoot in the files: %+v", got)
 	}
-	got := planProfiles(t, strings.Replace(profile, "insecure: true", "insecure: true\n          keepLatest: 1", 1), args...)
-	want := "# deprecate gardenlinux 1.0.0: it stays only because it is in use\n# remove gardenlinux 2.0.0: keepLatest is 1\n--- live/CloudProfile/metal\n"
+	got := planProfiles(t, strings.Replace(profile, "insecure: true", "insecure: true\n          keepLatest: 1", 1),
+		args...)
+	want := "# deprecate gardenlinux 1.0.0: it stays only because it is in use\n# remove gardenlinux 2.0.0: " +
+		"keepLatest is 1\n--- live/CloudProfile/metal\n"
 	if got.code != exitFindings || !strings.HasPrefix(got.stdout, want) {
 		t.Errorf("with a window: %+v\nwant exit code 1 and:\n%s", got, want)
 	}
-	checkQuestionsInCluster(t, c, registry, strings.Replace(profile, "insecure: true", "insecure: true\n          keepLatest: 1", 1))
+	checkQuestionsInCluster(t, c, registry,
+		strings.Replace(profile, "insecure: true", "insecure: true\n          keepLatest: 1", 1))
 
-	const gone = "ManagedCloudProfile metal is in the cluster and not in the files; if it is deleted, its CloudProfile would "
+	const gone = "ManagedCloudProfile metal is in the cluster and not in the files; if it is deleted, " +
+		"its CloudProfile would "
 	args = append(args, "--prune")
-	if got := planProfiles(t, profile, args...); strings.Contains(got.stderr, gone) || !strings.Contains(got.stdout, "--- live/ManagedCloudProfile/openstack") {
+	if got := planProfiles(t, profile, args...); strings.Contains(got.stderr, gone) ||
+		!strings.Contains(got.stdout, "--- live/ManagedCloudProfile/openstack") {
 		t.Errorf("with one of the files: %+v", got)
 	}
-	if got := planProfiles(t, "", args...); got.code != exitFindings || !strings.Contains(got.stdout, gone+"stay, with nobody to update it, because it is in use") {
+	if got := planProfiles(t, "", args...); got.code != exitFindings ||
+		!strings.Contains(got.stdout, gone+"stay, with nobody to update it, because it is in use") {
 		t.Errorf("with no file: %+v", got)
 	}
-	c.ApplyYAML(t, `{apiVersion: core.gardener.cloud/v1beta1, kind: Shoot, metadata: {name: user}, spec: {cloudProfileName: other}}`)
-	planProfiles(t, "", append(args, "--fail-on=disruption")...).succeeded(t, gone+"be deleted too", "--- live/CloudProfile/metal")
+	c.ApplyYAML(t, `{apiVersion: core.gardener.cloud/v1beta1, kind: Shoot, metadata: {name: user}, spec: `+
+		`{cloudProfileName: other}}`)
+	planProfiles(t, "", append(args, "--fail-on=disruption")...).succeeded(t, gone+"be deleted too",
+		"--- live/CloudProfile/metal")
 }
 
 func TestAProjectsSecretIsSentNowhereByDefault(t *testing.T) {
 	c := settletest.Start(t, settletest.Options{
-		Scheme: settletest.NewScheme(v1alpha1.AddToScheme), CRDs: []string{"../../config/crd/cloud-profiles", "../../config/crd/stand-ins"},
+		Scheme: settletest.NewScheme(v1alpha1.AddToScheme), CRDs: []string{
+			"../../config/crd/cloud-profiles", "../../config/crd/stand-ins",
+		},
 	})
 	registry, profile := metalExample(t, "1.0.0")
 	from := func(namespace string) string {
@@ -209,7 +225,8 @@ func TestAProjectsSecretIsSentNowhereByDefault(t *testing.T) {
 	for _, namespace := range []string{"default", "garden", "garden-dev"} {
 		c.ApplyYAML(t, strings.Replace(loginSecret, "name: login", "name: login, namespace: "+namespace, 1))
 	}
-	const wantError = "only read from namespace default, garden, not from garden-dev; move the Secret, or name its namespace in --secret-namespaces"
+	const wantError = "only read from namespace default, garden, not from garden-dev; move the Secret, or name its " +
+		"namespace in --secret-namespaces"
 	registry.TakeCounts()
 	planProfiles(t, from("garden-dev"), "--kubeconfig", c.Kubeconfig).expectFailure(t, wantError)
 
@@ -217,7 +234,8 @@ func TestAProjectsSecretIsSentNowhereByDefault(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan invocation)
 	go func() {
-		ended <- invokeWith(ctx, addCloudProfiles, "", "run", cloudProfiles, "--kubeconfig", c.Kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0")
+		ended <- invokeWith(ctx, addCloudProfiles, "", "run", cloudProfiles, "--kubeconfig", c.Kubeconfig,
+			"--metrics-bind-address=0", "--health-probe-bind-address=0")
 	}()
 	settletest.Eventually(t, func() error {
 		var m v1alpha1.ManagedCloudProfile
@@ -233,8 +251,11 @@ func TestAProjectsSecretIsSentNowhereByDefault(t *testing.T) {
 		t.Errorf("the registry saw %+v", registry.Counts())
 	}
 
-	planProfiles(t, from("garden"), "--kubeconfig", c.Kubeconfig, "--secret-namespaces=garden-dev").expectFailure(t, "not from garden;")
-	for _, allowed := range [][]string{{"default"}, {"garden"}, {"garden-dev", "--secret-namespaces=garden-dev"}, {"garden-dev", "--secret-namespaces=*"}} {
+	planProfiles(t, from("garden"), "--kubeconfig", c.Kubeconfig, "--secret-namespaces=garden-dev").
+		expectFailure(t, "not from garden;")
+	for _, allowed := range [][]string{
+		{"default"}, {"garden"}, {"garden-dev", "--secret-namespaces=garden-dev"}, {"garden-dev", "--secret-namespaces=*"},
+	} {
 		got := planProfiles(t, from(allowed[0]), append([]string{"--kubeconfig", c.Kubeconfig}, allowed[1:]...)...)
 		if got.code != exitOK {
 			t.Errorf("%v: %+v", allowed, got)

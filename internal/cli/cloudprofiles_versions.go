@@ -83,7 +83,8 @@ A version that is in use, and that the CloudProfile lacks, is "unlisted".`,
 		},
 	}
 	cmd.Flags().BoolVar(&listShoots, "shoots", false, "name the Shoots that run each version")
-	cmd.Flags().Var(&within, "expires-within", "only versions that have expired, or do within this time, such as 720h or 30d")
+	cmd.Flags().Var(&within, "expires-within",
+		"only versions that have expired, or do within this time, such as 720h or 30d")
 	addOutputFlag(cmd, &output, []string{"table", "json"})
 	flags.bind(cmd)
 	return cmd
@@ -110,7 +111,8 @@ func (q *question) versions(ctx context.Context, within *time.Duration, listShoo
 		case isDue:
 			table.Versions = append(table.Versions, newVersionRow(v, listShoots))
 		case v.Classification == render.Unlisted && len(v.Shoots) > 0 && !usage.Custom[v.VersionReference]:
-			q.warn(render.Change{VersionReference: v.VersionReference}.Subject() + " has Shoots, but is not listed, and so has no date")
+			q.warn(render.Change{VersionReference: v.VersionReference}.Subject() +
+				" has Shoots, but is not listed, and so has no date")
 		}
 	}
 	return table, nil
@@ -123,7 +125,8 @@ func (q *question) specToList(ctx context.Context, planner *cloudprofile.Planner
 	switch {
 	case err != nil || spec != nil:
 		return spec, false, err
-	case q.managed == nil && q.cluster == nil && len(q.byKind[cloudProfileKind]) == 0 && len(q.byKind[managedProfileKind]) > 0:
+	case q.managed == nil && q.cluster == nil && len(q.byKind[cloudProfileKind]) == 0 &&
+		len(q.byKind[managedProfileKind]) > 0:
 		return nil, false, q.notFound(ctx, managedProfileKind, nil)
 	case q.managed == nil:
 		return nil, false, q.notFound(ctx, cloudProfileKind, q.cluster)

@@ -78,7 +78,9 @@ func (a *app) controllerHelp() string {
 	return b.String()
 }
 
-func (a *app) completeControllers(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+func (a *app) completeControllers(
+	_ *cobra.Command, given []string, _ string,
+) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var completions []cobra.Completion
 	for _, c := range a.controllers {
 		if !slices.Contains(given, c.name) {

@@ -37,7 +37,8 @@ func TestCRDsPrintsEveryEmbeddedCRDOnce(t *testing.T) {
 			}
 		}
 		if len(docs) != want || len(names) != want {
-			t.Errorf("settle %s printed %d CRDs with %d names, want %d; does a controller claim every folder in config/crd?", line, len(docs), len(names), want)
+			t.Errorf("settle %s printed %d CRDs with %d names, want %d; does a controller claim every folder in config/crd?",
+				line, len(docs), len(names), want)
 		}
 	}
 }

@@ -48,9 +48,12 @@ func dnsReplicator() controller {
 		resources:   resourcesOf(dnsv1alpha1.GroupVersion, "dnszones", "dnsrecordsets", "dnszonediscoveries"),
 		addToScheme: dnsv1alpha1.AddToScheme,
 		flags: func(fs *pflag.FlagSet) {
-			fs.StringVar(&opts.ClusterName, "cluster-name", replicator.DefaultClusterName, "dns-replicator: this cluster's name, unique among those that share a downstream")
-			fs.StringVar(&opts.AccountingNamespace, "dns-accounting-namespace", replicator.DefaultAccountingNamespace, "dns-replicator: downstream namespace of the domain claims")
-			fs.StringSliceVar(&opts.Resolver.Servers, "dns-resolver", nil, "dns-replicator: host[:port] that discoveries ask (default: those of /etc/resolv.conf)")
+			fs.StringVar(&opts.ClusterName, "cluster-name", replicator.DefaultClusterName,
+				"dns-replicator: this cluster's name, unique among those that share a downstream")
+			fs.StringVar(&opts.AccountingNamespace, "dns-accounting-namespace", replicator.DefaultAccountingNamespace,
+				"dns-replicator: downstream namespace of the domain claims")
+			fs.StringSliceVar(&opts.Resolver.Servers, "dns-resolver", nil,
+				"dns-replicator: host[:port] that discoveries ask (default: those of /etc/resolv.conf)")
 		},
 		configure: func(_ *manager.Options, shared *runOptions) (err error) {
 			opts.Selector, opts.SweepInterval = shared.selector, shared.pollInterval
@@ -90,11 +93,13 @@ func dnsAgent() controller {
 		resources:   resourcesOf(dnsv1alpha1.GroupVersion, "dnszones", "dnsrecordsets"),
 		addToScheme: dnsv1alpha1.AddToScheme,
 		flags: func(fs *pflag.FlagSet) {
-			fs.StringVar(&account, "pdns-account", pdns.DefaultAccount, "dns-agent: the account that marks our zones in PowerDNS")
+			fs.StringVar(&account, "pdns-account", pdns.DefaultAccount,
+				"dns-agent: the account that marks our zones in PowerDNS")
 		},
 		configure: func(_ *manager.Options, shared *runOptions) (err error) {
 			if shared.downstreamKubeconfig != "" {
-				return errors.New("it takes no --downstream-kubeconfig: run it in a process of its own, with the shared cluster as --kubeconfig")
+				return errors.New("it takes no --downstream-kubeconfig: run it in a process of its own, with the shared cluster " +
+					"as --kubeconfig")
 			}
 			opts.Selector, opts.Interval = shared.selector, shared.pollInterval
 			opts.MaxEntries = shared.dnsMaxEntries

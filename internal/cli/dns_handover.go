@@ -62,7 +62,8 @@ It reads PDNS_API_URL, and PDNS_API_KEY or PDNS_API_KEY_FILE. Without --from, it
 	fs := cmd.Flags()
 	fs.SortFlags = false
 	fs.StringVar(&from, "from", "", "the former cluster's `UID`, as the ForeignZone message gives it")
-	cluster.bind(fs, "kubeconfig file of the cluster in which dns-agent now runs (default $KUBECONFIG, or else ~/.kube/config)")
+	cluster.bind(fs,
+		"kubeconfig file of the cluster in which dns-agent now runs (default $KUBECONFIG, or else ~/.kube/config)")
 	fs.StringVar(&account, "pdns-account", pdns.DefaultAccount, "the account that marks our zones in PowerDNS")
 	return cmd
 }

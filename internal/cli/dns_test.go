@@ -57,7 +57,9 @@ func TestHandoverMovesTheZonesOfOneCluster(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for domain, cluster := range map[string]types.UID{"a.test": "former", "b.test": "former", "c.test": "former", "other.test": "other"} {
+	for domain, cluster := range map[string]types.UID{
+		"a.test": "former", "b.test": "former", "c.test": "former", "other.test": "other",
+	} {
 		if _, err := zones.Create(t.Context(), cluster, domain, records.Apex(domain, []string{"ns.test"})); err != nil {
 			t.Fatal(err)
 		}

@@ -22,7 +22,8 @@ type clusterFlags struct {
 
 func (f *clusterFlags) bind(fs *pflag.FlagSet, kubeconfigUsage string) {
 	fs.StringVar(&f.kubeconfig, "kubeconfig", "", kubeconfigUsage)
-	fs.StringVar(&f.kubecontext, "kubecontext", "", "context of the kubeconfig (default $KUBECONTEXT, or else the current one)")
+	fs.StringVar(&f.kubecontext, "kubecontext", "",
+		"context of the kubeconfig (default $KUBECONTEXT, or else the current one)")
 }
 
 // given reports whether the command line names a cluster.
@@ -63,7 +64,8 @@ func loadKubeconfig(path, kubecontext string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	cfg, err := clientcmd.NewNonInteractiveClientConfig(*file, kubecontext, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	cfg, err := clientcmd.NewNonInteractiveClientConfig(*file, kubecontext, &clientcmd.ConfigOverrides{}, rules).
+		ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err) && path != "":
 		return nil, fmt.Errorf("%s names no cluster, or has no current context", path)

@@ -13,7 +13,9 @@ import (
 
 // startLocal starts a local control plane that has the controllers' CRDs, the
 // stand-ins and the given manifests, and collects garbage if it can.
-func (a *app) startLocal(ctx context.Context, controllers []controller, docs ...manifest.Document) (*localcluster.Cluster, error) {
+func (a *app) startLocal(
+	ctx context.Context, controllers []controller, docs ...manifest.Document,
+) (*localcluster.Cluster, error) {
 	crds, err := crdDocuments(controllers, true)
 	if err != nil {
 		return nil, err
@@ -34,7 +36,9 @@ func (a *app) startLocal(ctx context.Context, controllers []controller, docs ...
 
 // startLocalWith is startLocal for a user's files. It finds what mistakes it
 // can before it starts anything, and says how to reach the cluster.
-func (a *app) startLocalWith(ctx context.Context, controllers []controller, scheme *runtime.Scheme, files []string) (*localcluster.Cluster, error) {
+func (a *app) startLocalWith(
+	ctx context.Context, controllers []controller, scheme *runtime.Scheme, files []string,
+) (*localcluster.Cluster, error) {
 	docs, err := a.readManifests(ctx, files)
 	if err != nil {
 		return nil, err
@@ -47,7 +51,8 @@ func (a *app) startLocalWith(ctx context.Context, controllers []controller, sche
 	if err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(a.stderr, "It runs until you press Ctrl-C. To reach it from another terminal:\n\n  export KUBECONFIG=%s\n\n", cluster.Kubeconfig())
+	fmt.Fprintf(a.stderr, "It runs until you press Ctrl-C. To reach it from another terminal:\n\n"+
+		"  export KUBECONFIG=%s\n\n", cluster.Kubeconfig())
 	return cluster, nil
 }
 

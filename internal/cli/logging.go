@@ -34,9 +34,10 @@ func (f *logFlags) bind(fs *pflag.FlagSet) {
 	fs.AddGoFlagSet(goFlags)
 	f.flags = fs
 	for name, usage := range map[string]string{
-		"zap-devel":            "true logs debug lines too, and false logs JSON (default: text, from level info)",
-		"zap-encoder":          "`format` of the log: console or json",
-		"zap-log-level":        "lowest `level` to log: debug, info, error, or a number for more detail, of which 7 gives the most",
+		"zap-devel":   "true logs debug lines too, and false logs JSON (default: text, from level info)",
+		"zap-encoder": "`format` of the log: console or json",
+		"zap-log-level": "lowest `level` to log: debug, info, error, or a number for more detail, " +
+			"of which 7 gives the most",
 		"zap-stacktrace-level": "lowest `level` that gets a stack trace: info, error or panic (default panic)",
 		"zap-time-encoding":    "`format` of times: epoch, millis, nanos, iso8601, rfc3339 or rfc3339nano (default rfc3339)",
 	} {
@@ -73,7 +74,8 @@ func (s calmSink) Info(level int, msg string, keysAndValues ...any) {
 
 func (s calmSink) Error(err error, msg string, keysAndValues ...any) {
 	// controller-runtime has no error value for this.
-	resigned := msg == "error received after stop sequence was engaged" && err != nil && err.Error() == "leader election lost"
+	resigned := msg == "error received after stop sequence was engaged" && err != nil &&
+		err.Error() == "leader election lost"
 	if !resigned && !errors.Is(err, context.Canceled) {
 		s.LogSink.Error(err, term.Safe(msg), keysAndValues...)
 	} else if s.Enabled(1) {

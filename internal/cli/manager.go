@@ -62,7 +62,9 @@ func leaseName(controllers []controller, selector string) string {
 }
 
 // runManager runs controllers until ctx ends or one of them fails.
-func runManager(ctx context.Context, cfg *rest.Config, options manager.Options, controllers []controller, shared *runOptions) error {
+func runManager(
+	ctx context.Context, cfg *rest.Config, options manager.Options, controllers []controller, shared *runOptions,
+) error {
 	mgr, err := manager.New(cfg, options)
 	if err != nil {
 		return fmt.Errorf("starting: %w", err)

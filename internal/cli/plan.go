@@ -165,7 +165,8 @@ Kinds: ` + strings.Join(a.plannedKinds(), ", "),
 	gate.bind(fs)
 	cluster.bind(fs, "kubeconfig file of a cluster to read (default: use no cluster)")
 	secrets.bind(fs)
-	fs.BoolVar(&showSecrets, "show-secrets", false, "print the values of Secrets and other credentials, which are hidden otherwise")
+	fs.BoolVar(&showSecrets, "show-secrets", false,
+		"print the values of Secrets and other credentials, which are hidden otherwise")
 	for _, p := range a.planners {
 		addOwnFlags(fs, p.flags)
 	}
@@ -192,7 +193,8 @@ func (p planner) warnOfUnused(in planInput) {
 	}
 	if in.gate.offline && !p.offline {
 		for _, doc := range in.own {
-			in.progress.Printf("%s: it is not planned, since this kind needs its source and --offline asks none", term.Safe(doc.String()))
+			in.progress.Printf("%s: it is not planned, since this kind needs its source and --offline asks none",
+				term.Safe(doc.String()))
 		}
 	}
 	for _, gvk := range p.live {

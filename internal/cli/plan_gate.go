@@ -25,7 +25,8 @@ type gateFlags struct {
 func (g *gateFlags) bind(fs *pflag.FlagSet) {
 	fs.StringVar(&g.failOn, "fail-on", "", "exit with 1 on any "+failOnChange+", or only on a "+failOnDisruption+
 		" of Shoots (default: "+failOnChange+" with -o diff, and otherwise never)")
-	fs.BoolVar(&g.offline, "offline", false, "ask no source and read no credential: sources offer what the live CloudProfile lists")
+	fs.BoolVar(&g.offline, "offline", false,
+		"ask no source and read no credential: sources offer what the live CloudProfile lists")
 	fs.BoolVar(&g.prune, "prune", false, "also report the cluster's ManagedCloudProfiles that are not in the files")
 }
 
@@ -88,7 +89,8 @@ func newPlanList(plans []printablePlan, items []map[string]any) planList {
 			list.CloudProfiles = append(list.CloudProfiles, p.profile.Reasons())
 		}
 		if p.live != nil && p.desired == nil {
-			list.Deletions = append(list.Deletions, plannedDeletion{p.live.GetKind(), p.live.GetNamespace(), p.live.GetName(), p.notes})
+			list.Deletions = append(list.Deletions, plannedDeletion{p.live.GetKind(), p.live.GetNamespace(), p.live.GetName(),
+				p.notes})
 		}
 	}
 	return list

@@ -59,17 +59,20 @@ func TestPlanNamesTheShootsThatAChangeDisrupts(t *testing.T) {
 	live := planProfiles(t, gatedProfile).succeeded(t).stdout
 	const one, both = ", which disrupts 1 Shoot: x/plain", ", which disrupts 2 Shoots: x/child, x/plain"
 	for change, want := range map[[2]string]string{
-		{"name: large", "name: huge"}:                                "machine type large is taken away" + one,
-		{"name: large", "usable: false, name: large"}:                "machine type large is no longer usable" + one,
-		{"name: ssd", "name: nvme"}:                                  "volume type ssd is taken away" + both,
-		{"name: disk", "usable: false, name: disk"}:                  "volume type disk is no longer usable" + both,
-		{"name: north", "name: west"}:                                "region north is taken away" + both,
-		{"{name: a}, ", ""}:                                          "zone a of region north is taken away" + both,
-		{"name: a}", "name: a, unavailableMachineTypes: [large]}"}:   "machine type large becomes unavailable in zone a" + both,
-		{"name: a}", "name: a, unavailableVolumeTypes: [ssd]}"}:      "volume type ssd becomes unavailable in zone a" + both,
-		{"2100-06", "2100-05"}:                                       "Kubernetes 1.32.0 expires at 2100-05-01T00:00:00Z, and not at 2100-06-01T00:00:00Z" + one,
-		{"1.0.0}", `1.0.0, expirationDate: "2100-01-01T00:00:00Z"}`}: "os 1.0.0 expires at 2100-01-01T00:00:00Z, and had no date" + both,
-		{"1.0.0}", `1.0.0, kubeletVersionConstraint: ">=1.33"}`}:     "os 1.0.0 no longer admits kubelet 1.32.0" + both,
+		{"name: large", "name: huge"}:                 "machine type large is taken away" + one,
+		{"name: large", "usable: false, name: large"}: "machine type large is no longer usable" + one,
+		{"name: ssd", "name: nvme"}:                   "volume type ssd is taken away" + both,
+		{"name: disk", "usable: false, name: disk"}:   "volume type disk is no longer usable" + both,
+		{"name: north", "name: west"}:                 "region north is taken away" + both,
+		{"{name: a}, ", ""}:                           "zone a of region north is taken away" + both,
+		{"name: a}", "name: a, unavailableMachineTypes: [large]}"}: "machine type large becomes unavailable in zone a" +
+			both,
+		{"name: a}", "name: a, unavailableVolumeTypes: [ssd]}"}: "volume type ssd becomes unavailable in zone a" + both,
+		{"2100-06", "2100-05"}: "Kubernetes 1.32.0 expires at 2100-05-01T00:00:00Z, " +
+			"and not at 2100-06-01T00:00:00Z" + one,
+		{"1.0.0}", `1.0.0, expirationDate: "2100-01-01T00:00:00Z"}`}: "os 1.0.0 expires at 2100-01-01T00:00:00Z, " +
+			"and had no date" + both,
+		{"1.0.0}", `1.0.0, kubeletVersionConstraint: ">=1.33"}`}: "os 1.0.0 no longer admits kubelet 1.32.0" + both,
 
 		{"1.0.0}", `1.0.0, lifecycle: [{classification: expired}]}`}:                                      "os 1.0.0 becomes expired at once, by its lifecycle" + both,
 		{"1.0.0}", `1.0.0, lifecycle: [{classification: supported, startTime: "2100-01-01T00:00:00Z"}]}`}: "os 1.0.0 becomes unavailable at once, by its lifecycle" + both,
@@ -96,13 +99,16 @@ func TestPlanNamesTheShootsThatAChangeDisrupts(t *testing.T) {
 func TestAPoolThatNoFlavorFitsIsDisrupted(t *testing.T) {
 	t.Parallel()
 	profile := strings.NewReplacer(
-		"    type: test\n", "    type: test\n    machineCapabilities: [{name: architecture, values: [amd64]}, {name: boot, values: [uefi, bios]}]\n",
+		"    type: test\n", "    type: test\n    machineCapabilities: [{name: architecture, values: [amd64]}, {name: boot, "+
+			"values: [uefi, bios]}]\n",
 		"name: large", "capabilities: {boot: [uefi]}, name: large", "1.0.0}", "1.0.0, capabilityFlavors: [{boot: [uefi]}]}",
 	).Replace(gatedProfile)
 	live := planProfiles(t, profile).succeeded(t).stdout
 	for _, old := range []string{"capabilities: {boot: [uefi]", "capabilityFlavors: [{boot: [uefi]"} {
-		got := planProfiles(t, strings.Replace(profile, old, strings.Replace(old, "uefi", "bios", 1), 1)+gatedShoots+live, "--fail-on=disruption")
-		if got.code != exitFindings || !strings.Contains(got.stderr, "has a flavor that fits machine type large, which disrupts 1 Shoot: x/plain") {
+		got := planProfiles(t, strings.Replace(profile, old, strings.Replace(old, "uefi", "bios", 1), 1)+gatedShoots+live,
+			"--fail-on=disruption")
+		if got.code != exitFindings ||
+			!strings.Contains(got.stderr, "has a flavor that fits machine type large, which disrupts 1 Shoot: x/plain") {
 			t.Errorf("with another %s: %+v", old, got)
 		}
 	}
@@ -120,7 +126,8 @@ func TestTheGateSaysWhenItCannotSeeTheShoots(t *testing.T) {
 func TestEveryFormatCanGate(t *testing.T) {
 	t.Parallel()
 	live := planProfiles(t, gatedProfile).succeeded(t).stdout
-	input := strings.NewReplacer("name: large", "name: huge", ", {version: 2.0.0}", "").Replace(gatedProfile) + gatedShoots + live
+	input := strings.NewReplacer("name: large", "name: huge", ", {version: 2.0.0}", "").Replace(gatedProfile) +
+		gatedShoots + live
 	for _, format := range []string{"markdown", "html", "json"} {
 		planProfiles(t, input, "-o", format).succeeded(t, "machine type large is taken away", "x/plain")
 		for _, failOn := range []string{"change", "disruption"} {
@@ -134,7 +141,8 @@ func TestEveryFormatCanGate(t *testing.T) {
 		t.Fatal(err)
 	}
 	reasons, _ := json.Marshal(list.CloudProfiles[0].Changes)
-	const want = `[{"imageName":"os","version":"2.0.0","action":"remove","old":{"classification":"unclassified"},"new":null,` +
+	const want = `[{"imageName":"os","version":"2.0.0","action":"remove","old":{"classification":"unclassified"},` +
+		`"new":null,` +
 		`"reason":"it is not in the base, and the image has no source","shoots":0}] ` +
 		`[{{MachineType large machine type large is taken away} [x/plain]}]`
 	if got := fmt.Sprint(string(reasons), " ", list.CloudProfiles[0].Disruptions); got != want || len(list.Items) != 1 {
@@ -150,14 +158,16 @@ func TestOfflineAsksNoSourceAndNeedsNoCredential(t *testing.T) {
 	live := planProfiles(t, profile).succeeded(t).stdout + "---\n" + shootOn("a", "1.0.0")
 	profile = strings.Replace(profile, loginSecret, "", 1)
 	registry.TakeCounts()
-	if got := planProfiles(t, profile+live, "--offline", "-o", "diff"); got != (invocation{stderr: "Nothing would change.\n"}) {
+	if got := planProfiles(t, profile+live, "--offline",
+		"-o", "diff"); got != (invocation{stderr: "Nothing would change.\n"}) {
 		t.Errorf("with no edit: %+v", got)
 	}
 	got := planProfiles(t, withPolicy(profile, "{keepLines: 1}")+live, "--offline", "--fail-on=disruption")
 	if got.code != exitFindings || !strings.Contains(got.stderr, "gardenlinux 1.0.0 expires at") {
 		t.Errorf("with a line closed: %+v", got)
 	}
-	if got := planProfiles(t, profile, "--offline"); got.code != exitOK || !strings.Contains(got.stderr, "no version of image gardenlinux is published") {
+	if got := planProfiles(t, profile, "--offline"); got.code != exitOK ||
+		!strings.Contains(got.stderr, "no version of image gardenlinux is published") {
 		t.Errorf("with no live profile: %+v", got)
 	}
 	if n := registry.Counts().Total; n > 0 {

@@ -17,7 +17,9 @@ import (
 	"github.com/settle/settle/internal/kube/manifest"
 )
 
-func (a *app) readPlanInput(ctx context.Context, files []string, cluster *clusterFlags, gate gateFlags) (in planInput, err error) {
+func (a *app) readPlanInput(
+	ctx context.Context, files []string, cluster *clusterFlags, gate gateFlags,
+) (in planInput, err error) {
 	in.all, err = a.readManifests(ctx, files)
 	if gate.prune && len(files) == 1 && errors.Is(err, manifest.ErrEmpty) {
 		err = nil // the last file has been deleted
@@ -31,7 +33,9 @@ func (a *app) readPlanInput(ctx context.Context, files []string, cluster *cluste
 	return a.newPlanInput(ctx, in.all, cluster, cluster.given())
 }
 
-func (a *app) newPlanInput(ctx context.Context, docs []manifest.Document, cluster *clusterFlags, connect bool) (in planInput, err error) {
+func (a *app) newPlanInput(
+	ctx context.Context, docs []manifest.Document, cluster *clusterFlags, connect bool,
+) (in planInput, err error) {
 	in.all, in.byKind = docs, map[schema.GroupVersionKind][]manifest.Document{}
 	for _, doc := range in.all {
 		in.byKind[doc.GVK] = append(in.byKind[doc.GVK], doc)
@@ -91,7 +95,8 @@ func misspeltKind(doc manifest.Document, kinds []schema.GroupKind) error {
 	for _, kind := range kinds {
 		if kind.Group == doc.GVK.Group {
 			inGroup = append(inGroup, kind.Kind)
-		} else if kind.Kind == doc.GVK.Kind && (doc.GVK.Group == "" || manifest.Closest(doc.GVK.Group, []string{kind.Group}) != "") {
+		} else if kind.Kind == doc.GVK.Kind &&
+			(doc.GVK.Group == "" || manifest.Closest(doc.GVK.Group, []string{kind.Group}) != "") {
 			return doc.Errorf("unknown apiVersion %q; did you mean the group %s?", doc.GVK.GroupVersion(), kind.Group)
 		}
 	}

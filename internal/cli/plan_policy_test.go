@@ -12,7 +12,8 @@ import (
 func policyProfile(t *testing.T, tags ...string) (*ocitest.Registry, string) {
 	t.Helper()
 	registry, _ := metalExample(t, tags...)
-	base := strings.Replace(staticProfile, "versions: [{version: 1.0.0}, {version: 2.0.0}]\n---", "updateStrategy: minor", 1)
+	base := strings.Replace(staticProfile, "versions: [{version: 1.0.0}, {version: 2.0.0}]\n---", "updateStrategy: minor",
+		1)
 	return registry, base + `  machineImageUpdates:
   - imageName: gardenlinux
     provider: {}
@@ -38,10 +39,13 @@ func TestEachPlanCanBeTheNextOnesInput(t *testing.T) {
 		at, format, shoots string
 		want               []string
 	}{
-		{"2100-01-01T00:00:00Z", "yaml", user, []string{"1 version would", "| gardenlinux 1.1.0 | not listed | preview | no date | 0 |"}},
+		{"2100-01-01T00:00:00Z", "yaml", user, []string{
+			"1 version would", "| gardenlinux 1.1.0 | not listed | preview | no date | 0 |",
+		}},
 		{"2100-01-07T23:59:59Z", "yaml", user, []string{"Nothing would change"}},
 		{"2100-01-20T00:00:00Z", "json", user, []string{ // the notice counts from the promotion on the 8th
-			"| gardenlinux 1.1.0 | preview | supported | no date | 0 |", "| gardenlinux 1.0.0 | supported | deprecated | 2100-02-07 | 1 |",
+			"| gardenlinux 1.1.0 | preview | supported | no date | 0 |",
+			"| gardenlinux 1.0.0 | supported | deprecated | 2100-02-07 | 1 |",
 		}},
 		{"2100-03-01T00:00:00Z", "yaml", user, []string{"Nothing would change", "would force 1 Shoot off"}},
 		{"2100-03-01T00:00:00Z", "yaml", "", []string{"| gardenlinux 1.0.0 | deprecated | removed | was 2100-02-07 | 0 |"}},
@@ -98,9 +102,11 @@ func TestPlanReadsAPolicyAsPeopleTypeIt(t *testing.T) {
 	_, profile := policyProfile(t, "1877.10.0", "2000.0.0")
 	end := time.Now().AddDate(1, 0, 0).UTC().Format(time.RFC3339)
 	planProfiles(t, withPolicy(profile, "{endOfLife: {1877: "+end+"}}")).succeeded(t, `expirationDate: "`+end)
-	planProfiles(t, withPolicy(profile, "{line: Minor, endOfLife: {'1877.10': "+end+"}}")).succeeded(t, `expirationDate: "`+end)
+	planProfiles(t, withPolicy(profile, "{line: Minor, endOfLife: {'1877.10': "+end+"}}")).
+		succeeded(t, `expirationDate: "`+end)
 	for policy, message := range map[string]string{
-		"{line: Minor, endOfLife: {1877.10: " + end + "}}": `policy.endOfLife: kubectl would send the key 1877.10 as 1877.1; put it in quotes`,
+		"{line: Minor, endOfLife: {1877.10: " + end + "}}": `policy.endOfLife: kubectl would send the key 1877.10 as ` +
+			`1877.1; put it in quotes`,
 		"{hold: [1877.10]}":   `policy.hold[0]: expected text, but found the number 1877.10; put it in quotes: "1877.10"`,
 		"{promoteAfter: 0}":   `policy.promoteAfter: expected text, but found the number 0; put it in quotes: "0"`,
 		"{versions: >=1877}":  "a range that begins with > or * needs quotes",
@@ -134,7 +140,8 @@ func TestPlanRefusesAPolicyThatCannotWork(t *testing.T) {
 		{"expirationThreshold", kubernetes("policy: {versions: '>=1'}, expirationThreshold: 1h, oci: {" + repository + "}")},
 		{"policy.versions", kubernetes("policy: {}, oci: {" + repository + "}")},
 		{"policy.versions", kubernetes("oci: {" + repository + "}")},
-		{"machineImageUpdates[1].policy", first("imageName: gardenlinux, policy: {keepLines: 1}, source: {oci: {" + repository + "}}")},
+		{"machineImageUpdates[1].policy",
+			first("imageName: gardenlinux, policy: {keepLines: 1}, source: {oci: {" + repository + "}}")},
 		{"policy.versions", withPolicy(profile, "{versions: newest}")},
 		{"policy.hold", withPolicy(profile, "{hold: [newest]}")},
 		{"policy.promote", withPolicy(profile, "{promote: [newest]}")},

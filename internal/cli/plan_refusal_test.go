@@ -7,9 +7,11 @@ import (
 
 func TestPlanNamesTheFieldThatWouldBeRefused(t *testing.T) {
 	t.Parallel()
-	const head = "apiVersion: cloudprofilesync.cobaltcore.dev/v1alpha1\nkind: ManagedCloudProfile\nmetadata: {name: metal}\n"
+	const head = "apiVersion: cloudprofilesync.cobaltcore.dev/v1alpha1\nkind: ManagedCloudProfile\n" +
+		"metadata: {name: metal}\n"
 	registry, _ := metalExample(t, "1.0.0", "3.0.0")
-	update := "  - {imageName: gardenlinux, provider: {}, source: {oci: {registry: '" + registry.Host + "', repository: os/gardenlinux, " +
+	update := "  - {imageName: gardenlinux, provider: {}, source: {oci: {registry: '" + registry.Host +
+		"', repository: os/gardenlinux, " +
 		"insecure: true, username: robot, password: {namespace: default, name: login, key: password}}}}\n"
 	profile := head + `spec:
   cloudProfile:
@@ -26,14 +28,19 @@ func TestPlanNamesTheFieldThatWouldBeRefused(t *testing.T) {
 ` + update
 	const at = ": ManagedCloudProfile metal: spec."
 	for _, tc := range []struct{ from, to, want string }{
-		{"deprecated", "depreciated", ":14" + at + `cloudProfile.machineImages[0].versions[1].classification: Unsupported value: "depreciated"`},
-		{"deprecated", "supported", ":13" + at + "cloudProfile.machineImages[0].versions[0].classification: Forbidden: only one version of a minor"},
-		{"1.33.5, classification: supported", "1.33.5, classification: Supported", ":7" + at + "cloudProfile.kubernetes.versions[0].classification: Unsupported"},
+		{"deprecated", "depreciated",
+			":14" + at + `cloudProfile.machineImages[0].versions[1].classification: Unsupported value: "depreciated"`},
+		{"deprecated", "supported",
+			":13" + at + "cloudProfile.machineImages[0].versions[0].classification: Forbidden: only one version of a minor"},
+		{"1.33.5, classification: supported", "1.33.5, classification: Supported",
+			":7" + at + "cloudProfile.kubernetes.versions[0].classification: Unsupported"},
 		{"    regions: [{name: a}]\n", "", ":5" + at + "cloudProfile.regions: Required value"},
-		{"imageName: gardenlinux", "imageName: garden linux", ":16" + at + `machineImageUpdates[0].imageName: Invalid value: "garden linux"`},
+		{"imageName: gardenlinux", "imageName: garden linux",
+			":16" + at + `machineImageUpdates[0].imageName: Invalid value: "garden linux"`},
 		{update, strings.Repeat(update, 300), ":15" + at + "machineImageUpdates: Too many: 300: must have at most 256 items"},
 		{"gpu: 0, ", "", ":8" + at + "cloudProfile.machineTypes[0].gpu: Required value"},
-		{"spec:", "spec:\n  garbageCollection: {maxAge: +1h}", ":5" + at + `garbageCollection.maxAge: Invalid value: "+1h": must be a duration`},
+		{"spec:", "spec:\n  garbageCollection: {maxAge: +1h}",
+			":5" + at + `garbageCollection.maxAge: Invalid value: "+1h": must be a duration`},
 		{"{name: metal}", `{name: "a\nb"}`, `:3: ManagedCloudProfile "a\nb": metadata.name: Invalid value`},
 		{"{name: metal}", "{name: Metal}", `:3: ManagedCloudProfile Metal: metadata.name: Invalid value: "Metal"`},
 	} {
@@ -43,8 +50,9 @@ func TestPlanNamesTheFieldThatWouldBeRefused(t *testing.T) {
 	noImages, _, _ := strings.Cut(profile, "    machineImages:")
 	planProfiles(t, noImages).expectFailure(t, "spec.cloudProfile.machineImages: Required value")
 	for name, valid := range map[string]string{
-		"as it is":            profile,
-		"with a lifecycle":    strings.Replace(profile, "classification: deprecated", "lifecycle: [{classification: deprecated}]", 1),
+		"as it is": profile,
+		"with a lifecycle": strings.Replace(profile, "classification: deprecated",
+			"lifecycle: [{classification: deprecated}]", 1),
 		"with an empty field": strings.Replace(profile, "spec:", "status: {status: stale}\nspec:\n  garbageCollection:", 1),
 		"with a namespace":    strings.Replace(profile, "{name: metal}", "{name: metal, namespace: garden}", 1),
 		"paused":              noImages + "  machineImagesPaused: true\n  machineImageUpdates:\n" + update,

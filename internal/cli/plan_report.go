@@ -29,7 +29,9 @@ func (a *app) printReport(scheme *runtime.Scheme, plans []planned, format string
 		}
 		if p.guards != nil {
 			for _, f := range p.guards.Findings {
-				report.Objects = append(report.Objects, planreport.Object{Name: subjectOf(f), Notes: []string{f.Reason + ": " + f.Message}})
+				report.Objects = append(report.Objects, planreport.Object{
+					Name: subjectOf(f), Notes: []string{f.Reason + ": " + f.Message},
+				})
 			}
 			continue
 		}

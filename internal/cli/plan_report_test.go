@@ -65,12 +65,15 @@ func TestPlanTakesTheLiveStateFromTheFiles(t *testing.T) {
 			" spec: {parent: {name: metal}}}",
 	}, ",") + "]}\n"
 	edited := strings.Replace(staticProfile, "{version: 1.0.0}, ", "", 1)
-	planProfiles(t, edited+live+users, "-o", "markdown").succeeded(t, "| gardenlinux 1.0.0 | unclassified | deprecated | no date | 2 |")
-	planProfiles(t, edited+live, "-o", "markdown").succeeded(t, "| gardenlinux 1.0.0 | unclassified | removed | no date | 0 |")
+	planProfiles(t, edited+live+users, "-o", "markdown").
+		succeeded(t, "| gardenlinux 1.0.0 | unclassified | deprecated | no date | 2 |")
+	planProfiles(t, edited+live, "-o", "markdown").
+		succeeded(t, "| gardenlinux 1.0.0 | unclassified | removed | no date | 0 |")
 	planProfiles(t, edited+live+users, "-o", "html").succeeded(t, "dev/a, dev/b</p>", "1.33.5", "</html>")
 
 	// What cannot be read must not pass for absent.
-	planProfiles(t, staticProfile+strings.Replace(live, "version: 2.0.0", "version: 2.0.0\n      expirationDate: 2030-01-01", 1)).
+	planProfiles(t, staticProfile+
+		strings.Replace(live, "version: 2.0.0", "version: 2.0.0\n      expirationDate: 2030-01-01", 1)).
 		expectFailure(t, "CloudProfile metal: spec.machineImages[0].versions[1].expirationDate")
 	for change, message := range map[[2]string]string{
 		{"1.33.5", "1.30"}:                                   `Shoot dev/a: spec.kubernetes.version: expected text`,
@@ -78,7 +81,8 @@ func TestPlanTakesTheLiveStateFromTheFiles(t *testing.T) {
 		{"kind: Shoot", "kind: Shoots"}:                      "did you mean Shoot?",
 		{"name: a, namespace", "generateName: a, namespace"}: "metadata.name is missing",
 	} {
-		planProfiles(t, staticProfile+strings.Replace(shootOn("a", "1.0.0"), change[0], change[1], 1)).expectFailure(t, message)
+		planProfiles(t, staticProfile+strings.Replace(shootOn("a", "1.0.0"), change[0], change[1], 1)).
+			expectFailure(t, message)
 	}
 }
 
@@ -86,9 +90,10 @@ func TestAReportNamesChangesOutsideTheVersions(t *testing.T) {
 	t.Parallel()
 	live := planProfiles(t, staticProfile).succeeded(t).stdout
 	for change, want := range map[[2]string]string{
-		{"memory: 1Gi", "memory: 2Gi"}:                                               `spec.machineTypes\[name=small\].memory`,
-		{"- name: gardenlinux", "- name: gardenlinux\n      updateStrategy: patch"}:  "spec.machineImages.gardenlinux.updateStrategy",
-		{"{version: 2.0.0}", "{version: 2.0.0, architectures: [arm64]}"}:             "architectures of 1 version of gardenlinux",
+		{"memory: 1Gi", "memory: 2Gi"}:                                              `spec.machineTypes\[name=small\].memory`,
+		{"- name: gardenlinux", "- name: gardenlinux\n      updateStrategy: patch"}: "spec.machineImages.gardenlinux.updateStrategy",
+		{"{version: 2.0.0}", "{version: 2.0.0, architectures: [arm64]}"}: "architectures of 1 version of " +
+			"gardenlinux",
 		{"{version: 1.0.0}, {version: 2.0.0}", "{version: 2.0.0}, {version: 1.0.0}"}: "the order of a list",
 
 		{"name: small", "name: tiny"}: `spec.machineTypes\[name=small\]` + "\n- " + `spec.machineTypes\[name=tiny\]`,
@@ -111,14 +116,17 @@ func TestAtTakesOnlyAWholeTime(t *testing.T) {
 	} {
 		planProfiles(t, staticProfile, "--at", at).expectFailure(t, message)
 	}
-	planProfiles(t, staticProfile, "--at", "2999-01-31T01:00:00+02:00", "-o", "markdown").succeeded(t, "by 2999-01-30 23:00 UTC")
-	planProfiles(t, staticProfile, "--at", "2001-01-31t00:00:00z", "-o", "markdown").succeeded(t, "at 2001-01-31 00:00 UTC")
+	planProfiles(t, staticProfile, "--at", "2999-01-31T01:00:00+02:00", "-o", "markdown").
+		succeeded(t, "by 2999-01-30 23:00 UTC")
+	planProfiles(t, staticProfile, "--at", "2001-01-31t00:00:00z", "-o", "markdown").
+		succeeded(t, "at 2001-01-31 00:00 UTC")
 }
 
 func TestWhatIsRefusedTodayIsRefusedAtALaterTime(t *testing.T) {
 	t.Parallel()
 	const supported = "classification: supported, expirationDate: 2900-01-01T00:00:00Z}"
-	twice := strings.Replace(staticProfile, "{version: 1.0.0}", "{version: 1.0.0, "+supported+", {version: 1.0.1, "+supported, 1)
+	twice := strings.Replace(staticProfile, "{version: 1.0.0}", "{version: 1.0.0, "+supported+", {version: 1.0.1, "+
+		supported, 1)
 	planProfiles(t, twice, "--at", "2999-01-01T00:00:00Z", "-o", "html").expectFailure(t, "only one version of a minor")
 }
 

@@ -27,7 +27,9 @@ func addNotePlanner(a *app) {
 				if err := doc.DecodeKnown(&note); err != nil {
 					return nil, err
 				}
-				cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: doc.Name}, Data: map[string]string{"text": note.Text}}
+				cm := &corev1.ConfigMap{
+					ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: doc.Name}, Data: map[string]string{"text": note.Text},
+				}
 				var live *corev1.ConfigMap
 				if in.cluster != nil {
 					live = &corev1.ConfigMap{}
@@ -76,10 +78,14 @@ func TestPlanPassesOverNothingInSilence(t *testing.T) {
 
 func TestADiffShowsWhichSecretValuesChangeButNotTheValues(t *testing.T) {
 	live := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: "s", Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: "old-password"}},
-		Data:       map[string][]byte{"kept": []byte("same"), "rotated": []byte("old-password")},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "s", Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: "old-password"},
+		},
+		Data: map[string][]byte{"kept": []byte("same"), "rotated": []byte("old-password")},
 	}
-	desired := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "s"}, StringData: map[string]string{"kept": "same", "rotated": "new-password"}}
+	desired := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "s"}, StringData: map[string]string{"kept": "same", "rotated": "new-password"},
+	}
 	got := invokeWith(t.Context(), func(a *app) {
 		addNotePlanner(a)
 		a.planners[0].plan = func(context.Context, planInput) ([]planned, error) {

@@ -97,7 +97,9 @@ func namespaceOf(doc manifest.Document) string { return cmp.Or(doc.Namespace, me
 // providerSources lays the Secrets and ConfigMaps of the files over the cluster's.
 type providerSources struct{ in planInput }
 
-func (s providerSources) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+func (s providerSources) Get(
+	ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption,
+) error {
 	files := s.in
 	files.cluster = nil
 	err := files.reader(nil).Get(ctx, key, obj)
@@ -127,7 +129,9 @@ func (s providerSources) List(ctx context.Context, list client.ObjectList, opts 
 		if err := doc.DecodeKnown(&cm); err != nil {
 			return err
 		}
-		found.Items = slices.DeleteFunc(found.Items, func(old metav1.PartialObjectMetadata) bool { return old.Name == cm.Name })
+		found.Items = slices.DeleteFunc(found.Items, func(old metav1.PartialObjectMetadata) bool {
+			return old.Name == cm.Name
+		})
 		if wanted.LabelSelector.Matches(labels.Set(cm.Labels)) {
 			found.Items = append(found.Items, cm)
 		}

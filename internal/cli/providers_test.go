@@ -29,7 +29,9 @@ func editedProvidersExample(t *testing.T, pairs ...string) string {
 
 func TestPlanRendersProvidersWithoutACluster(t *testing.T) {
 	got := invokeWith(t.Context(), addProviders, "", "plan", "-f", providersExample)
-	if got.code != exitOK || got.stderr != "" || !strings.Contains(got.stdout, "- --region=eu-west\n        - --workers=4\n") || strings.Count(got.stdout, "\nkind: ") != 2 {
+	if got.code != exitOK || got.stderr != "" ||
+		!strings.Contains(got.stdout, "- --region=eu-west\n        - --workers=4\n") ||
+		strings.Count(got.stdout, "\nkind: ") != 2 {
 		t.Errorf("got %+v", got)
 	}
 	for message, edit := range map[string][]string{
@@ -40,13 +42,17 @@ func TestPlanRendersProvidersWithoutACluster(t *testing.T) {
 	} {
 		invokeWith(t.Context(), addProviders, editedProvidersExample(t, edit...), "plan", "-f", "-").expectFailure(t, message)
 	}
-	invokeWith(t.Context(), addProviders, "", "run", "providers", "--local", "--clusterctl-config", "nope.yaml").expectFailure(t, "nope.yaml: no such file")
+	invokeWith(t.Context(), addProviders, "", "run", "providers", "--local", "--clusterctl-config", "nope.yaml").
+		expectFailure(t, "nope.yaml: no such file")
 }
 
 func TestPlanDiffsProvidersAgainstACluster(t *testing.T) {
-	c := settletest.Start(t, settletest.Options{Scheme: settletest.NewScheme(v1alpha2.AddToScheme), CRDs: []string{"../../config/crd/providers"}})
+	c := settletest.Start(t, settletest.Options{
+		Scheme: settletest.NewScheme(v1alpha2.AddToScheme), CRDs: []string{"../../config/crd/providers"},
+	})
 	diff := func(edits ...string) invocation {
-		return invokeWith(t.Context(), addProviders, editedProvidersExample(t, edits...), "plan", "-f", "-", "-o", "diff", "--kubeconfig", c.Kubeconfig)
+		return invokeWith(t.Context(), addProviders, editedProvidersExample(t, edits...), "plan", "-f", "-", "-o", "diff",
+			"--kubeconfig", c.Kubeconfig)
 	}
 	if got := diff(); got.code != exitFindings || !strings.Contains(got.stdout, "+kind: Deployment") {
 		t.Errorf("before the install: %+v", got)
@@ -60,7 +66,8 @@ func TestPlanDiffsProvidersAgainstACluster(t *testing.T) {
 		return nil
 	})
 	got := diff("eu-west", "us-east", "pause:3.10", "pause:3.11") // in the Secret and the ConfigMap
-	if got.code != exitFindings || !strings.Contains(got.stdout, "+        - --region=us-east") || !strings.Contains(got.stdout, "pause:3.11") || !strings.Contains(got.stderr, "1 of 2") {
+	if got.code != exitFindings || !strings.Contains(got.stdout, "+        - --region=us-east") ||
+		!strings.Contains(got.stdout, "pause:3.11") || !strings.Contains(got.stderr, "1 of 2") {
 		t.Errorf("with other files: %+v", got)
 	}
 }
@@ -107,9 +114,13 @@ func TestNeitherAPlanNorTheLogShowsACredential(t *testing.T) {
 	const providerAlone = `{apiVersion: operator.cluster.x-k8s.io/v1alpha2, kind: InfrastructureProvider, metadata: {name: demo, namespace: demo-system},
   spec: {version: v0.1.0, configSecret: {name: demo-variables}, fetchConfig: {selector: {matchLabels: {components: demo}}}}}`
 	plan := func(input string, args ...string) invocation {
-		return invokeWith(t.Context(), addProviders, input, append([]string{"plan", "-f", "-", "--kubeconfig", c.Kubeconfig}, args...)...)
+		return invokeWith(t.Context(), addProviders, input, append([]string{"plan", "-f", "-", "--kubeconfig", c.Kubeconfig},
+			args...)...)
 	}
-	for _, input := range []string{providerAlone, withPassword(t, "new-sesame"), strings.Replace(withPassword(t, "new-sesame"), "name: settings", "name: renamed", 1)} {
+	for _, input := range []string{
+		providerAlone, withPassword(t, "new-sesame"),
+		strings.Replace(withPassword(t, "new-sesame"), "name: settings", "name: renamed", 1),
+	} {
 		for _, args := range [][]string{nil, {"-o", "json"}, {"-o", "diff"}} {
 			got := plan(input, args...)
 			expectHidden(fmt.Sprint("plan ", args), got.stdout+got.stderr)

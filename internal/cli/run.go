@@ -82,17 +82,23 @@ func (a *app) runCommand() *cobra.Command {
 	fs.BoolVar(&f.local, "local", false, "run on a private local control plane, with the CRDs installed")
 	addFilenameFlag(cmd, &f.files, "with --local, manifests to apply")
 	fs.StringVarP(&f.selectorText, "selector", "l", "", "manage only the objects that match this label selector")
-	fs.DurationVar(&f.pollInterval, "poll-interval", 0, "how often to ask outside sources for news (default: each controller's own)")
+	fs.DurationVar(&f.pollInterval, "poll-interval", 0,
+		"how often to ask outside sources for news (default: each controller's own)")
 	fs.StringVar(&f.cacheDir, "cache-dir", "", "folder that keeps what sources said across restarts")
 	fs.StringVar(&f.downstreamKubeconfig, "downstream-kubeconfig", "", "kubeconfig file of the cluster to replicate to")
 	addMaxEntriesFlag(fs, &f.dnsMaxEntries, "dns-replicator, dns-agent: ")
 	f.secretNamespaces.bind(fs)
 	fs.BoolVar(&f.leaderElect, "leader-elect", false, "let one replica at a time act")
-	fs.StringVar(&f.leaseNamespace, "leader-election-namespace", "", `namespace of the leader's Lease (default: the Pod's, or else "default")`)
-	fs.DurationVar(&f.leaseDuration, "leader-election-lease-duration", 15*time.Second, "how long a standby waits for a leader that has gone silent")
-	fs.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080", "address of /metrics; 0 turns it off, as --local does")
-	fs.StringVar(&f.probeAddress, "health-probe-bind-address", ":8081", "address of /healthz and /readyz; 0 turns them off, as --local does")
-	fs.StringVar(&f.pprofAddress, "pprof-bind-address", "", "address of /debug/pprof, such as 127.0.0.1:6060 (default: off)")
+	fs.StringVar(&f.leaseNamespace, "leader-election-namespace", "",
+		`namespace of the leader's Lease (default: the Pod's, or else "default")`)
+	fs.DurationVar(&f.leaseDuration, "leader-election-lease-duration", 15*time.Second,
+		"how long a standby waits for a leader that has gone silent")
+	fs.StringVar(&f.metricsAddress, "metrics-bind-address", ":8080",
+		"address of /metrics; 0 turns it off, as --local does")
+	fs.StringVar(&f.probeAddress, "health-probe-bind-address", ":8081",
+		"address of /healthz and /readyz; 0 turns them off, as --local does")
+	fs.StringVar(&f.pprofAddress, "pprof-bind-address", "",
+		"address of /debug/pprof, such as 127.0.0.1:6060 (default: off)")
 	for _, c := range a.controllers {
 		addOwnFlags(fs, c.flags)
 	}

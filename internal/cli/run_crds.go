@@ -64,9 +64,11 @@ func awaitCRDs(ctx context.Context, cfg *rest.Config, controllers []controller, 
 		}
 		state := readCRDState(ctx, disc, names)
 		if state.isComing() {
-			log.Info("Waiting for CRDs to be served", "crds", slices.Concat(state.unserved, state.unknown), "patience", crdPatience)
+			log.Info("Waiting for CRDs to be served", "crds", slices.Concat(state.unserved, state.unknown), "patience",
+				crdPatience)
 		}
-		for pause := 100 * time.Millisecond; state.isComing() && time.Now().Before(deadline); pause = min(2*pause, 2*time.Second) {
+		for pause := 100 * time.Millisecond; state.isComing() && time.Now().Before(deadline); pause = min(2*pause,
+			2*time.Second) {
 			select {
 			case <-time.After(pause):
 			case <-ctx.Done():
@@ -77,7 +79,8 @@ func awaitCRDs(ctx context.Context, cfg *rest.Config, controllers []controller, 
 		switch {
 		case len(state.served) > 0:
 		case len(state.unserved) > 0:
-			return fmt.Errorf("the cluster at %s has the CRDs of %s, but does not serve them after %v; see:\n  kubectl describe crd %s",
+			return fmt.Errorf("the cluster at %s has the CRDs of %s, but does not serve them after %v; see:\n"+
+				"  kubectl describe crd %s",
 				cfg.Host, c.name, crdPatience, strings.Join(state.unserved, " "))
 		default:
 			return fmt.Errorf("the cluster at %s lacks the CRDs of %s; install them with:\n"+

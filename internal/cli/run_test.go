@@ -65,7 +65,8 @@ func TestCommandsAgainstACluster(t *testing.T) {
 		if got.code != exitFindings || !strings.Contains(got.stdout, "-  text: \"1.29\"\n+  text: \"1.30\"\n") {
 			t.Errorf("got %+v", got)
 		}
-		if got := invokeWith(t.Context(), addNotePlanner, strings.Replace(noteYAML, "1.30", "1.29", 1), args...); got != (invocation{stderr: "Nothing would change.\n"}) {
+		if got := invokeWith(t.Context(), addNotePlanner, strings.Replace(noteYAML, "1.30", "1.29", 1),
+			args...); got != (invocation{stderr: "Nothing would change.\n"}) {
 			t.Errorf("got %+v", got)
 		}
 	})
@@ -82,7 +83,8 @@ func TestCommandsAgainstACluster(t *testing.T) {
 			spec: {group: settle.dev, scope: Cluster, names: {kind: ClusterGuard, plural: clusterguards},
 			versions: [{name: v1alpha1, served: %t, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
 		var unserved apiextensionsv1.CustomResourceDefinition
-		if err := errors.Join(yaml.Unmarshal(fmt.Appendf(nil, crd, false), &unserved), c.Client.Create(t.Context(), &unserved)); err != nil {
+		if err := errors.Join(yaml.Unmarshal(fmt.Appendf(nil, crd, false), &unserved),
+			c.Client.Create(t.Context(), &unserved)); err != nil {
 			t.Fatal(err)
 		}
 		// The second may not read CRDs, and so cannot tell one that is coming from one that is absent.
@@ -101,7 +103,8 @@ func TestCommandsAgainstACluster(t *testing.T) {
 					a.addController(controller{name: "guards", setup: func(context.Context, manager.Manager, *runOptions) error {
 						return errors.New("it got this far")
 					}})
-				}, "", "run", "guards", "--kubeconfig", user.Kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0")
+				}, "", "run", "guards", "--kubeconfig", user.Kubeconfig, "--metrics-bind-address=0",
+					"--health-probe-bind-address=0")
 			}()
 			awaitText(t, log.Name(), "Waiting for CRDs to be served")
 			defer awaitText(t, log.Name(), "it got this far")
@@ -113,7 +116,8 @@ func TestCommandsAgainstACluster(t *testing.T) {
 	})
 
 	t.Run("run refuses a duration that a Lease cannot hold", func(t *testing.T) {
-		invokeWith(t.Context(), addGreeter, "", "run", "greeter", "--leader-election-lease-duration=2.5s").expectFailure(t, "whole seconds")
+		invokeWith(t.Context(), addGreeter, "", "run", "greeter", "--leader-election-lease-duration=2.5s").
+			expectFailure(t, "whole seconds")
 	})
 
 	t.Run("run follows its flags", func(t *testing.T) {
@@ -142,8 +146,9 @@ func TestCommandsAgainstACluster(t *testing.T) {
 		done := make(chan invocation, 1)
 		go func() {
 			done <- invokeWith(ctx, func(a *app) { addGreeter(a); a.stderr = log }, "", "run", "greeter",
-				"--greeting=hi", "--selector=shard=one", "--poll-interval=90s", "--cache-dir=/c", "--downstream-kubeconfig=/d", "--zap-devel=false",
-				"--leader-elect", "--leader-election-namespace=default", "--metrics-bind-address=0", "--health-probe-bind-address="+free.Addr().String())
+				"--greeting=hi", "--selector=shard=one", "--poll-interval=90s", "--cache-dir=/c", "--downstream-kubeconfig=/d",
+				"--zap-devel=false", "--leader-elect", "--leader-election-namespace=default", "--metrics-bind-address=0",
+				"--health-probe-bind-address="+free.Addr().String())
 		}()
 		awaitGreeting(t, c.Client, "ours", "hi 1m30s /c /d")
 		awaitGreeting(t, c.Client, "a", "")
@@ -174,7 +179,8 @@ func TestCommandsAgainstACluster(t *testing.T) {
 
 	t.Run("run names a cluster that does not answer", func(t *testing.T) {
 		c.StopAPIServer()
-		invokeWith(t.Context(), addGreeter, "", "run", "greeter", "--kubeconfig", c.Kubeconfig).expectFailure(t, "reaching the cluster at "+c.Config.Host)
+		invokeWith(t.Context(), addGreeter, "", "run", "greeter", "--kubeconfig", c.Kubeconfig).
+			expectFailure(t, "reaching the cluster at "+c.Config.Host)
 	})
 }
 
@@ -263,9 +269,10 @@ func useLocalRun(t *testing.T, log string, collectsGarbage bool) {
 	if !collectsGarbage {
 		return
 	}
-	orphan := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "orphan", OwnerReferences: []metav1.OwnerReference{
-		{APIVersion: "v1", Kind: "ConfigMap", Name: "gone", UID: "1"},
-	}}}
+	orphan := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "orphan",
+		OwnerReferences: []metav1.OwnerReference{
+			{APIVersion: "v1", Kind: "ConfigMap", Name: "gone", UID: "1"},
+		}}}
 	if err := c.Create(t.Context(), orphan); err != nil {
 		t.Fatal(err)
 	}

@@ -28,8 +28,9 @@ func ownNamespace() string {
 type secretNamespaces []string
 
 func (s *secretNamespaces) bind(fs *pflag.FlagSet) {
-	fs.StringSliceVar((*[]string)(s), "secret-namespaces", nil, "read a cluster's Secrets only from these namespaces, or * for all "+
-		`(default: for cloud-profiles the Pod's namespace, or else "default", and "garden"; for providers all)`)
+	fs.StringSliceVar((*[]string)(s), "secret-namespaces", nil,
+		"read a cluster's Secrets only from these namespaces, or * for all "+
+			`(default: for cloud-profiles the Pod's namespace, or else "default", and "garden"; for providers all)`)
 }
 
 func (s secretNamespaces) validate(fs *pflag.FlagSet) error {

@@ -54,7 +54,8 @@ func run(ctx context.Context) error {
 		return err
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), clusterv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme),
+		clusterv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	mgr, err := ctrl.NewManager(cfg, ctrl.Options{
@@ -80,7 +81,9 @@ func run(ctx context.Context) error {
 		index.AddDefaultIndexes(ctx, mgr),
 		(&machinedeployment.Reconciler{Client: cached, APIReader: live}).SetupWithManager(ctx, mgr, workers),
 		(&machineset.Reconciler{Client: cached, APIReader: live, ClusterCache: clusters}).SetupWithManager(ctx, mgr, workers),
-		(&machine.Reconciler{Client: cached, APIReader: live, ClusterCache: clusters, RemoteConditionsGracePeriod: 5 * time.Minute}).SetupWithManager(ctx, mgr, workers),
+		(&machine.Reconciler{
+			Client: cached, APIReader: live, ClusterCache: clusters, RemoteConditionsGracePeriod: 5 * time.Minute,
+		}).SetupWithManager(ctx, mgr, workers),
 	)
 	if err != nil {
 		return err

@@ -41,7 +41,8 @@ func (w *world) push() string {
 	version, architecture := fmt.Sprintf("%s.%d", short, w.rand.IntN(3)), oneOf(w, "amd64", "amd64", "arm64")
 	w.serial++
 	if w.glance {
-		name, where := architecture+"-"+oneOf(w, version, version, short)+"-c0ffee", shuffled(w, regions)[:oneOf(w, 1, 2, 3, 3)]
+		name, where := architecture+"-"+oneOf(w, version, version, short)+"-c0ffee",
+			shuffled(w, regions)[:oneOf(w, 1, 2, 3, 3)]
 		for _, region := range where {
 			image := glance.Image{ID: fmt.Sprint(region, "-", w.serial), Name: name, CreatedAt: w.now}
 			w.sources.regions[region] = append(w.sources.regions[region], image)
@@ -49,10 +50,12 @@ func (w *world) push() string {
 		return fmt.Sprint("upload ", name, " to ", where)
 	}
 	tag := oci.Tag{
-		Name: oneOf(w, version, short, version+"_build", version+"-sci", version+"-usi", version+"-"+architecture, short+"-a_b_c", "latest"),
+		Name: oneOf(w, version, short, version+"_build", version+"-sci", version+"-usi", version+"-"+architecture,
+			short+"-a_b_c", "latest"),
 		Image: oci.Image{
 			Architecture: oneOf(w, architecture, architecture, architecture, "x86_64", "aarch64", "riscv64"),
-			Version:      oneOf(w, version, version, version, short, ""), FeatureSet: oneOf(w, "sci", "sci,_usi", "_usi,log", ""),
+			Version:      oneOf(w, version, version, version, short, ""),
+			FeatureSet:   oneOf(w, "sci", "sci,_usi", "_usi,log", ""),
 		},
 	}
 	if w.rand.IntN(6) == 0 {
@@ -148,7 +151,9 @@ func (w *world) changeFilters() string {
 		source.Glance.ExpireAfter = oneOf[v1alpha1.Duration](w, "", "1h", "2400h")
 		return fmt.Sprint("set expireAfter ", source.Glance.ExpireAfter)
 	}
-	gc := &v1alpha1.GarbageCollection{Enabled: oneOf(w, true, true, false), MaxAge: oneOf[v1alpha1.Duration](w, "", "240h")}
+	gc := &v1alpha1.GarbageCollection{
+		Enabled: oneOf(w, true, true, false), MaxAge: oneOf[v1alpha1.Duration](w, "", "240h"),
+	}
 	w.profile.Spec.GarbageCollection = gc
 	source.OCI.LooseVersions, source.OCI.IncludeIndexes = oneOf(w, true, false), oneOf(w, true, false)
 	return fmt.Sprintf("set clean-up %v, loose %t, indexes %t", *gc, source.OCI.LooseVersions, source.OCI.IncludeIndexes)
@@ -167,13 +172,18 @@ func (w *world) removeShoot() string {
 	if len(w.used) == 0 {
 		return "nothing"
 	}
-	ref := oneOf(w, slices.DeleteFunc(list(&w.live.Spec).refs, func(ref v1alpha1.VersionReference) bool { return !w.used[ref] })...)
+	ref := oneOf(w, slices.DeleteFunc(list(&w.live.Spec).refs, func(ref v1alpha1.VersionReference) bool {
+		return !w.used[ref]
+	})...)
 	delete(w.used, ref)
 	return fmt.Sprint("no Shoot uses ", ref)
 }
 
 func (w *world) editBase() string {
-	w.base = base{own: oneOf(w, true, false), static: oneOf(w, "1.0.0", "1.0.1", "2.0.0"), kubernetes: oneOf(w, "1.30.0", "1.30.1", "1.31.0")}
+	w.base = base{
+		own: oneOf(w, true, false), static: oneOf(w, "1.0.0", "1.0.1", "2.0.0"),
+		kubernetes: oneOf(w, "1.30.0", "1.30.1", "1.31.0"),
+	}
 	did := fmt.Sprintf("set the base to %+v", w.base)
 	if w.live == nil {
 		return did
@@ -184,7 +194,8 @@ func (w *world) editBase() string {
 	}
 	w.base.pin = &v1alpha1.MachineImageVersion{ExpirableVersion: gardenv1beta1.ExpirableVersion{
 		Version: ref.Version, ExpirationDate: oneOf(w, nil, &metav1.Time{Time: w.now.Add(99 * day)}),
-		Classification: oneOf(w, nil, new(gardenv1beta1.ClassificationPreview), new(gardenv1beta1.ClassificationDeprecated), new(gardenv1beta1.ClassificationSupported)),
+		Classification: oneOf(w, nil, new(gardenv1beta1.ClassificationPreview), new(gardenv1beta1.ClassificationDeprecated),
+			new(gardenv1beta1.ClassificationSupported)),
 	}}
 	w.base.own = false // the user would not support two versions of a minor
 	return did + " and pin " + describe(w.base.pin.ExpirableVersion)
@@ -222,7 +233,9 @@ func (w *world) releaseKubernetes() string {
 func (w *world) toggleKubernetesUpdate() string {
 	w.profile.Spec.KubernetesUpdate = oneOf(w, nil, &v1alpha1.KubernetesUpdate{
 		ExpirationThreshold: oneOf[v1alpha1.Duration](w, "", "120h"),
-		LandscapeSetup:      v1alpha1.LandscapeSetup{OCI: v1alpha1.OCIRepository{Registry: "ocm.example", Repository: "setup"}, Provider: "p"},
+		LandscapeSetup: v1alpha1.LandscapeSetup{
+			OCI: v1alpha1.OCIRepository{Registry: "ocm.example", Repository: "setup"}, Provider: "p",
+		},
 	})
 	return fmt.Sprint("set kubernetesUpdate ", w.profile.Spec.KubernetesUpdate != nil)
 }

@@ -150,13 +150,17 @@ func (h *history) checkPause(before *gardenv1beta1.CloudProfileSpec, out *render
 	if h.pausedUpdates() < len(h.profile.Spec.MachineImageUpdates) || versionsOf(before) == nil {
 		return
 	}
-	h.same("a paused image changed", []any{versionsOf(before), h.entries(before)}, []any{versionsOf(&out.Spec), h.entries(&out.Spec)})
+	h.same("a paused image changed", []any{versionsOf(before), h.entries(before)}, []any{
+		versionsOf(&out.Spec), h.entries(&out.Spec),
+	})
 }
 
 func (h *history) checkDates(out *render.Output) {
 	published := list(&out.Spec).versions
 	if trusted := !h.imageSourceFails() && h.pausedUpdates() == 0 && !held(out); trusted {
-		maps.DeleteFunc(h.dates, func(ref v1alpha1.VersionReference, _ time.Time) bool { return published[ref].Version == "" })
+		maps.DeleteFunc(h.dates, func(ref v1alpha1.VersionReference, _ time.Time) bool {
+			return published[ref].Version == ""
+		})
 	}
 	for ref, v := range published {
 		date, dated := h.dates[ref]
@@ -220,7 +224,9 @@ func (h *history) checkRecovery() {
 	want := h.render(&fresh)
 
 	out := h.pass(&w)
-	got := slices.DeleteFunc(list(&out.Spec).refs, func(ref v1alpha1.VersionReference) bool { return slices.Contains(out.Retained, ref) })
+	got := slices.DeleteFunc(list(&out.Spec).refs, func(ref v1alpha1.VersionReference) bool {
+		return slices.Contains(out.Retained, ref)
+	})
 	h.same("versions differ from a first sync's, besides those retained", list(&want.Spec).refs, got)
 
 	w.used = nil

@@ -35,7 +35,8 @@ func (l *landscape) editPolicy() string {
 }
 
 func (l *landscape) describePolicy(image string) string {
-	return fmt.Sprintf("set the policy of %s to %s", nameOf(image), strings.NewReplacer(`\u003e`, ">", `\u003c`, "<").Replace(string(l.marshal(l.policies[image]))))
+	return fmt.Sprintf("set the policy of %s to %s", nameOf(image), strings.NewReplacer(`\u003e`, ">", `\u003c`, "<").
+		Replace(string(l.marshal(l.policies[image]))))
 }
 
 func (l *landscape) nameRelease() string {
@@ -103,7 +104,8 @@ func (l *landscape) turnOn(image string) string {
 
 func (l *landscape) handWritten(version string) gardenv1beta1.ExpirableVersion {
 	date := &metav1.Time{Time: l.now.Add(oneOf(l.world, -day, 9*day, 99*day)).Truncate(time.Second)}
-	class := oneOf(l.world, gardenv1beta1.ClassificationPreview, gardenv1beta1.ClassificationSupported, gardenv1beta1.ClassificationDeprecated)
+	class := oneOf(l.world, gardenv1beta1.ClassificationPreview, gardenv1beta1.ClassificationSupported,
+		gardenv1beta1.ClassificationDeprecated)
 	return oneOf(l.world, []gardenv1beta1.ExpirableVersion{
 		{Version: version},
 		{Version: version, Classification: &class},
@@ -130,7 +132,9 @@ func (l *landscape) classifyInBase() string {
 		}
 		return fmt.Sprintf("the base has Kubernetes %s as %s", name, state(&v))
 	}
-	maps.DeleteFunc(l.baseImages, func(_ string, v v1alpha1.MachineImageVersion) bool { return isClassified(&v.ExpirableVersion) })
+	maps.DeleteFunc(l.baseImages, func(_ string, v v1alpha1.MachineImageVersion) bool {
+		return isClassified(&v.ExpirableVersion)
+	})
 	l.baseImages[name] = v1alpha1.MachineImageVersion{ExpirableVersion: v}
 	l.base.own = !strings.HasPrefix(name, "3.0.") && l.oneIn(4)
 	return fmt.Sprintf("the base has %s as %s, and its own %s: %t", name, state(&v), ownVersion, l.base.own)
@@ -156,13 +160,17 @@ func (l *landscape) limitInBase() string {
 		v.CRI = []gardenv1beta1.CRI{*gVisor()}
 	}
 	if l.oneIn(2) {
-		v.InPlaceUpdates = &gardenv1beta1.InPlaceUpdates{Supported: true, MinVersionForUpdate: new(releaseOf(oneOf(l.world, names...)))}
+		v.InPlaceUpdates = &gardenv1beta1.InPlaceUpdates{
+			Supported: true, MinVersionForUpdate: new(releaseOf(oneOf(l.world, names...))),
+		}
 	}
 	// A constraint that a running pool breaks would stop all maintenance of its Shoot, whatever a policy does.
 	minor := semver.MustParse(l.recent(l.listed(kubernetes))).Minor()
 	constraint := oneOf(l.world, fmt.Sprint("< 1.", minor+1), fmt.Sprint("< 1.", minor+1), fmt.Sprint(">= 1.", minor))
 	if l.oneIn(2) && !slices.ContainsFunc(slices.Concat(l.on(synced, name), l.absent), func(s *gardenv1beta1.Shoot) bool {
-		return slices.ContainsFunc(running(s, kubernetes), func(k string) bool { return !inRange(semver.MustParse(k), constraint) })
+		return slices.ContainsFunc(running(s, kubernetes), func(k string) bool {
+			return !inRange(semver.MustParse(k), constraint)
+		})
 	}) {
 		v.KubeletVersionConstraint = &constraint
 	}
@@ -184,7 +192,9 @@ func (l *landscape) editBastion() string {
 		return ""
 	}
 	edited := l.live.DeepCopy()
-	edited.Spec.Bastion = &gardenv1beta1.Bastion{MachineImage: &gardenv1beta1.BastionMachineImage{Name: synced, Version: oneOf(l.world, nil, &name, &name)}}
+	edited.Spec.Bastion = &gardenv1beta1.Bastion{
+		MachineImage: &gardenv1beta1.BastionMachineImage{Name: synced, Version: oneOf(l.world, nil, &name, &name)},
+	}
 	if judge.Validate(edited) != nil {
 		return ""
 	}

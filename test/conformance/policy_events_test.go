@@ -121,7 +121,9 @@ func (l *landscape) releaseImage() string {
 func (l *landscape) completeImage() string {
 	release := l.recent(l.releases[synced])
 	switch {
-	case slices.ContainsFunc(l.sources.listing.Tags, func(tag oci.Tag) bool { return strings.HasPrefix(tag.Name, release+"_") }):
+	case slices.ContainsFunc(l.sources.listing.Tags, func(tag oci.Tag) bool {
+		return strings.HasPrefix(tag.Name, release+"_")
+	}):
 		return l.pushTag(release+"_10", "", "amd64", "sci")
 	case !l.glance && l.oneIn(3):
 		return l.pushTag(release+"-usi", release, "amd64", "sci,_usi")
@@ -152,7 +154,9 @@ func (l *landscape) pushTag(name, release, architecture, features string) string
 	if slices.ContainsFunc(listing.Tags, func(tag oci.Tag) bool { return tag.Name == name }) {
 		return "keep " + name
 	}
-	listing.Tags = append(listing.Tags, oci.Tag{Name: name, Image: oci.Image{Architecture: architecture, Version: release, FeatureSet: features}})
+	listing.Tags = append(listing.Tags, oci.Tag{
+		Name: name, Image: oci.Image{Architecture: architecture, Version: release, FeatureSet: features},
+	})
 	return fmt.Sprintf("push %s (%s %s)", name, release, features)
 }
 
@@ -222,7 +226,8 @@ func (l *landscape) takeBackup() string {
 	return "take a backup"
 }
 
-// restore brings back the CloudProfile as it is or as a backup has it, with no status, and perhaps the Shoots only later.
+// restore brings back the CloudProfile as it is or as a backup has it, with no status, and perhaps the
+// Shoots only later.
 func (l *landscape) restore() string {
 	l.restart()
 	l.profile.Status, l.profile.Annotations = v1alpha1.ManagedCloudProfileStatus{}, nil

@@ -30,18 +30,21 @@ var mustOccur = []string{
 	"updateStrategy patch", "updateStrategy minor", "updateStrategy major", "lines by Major", "lines by Minor",
 	"Shoot with a NamespacedCloudProfile", "Shoot with a kubelet constraint", "Shoot with a pool's own Kubernetes",
 	"Shoot with arm64", "Shoot with capabilities", "Shoot with gVisor", "Shoot with in-place updates",
-	"auto-update of Kubernetes", "auto-update of gardenlinux", "forced update of Kubernetes", "forced update of gardenlinux",
-	"policy over a window", "policy over a hand-written version", "policy over a lifecycle", "restore of an older profile",
+	"auto-update of Kubernetes", "auto-update of gardenlinux", "forced update of Kubernetes",
+	"forced update of gardenlinux", "policy over a window", "policy over a hand-written version",
+	"policy over a lifecycle", "restore of an older profile",
 	"supported at the start", "added as a preview", "listed again", "supported as a fall back", "base wins",
-	"promoted after its wait", "promoted by name", "promoted with no wait", "waiting for a region or an architecture", "held",
-	"deprecated", "notice given", "dated by its end of life", "notice shortened by an end of life",
+	"promoted after its wait", "promoted by name", "promoted with no wait", "waiting for a region or an architecture",
+	"held", "deprecated", "notice given", "dated by its end of life", "notice shortened by an end of life",
 	"date held back", "date lifted", "date lifted in a pause or an outage",
 	"withdrawn and removed", "withdrawn and expired", "withdrawn and a preview", "withdrawn in a pause or an outage",
-	"removed on expiry", "removed with its source", "removal delayed", "kept as a Shoot's way up", "plan over several passes",
+	"removed on expiry", "removed with its source", "removal delayed", "kept as a Shoot's way up",
+	"plan over several passes",
 }
 
 // TestPolicyHistories plays years of random events under release policies. Gardener's maintenance controller moves the
-// Shoots, and each pass is held to the rules in policy_rules_test.go. The name of a failing subtest replays it with -run.
+// Shoots, and each pass is held to the rules in policy_rules_test.go. The name of a failing subtest replays
+// it with -run.
 func TestPolicyHistories(t *testing.T) {
 	allowLifecycles(t)
 	var mu sync.Mutex
@@ -134,7 +137,8 @@ func (l *landscape) rendering(in render.Input) *render.Output {
 func (l *landscape) write(out *render.Output) {
 	for _, change := range out.Changes {
 		// A deprecated version may have expired, gone and been added again, all in one pass.
-		if change.Before == nil || classOf(change.Before) == gardenv1beta1.ClassificationDeprecated && isSupported(change.After) {
+		if change.Before == nil || classOf(change.Before) == gardenv1beta1.ClassificationDeprecated &&
+			isSupported(change.After) {
 			l.seen["additions"]++
 		}
 		l.story = append(l.story, fmt.Sprintf("    %s is now %s: %s", change.Subject(), state(change.After), change.Reason))

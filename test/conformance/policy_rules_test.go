@@ -39,7 +39,9 @@ type entries = map[string]*gardenv1beta1.ExpirableVersion
 // A previewClock brackets the start of a preview's clock: when it was first complete, and since when it has been.
 type previewClock struct{ earliest, latest time.Time }
 
-func (l *landscape) newVerdict(image string, in render.Input, out *render.Output, old *gardenv1beta1.CloudProfileSpec) *verdict {
+func (l *landscape) newVerdict(
+	image string, in render.Input, out *render.Output, old *gardenv1beta1.CloudProfileSpec,
+) *verdict {
 	v := &verdict{
 		landscape: l, image: image, policy: l.policy(image), offers: l.offers(image), old: old, stranded: out.Stranded,
 		before: entriesOf(old, image), after: entriesOf(&l.live.Spec, image),
@@ -65,7 +67,9 @@ func (v *verdict) check() {
 		}
 	}
 	if v.policy == nil {
-		maps.DeleteFunc(v.previews, func(ref v1alpha1.VersionReference, _ previewClock) bool { return ref.ImageName == v.image })
+		maps.DeleteFunc(v.previews, func(ref v1alpha1.VersionReference, _ previewClock) bool {
+			return ref.ImageName == v.image
+		})
 		return
 	}
 	v.seen["lines by "+cmp.Or(string(v.policy.Line), "default")]++
@@ -114,7 +118,8 @@ func (v *verdict) complain(name, format string, args ...any) {
 		listed = append(listed, describeShoot(shoot))
 	}
 	v.story = append(v.story, "which leaves:\n    "+strings.Join(listed, "\n    "), "and "+v.describePolicy(v.image))
-	v.fatalf("%s %s was %s and is %s, but %s", nameOf(v.image), name, state(v.before[name]), state(v.after[name]), fmt.Sprintf(format, args...))
+	v.fatalf("%s %s was %s and is %s, but %s", nameOf(v.image), name, state(v.before[name]), state(v.after[name]),
+		fmt.Sprintf(format, args...))
 }
 
 func (v *verdict) checkBase(name string) {
@@ -215,7 +220,9 @@ func (v *verdict) checkRemoved(name string) {
 	restored := v.live.Spec.DeepCopy()
 	if v.image == kubernetes {
 		restored.Kubernetes.Versions = append(restored.Kubernetes.Versions, *v.before[name])
-	} else if i := slices.IndexFunc(restored.MachineImages, func(i gardenv1beta1.MachineImage) bool { return i.Name == synced }); i >= 0 {
+	} else if i := slices.IndexFunc(restored.MachineImages, func(i gardenv1beta1.MachineImage) bool {
+		return i.Name == synced
+	}); i >= 0 {
 		version, _ := gardenhelper.FindMachineImageVersion(v.old.MachineImages, synced, name)
 		restored.MachineImages[i].Versions = append(restored.MachineImages[i].Versions, version)
 	}
@@ -224,8 +231,10 @@ func (v *verdict) checkRemoved(name string) {
 	}
 	for _, shoot := range v.shoots {
 		for _, own := range running(shoot, v.image) {
-			mustLeave := v.after[own] != nil && (!dateOf(v.after[own]).IsZero() || !v.isCurrent(own) && !v.waits(own) && !v.inBaseHands(v.ref(own)))
-			if mustLeave && !v.isWithdrawn(v.ref(own)) && above(name, own) && slices.Contains(v.targets(shoot, &v.live.Spec, own), "") &&
+			mustLeave := v.after[own] != nil &&
+				(!dateOf(v.after[own]).IsZero() || !v.isCurrent(own) && !v.waits(own) && !v.inBaseHands(v.ref(own)))
+			if mustLeave && !v.isWithdrawn(v.ref(own)) && above(name, own) &&
+				slices.Contains(v.targets(shoot, &v.live.Spec, own), "") &&
 				!slices.Contains(v.targets(shoot, restored, own), "") {
 				v.complain(name, "%s is stranded without it", describeShoot(shoot))
 			}
@@ -265,7 +274,8 @@ func (v *verdict) checkAdded(name string) {
 	switch line := v.line(name); {
 	case v.before[name] != nil, inBase, isSupported(v.after[name]):
 	case v.wasListed(releaseOf(name), func(*gardenv1beta1.ExpirableVersion) bool { return true }):
-	case v.isCandidate(name) && classOf(v.after[name]) == gardenv1beta1.ClassificationPreview && above(releaseOf(name), v.current(v.before, line)):
+	case v.isCandidate(name) && classOf(v.after[name]) == gardenv1beta1.ClassificationPreview &&
+		above(releaseOf(name), v.current(v.before, line)):
 		v.seen["added as a preview"]++
 	case v.uses(v.image, name):
 		v.seen["listed again"]++
@@ -286,7 +296,8 @@ func (v *verdict) checkPromoted(name string) {
 	}
 	for other, o := range v.offers { // one that is listed again counts as deprecated
 		isUsed := func(name string) bool { return v.before[name] == nil && v.uses(v.image, name) }
-		fallsBack = fallsBack || former == "" && v.line(other) == line && !above(release, other) && slices.ContainsFunc(o.versions, isUsed)
+		fallsBack = fallsBack || former == "" && v.line(other) == line && !above(release, other) &&
+			slices.ContainsFunc(o.versions, isUsed)
 	}
 	started := v.previews[v.ref(release)].earliest
 	switch {
@@ -314,9 +325,11 @@ func (v *verdict) checkClassification(name string) {
 		v.complain(name, "a policy writes no lifecycle")
 	case isSupported(is) && !v.isCurrent(name) && !v.servesBastion(name):
 		v.complain(name, "it is not the current version of an open line")
-	case was != nil && classOf(was) != classOf(is) && classOf(is) == gardenv1beta1.ClassificationPreview && !isPrerelease(releaseOf(name)):
+	case was != nil && classOf(was) != classOf(is) && classOf(is) == gardenv1beta1.ClassificationPreview &&
+		!isPrerelease(releaseOf(name)):
 		v.complain(name, "only a withdrawal makes a preview of a listed version")
-	case isSupported(was) && !isSupported(is) && v.isCandidate(name) && v.isOpen(v.line(name)) && above(releaseOf(name), v.current(v.after, v.line(name))):
+	case isSupported(was) && !isSupported(is) && v.isCandidate(name) && v.isOpen(v.line(name)) &&
+		above(releaseOf(name), v.current(v.after, v.line(name))):
 		v.complain(name, "it has no successor")
 	case isSupported(was) && !isSupported(is):
 		v.seen["deprecated"]++
@@ -367,7 +380,8 @@ func (v *verdict) checkDate(name string) {
 func (v *verdict) checkReported(name string) {
 	for _, shoot := range v.on(v.image, name) {
 		reported := slices.Contains(v.stranded, shoot.Namespace+"/"+shoot.Name)
-		if !reported && !v.servesBastion(name) && slices.Contains(v.targets(shoot, &v.live.Spec, name), "") && !v.isLatestKubernetes(name) {
+		if !reported && !v.servesBastion(name) && slices.Contains(v.targets(shoot, &v.live.Spec, name), "") &&
+			!v.isLatestKubernetes(name) {
 			v.complain(name, "%s is not reported as stranded", describeShoot(shoot))
 		}
 	}
@@ -449,7 +463,8 @@ func (v *verdict) hasBaseVariant(release string) bool {
 
 func (v *verdict) fallsBackTo(release string) bool {
 	for name, entry := range v.after {
-		retired := classOf(entry) == gardenv1beta1.ClassificationDeprecated || v.isWithdrawn(v.ref(name)) && v.uses(v.image, name) && !v.blind
+		retired := classOf(entry) == gardenv1beta1.ClassificationDeprecated || v.isWithdrawn(v.ref(name)) &&
+			v.uses(v.image, name) && !v.blind
 		if retired && v.line(name) == v.line(release) && !above(release, releaseOf(name)) && !v.inBaseHands(v.ref(name)) {
 			return true
 		}
@@ -510,6 +525,8 @@ func (v *verdict) setClocks() {
 			clocks[v.ref(release)] = clock
 		}
 	}
-	maps.DeleteFunc(v.previews, func(ref v1alpha1.VersionReference, _ previewClock) bool { return ref.ImageName == v.image })
+	maps.DeleteFunc(v.previews, func(ref v1alpha1.VersionReference, _ previewClock) bool {
+		return ref.ImageName == v.image
+	})
 	maps.Copy(v.previews, clocks)
 }

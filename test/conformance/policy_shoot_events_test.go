@@ -23,13 +23,17 @@ func (l *landscape) createShoot() string {
 	}
 	l.serial++
 	at := l.rand.IntN(len(versions))
-	shoot := &gardenv1beta1.Shoot{ObjectMeta: metav1.ObjectMeta{Namespace: "project", Name: fmt.Sprint("s", l.serial)}, Spec: gardenv1beta1.ShootSpec{
-		CloudProfile: &gardenv1beta1.CloudProfileReference{Kind: "CloudProfile", Name: l.profile.Name},
-		Region:       regions[0], CredentialsBindingName: new("credentials"), Kubernetes: gardenv1beta1.Kubernetes{Version: versions[at]},
-		Maintenance: &gardenv1beta1.Maintenance{
-			AutoUpdate: &gardenv1beta1.MaintenanceAutoUpdate{KubernetesVersion: l.oneIn(2), MachineImageVersion: new(l.oneIn(2))},
-		},
-	}}
+	shoot := &gardenv1beta1.Shoot{ObjectMeta: metav1.ObjectMeta{Namespace: "project", Name: fmt.Sprint("s", l.serial)},
+		Spec: gardenv1beta1.ShootSpec{
+			CloudProfile: &gardenv1beta1.CloudProfileReference{Kind: "CloudProfile", Name: l.profile.Name},
+			Region:       regions[0], CredentialsBindingName: new("credentials"),
+			Kubernetes: gardenv1beta1.Kubernetes{Version: versions[at]},
+			Maintenance: &gardenv1beta1.Maintenance{
+				AutoUpdate: &gardenv1beta1.MaintenanceAutoUpdate{
+					KubernetesVersion: l.oneIn(2), MachineImageVersion: new(l.oneIn(2)),
+				},
+			},
+		}}
 	var traits []string
 	if l.child != nil && l.oneIn(2) {
 		shoot.Spec.CloudProfile = &gardenv1beta1.CloudProfileReference{Kind: "NamespacedCloudProfile", Name: l.child.Name}
@@ -50,7 +54,8 @@ func (l *landscape) createShoot() string {
 		l.seen["Shoot with "+trait]++
 	}
 	l.shoots = append(l.shoots, shoot)
-	return fmt.Sprintf("create %s with %q and auto-update %s", describeShoot(shoot), traits, l.marshal(shoot.Spec.Maintenance.AutoUpdate))
+	return fmt.Sprintf("create %s with %q and auto-update %s",
+		describeShoot(shoot), traits, l.marshal(shoot.Spec.Maintenance.AutoUpdate))
 }
 
 // addPool adds a pool of some kind, if an image fits it.
@@ -122,19 +127,24 @@ func (l *landscape) deleteShoot() string {
 
 // editChild makes a NamespacedCloudProfile extend two versions, and perhaps set an update strategy of its own.
 func (l *landscape) editChild() string {
-	image := gardenv1beta1.MachineImage{Name: synced, UpdateStrategy: oneOf(l.world, nil, nil, new(oneOf(l.world, strategies...)))}
+	image := gardenv1beta1.MachineImage{
+		Name: synced, UpdateStrategy: oneOf(l.world, nil, nil, new(oneOf(l.world, strategies...))),
+	}
 	extended := func(image string) gardenv1beta1.ExpirableVersion {
-		return gardenv1beta1.ExpirableVersion{Version: oneOf(l.world, l.listed(image)...), ExpirationDate: &metav1.Time{Time: l.now.Add(999 * day)}}
+		return gardenv1beta1.ExpirableVersion{
+			Version: oneOf(l.world, l.listed(image)...), ExpirationDate: &metav1.Time{Time: l.now.Add(999 * day)},
+		}
 	}
 	if len(l.listed(synced)) == 0 {
 		return ""
 	}
 	image.Versions = []gardenv1beta1.MachineImageVersion{{ExpirableVersion: extended(synced)}}
-	l.child = &gardenv1beta1.NamespacedCloudProfile{ObjectMeta: metav1.ObjectMeta{Namespace: "project", Name: "child"}, Spec: gardenv1beta1.NamespacedCloudProfileSpec{
-		Parent:        gardenv1beta1.CloudProfileReference{Kind: "CloudProfile", Name: l.profile.Name},
-		Kubernetes:    &gardenv1beta1.KubernetesSettings{Versions: []gardenv1beta1.ExpirableVersion{extended(kubernetes)}},
-		MachineImages: []gardenv1beta1.MachineImage{image},
-	}}
+	l.child = &gardenv1beta1.NamespacedCloudProfile{ObjectMeta: metav1.ObjectMeta{Namespace: "project", Name: "child"},
+		Spec: gardenv1beta1.NamespacedCloudProfileSpec{
+			Parent:        gardenv1beta1.CloudProfileReference{Kind: "CloudProfile", Name: l.profile.Name},
+			Kubernetes:    &gardenv1beta1.KubernetesSettings{Versions: []gardenv1beta1.ExpirableVersion{extended(kubernetes)}},
+			MachineImages: []gardenv1beta1.MachineImage{image},
+		}}
 	return fmt.Sprintf("set the child to %s", l.marshal(l.child.Spec))
 }
 

@@ -72,8 +72,11 @@ func (t tenants) childLists(image, version string) bool {
 	return entriesOf(&spec, image)[version] != nil
 }
 
-// seenBy returns a copy of spec as a Shoot sees it. A child's own dates are left out, since they are its owner's affair.
-func (t tenants) seenBy(shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudProfileSpec) *gardenv1beta1.CloudProfileSpec {
+// seenBy returns a copy of spec as a Shoot sees it. A child's own dates are left out, since they are its
+// owner's affair.
+func (t tenants) seenBy(
+	shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudProfileSpec,
+) *gardenv1beta1.CloudProfileSpec {
 	if shoot.Spec.CloudProfile.Kind != constants.CloudProfileReferenceKindNamespacedCloudProfile {
 		return spec.DeepCopy()
 	}
@@ -123,7 +126,8 @@ func maintain(shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudProfileSpec) 
 	api := &shootAPI{shoot: shoot.DeepCopy(), spec: spec}
 	api.shoot.Annotations = map[string]string{constants.GardenerOperation: constants.ShootOperationMaintain}
 	controller := maintenance.Reconciler{Client: api, Clock: clock.RealClock{}, Recorder: &eventrecording.FakeRecorder{}}
-	if _, err := controller.Reconcile(logr.NewContext(context.Background(), logr.Discard()), reconcile.Request{}); err != nil {
+	if _, err := controller.Reconcile(logr.NewContext(context.Background(), logr.Discard()),
+		reconcile.Request{}); err != nil {
 		panic(err) // shootAPI has no such fault
 	}
 	api.shoot.Annotations, api.shoot.Status = nil, gardenv1beta1.ShootStatus{}
@@ -198,14 +202,19 @@ var parseRange = memoized(func(text string) *semver.Constraints {
 })
 
 // fitting returns the versions of the synced image that a pool can run.
-func fitting(shoot *gardenv1beta1.Shoot, pool gardenv1beta1.Worker, spec *gardenv1beta1.CloudProfileSpec) []gardenv1beta1.MachineImageVersion {
+func fitting(
+	shoot *gardenv1beta1.Shoot, pool gardenv1beta1.Worker, spec *gardenv1beta1.CloudProfileSpec,
+) []gardenv1beta1.MachineImageVersion {
 	return maintenancehelper.FilterMachineImageVersions(&gardenv1beta1.MachineImage{Versions: versionsOf(spec)}, pool,
-		kubeletOf(shoot, pool), gardenhelper.FindMachineTypeByName(spec.MachineTypes, pool.Machine.Type), spec.MachineCapabilities).Versions
+		kubeletOf(shoot, pool), gardenhelper.FindMachineTypeByName(spec.MachineTypes, pool.Machine.Type),
+		spec.MachineCapabilities).Versions
 }
 
 // force returns a Shoot after a maintenance at a time to come, in which only an expiry of one image, or of Kubernetes,
 // can move it. Gardener reads the clock, so the dates are moved instead.
-func (t tenants) force(shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudProfileSpec, image string, at time.Time) *gardenv1beta1.Shoot {
+func (t tenants) force(
+	shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudProfileSpec, image string, at time.Time,
+) *gardenv1beta1.Shoot {
 	spec, ahead := t.seenBy(shoot, spec), max(0, time.Until(at)+time.Millisecond)
 	for _, other := range []string{synced, kubernetes} {
 		for _, v := range entriesOf(spec, other) {

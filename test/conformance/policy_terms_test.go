@@ -47,7 +47,8 @@ func above(release, other string) bool { return other == "" || compareVersions(r
 
 func (l *landscape) lineOf(image, version string) string {
 	parts, line := strings.Split(version, "."), l.policies[image].Line
-	if line == v1alpha1.LineMinor || line == "" && (image == kubernetes || l.strategy == gardenv1beta1.UpdateStrategyPatch) {
+	if line == v1alpha1.LineMinor ||
+		line == "" && (image == kubernetes || l.strategy == gardenv1beta1.UpdateStrategyPatch) {
 		return parts[0] + "." + parts[1]
 	}
 	return parts[0]
@@ -97,10 +98,12 @@ func (v *verdict) isComplete(release, current string) bool {
 
 // lacksListed reports whether a release lacks an architecture that the current one keeps for its Shoots.
 func (v *verdict) lacksListed(release, current string) bool {
-	return v.image == synced && slices.ContainsFunc(versionsOf(&v.live.Spec), func(listed gardenv1beta1.MachineImageVersion) bool {
-		return releaseOf(listed.Version) == current && v.isOffered(listed.Version) && slices.ContainsFunc(listed.Architectures,
-			func(architecture string) bool { return !slices.Contains(v.offers[release].architectures, architecture) })
-	})
+	return v.image == synced &&
+		slices.ContainsFunc(versionsOf(&v.live.Spec), func(listed gardenv1beta1.MachineImageVersion) bool {
+			return releaseOf(listed.Version) == current && v.isOffered(listed.Version) &&
+				slices.ContainsFunc(listed.Architectures,
+					func(architecture string) bool { return !slices.Contains(v.offers[release].architectures, architecture) })
+		})
 }
 
 func (v *verdict) isReady(release, current string) bool {
@@ -109,7 +112,8 @@ func (v *verdict) isReady(release, current string) bool {
 
 // mayBeCurrent is true of a supported candidate. Where the base has a word on a release, its variants have none.
 func (v *verdict) mayBeCurrent(name string, entry *gardenv1beta1.ExpirableVersion) bool {
-	if v.inBaseHands(v.ref(name)) && isExpired(entry, v.now) || name != releaseOf(name) && v.inBaseHands(v.ref(releaseOf(name))) {
+	if v.inBaseHands(v.ref(name)) && isExpired(entry, v.now) || name != releaseOf(name) &&
+		v.inBaseHands(v.ref(releaseOf(name))) {
 		return false
 	}
 	return isSupported(entry) && v.isCandidate(name)
@@ -234,7 +238,8 @@ func (v *verdict) mayBeRefused(shoot *gardenv1beta1.Shoot, name string) bool {
 		}
 		for _, image := range versionsOf(&v.live.Spec) {
 			kubelets := ptr.Deref(image.KubeletVersionConstraint, "")
-			if above(image.Version, *pool.Machine.Image.Version) && inRange(parse(name), kubelets) && !inRange(new(parse(name).IncMinor()), kubelets) {
+			if above(image.Version, *pool.Machine.Image.Version) && inRange(parse(name), kubelets) &&
+				!inRange(new(parse(name).IncMinor()), kubelets) {
 				return true
 			}
 		}
@@ -292,7 +297,9 @@ func (t tenants) pools() (shoots []*gardenv1beta1.Shoot) {
 }
 
 // targets returns where a Shoot's pools and control plane would be forced if a version expired now, and "" for none.
-func (v *verdict) targets(shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudProfileSpec, version string) (targets []string) {
+func (v *verdict) targets(
+	shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudProfileSpec, version string,
+) (targets []string) {
 	after := running(v.force(shoot, v.expiring(spec, version, v.now), v.image, v.now), v.image)
 	for i, was := range running(shoot, v.image) {
 		switch {
@@ -308,7 +315,9 @@ func (v *verdict) targets(shoot *gardenv1beta1.Shoot, spec *gardenv1beta1.CloudP
 
 // expiring returns a copy of spec in which a version has a date. Gardener takes an expired version for a target even
 // if it was a preview or is withdrawn. No Shoot's way may depend on that, so those become undated previews.
-func (v *verdict) expiring(spec *gardenv1beta1.CloudProfileSpec, version string, date time.Time) *gardenv1beta1.CloudProfileSpec {
+func (v *verdict) expiring(
+	spec *gardenv1beta1.CloudProfileSpec, version string, date time.Time,
+) *gardenv1beta1.CloudProfileSpec {
 	spec = spec.DeepCopy()
 	for name, entry := range entriesOf(spec, v.image) {
 		switch {

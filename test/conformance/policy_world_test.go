@@ -84,12 +84,15 @@ func newLandscape(t *testing.T, seed uint64) *landscape {
 	time.Sleep(time.Millisecond) // for Gardener a version expires only after its date
 	w.profile.Spec.MachineImageUpdates = []v1alpha1.MachineImageUpdate{ociUpdate()}
 	if s.glance {
-		w.profile.Spec.MachineImageUpdates = []v1alpha1.MachineImageUpdate{glanceUpdate("amd64"), glanceUpdate("arm64")}[:oneOf(w, 1, 2, 2)]
+		w.profile.Spec.MachineImageUpdates = []v1alpha1.MachineImageUpdate{
+			glanceUpdate("amd64"), glanceUpdate("arm64"),
+		}[:oneOf(w, 1, 2, 2)]
 	}
 	if s.noProvider {
 		w.profile.Spec.MachineImageUpdates[0].Provider = v1alpha1.ImageProvider{}
 	}
-	l.tell("%+v, updateStrategy %s, %d updates, policies off: %v", s, l.strategy, len(w.profile.Spec.MachineImageUpdates), l.off)
+	l.tell("%+v, updateStrategy %s, %d updates, policies off: %v", s, l.strategy, len(w.profile.Spec.MachineImageUpdates),
+		l.off)
 	l.seen["updateStrategy "+string(l.strategy)]++
 	for range 2 + w.rand.IntN(4) {
 		l.tell("%s; %s; %s", l.releaseImage(), l.releaseKubernetes(), l.editPolicy())
@@ -134,7 +137,8 @@ func (l *landscape) input() render.Input {
 	in.Clocks = render.ParseClocks(l.annotation)
 	if in.Usage != nil {
 		var err error
-		if in.Usage, err = usage.FromCluster(context.Background(), tenantReader{tenants: l.tenants}, l.profile.Name); err != nil {
+		if in.Usage, err = usage.FromCluster(context.Background(), tenantReader{tenants: l.tenants},
+			l.profile.Name); err != nil {
 			l.fatalf("reading usage: %v", err)
 		}
 	}

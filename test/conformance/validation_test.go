@@ -68,7 +68,8 @@ var specEdits = []specEdit{
 	addVersion("version: 2.1.0-usi, classification: supported", "classification"),
 	addVersion("version: 2.1.0+1, classification: supported", ""),
 	{"2.0.0", "2.1.1, classification: supported, expirationDate: " + past, "machineImages[0].versions[0].classification"},
-	{"supported}, {version: 2.0.0", "supported, expirationDate: " + past + "}, {version: 2.1.1, classification: supported, expirationDate: " + past, ""},
+	{"supported}, {version: 2.0.0",
+		"supported, expirationDate: " + past + "}, {version: 2.1.1, classification: supported, expirationDate: " + past, ""},
 	addVersion("version: 9.0.0, classification: preview, expirationDate: "+future, ""),
 	addVersion("version: 2.0.0, classification: depreciated", "classification"),
 	addVersion("version: 2.0.0, classification: expired", "classification"),
@@ -76,20 +77,26 @@ var specEdits = []specEdit{
 	addVersion("version: 2.0.0, architectures: [x86_64]", "architectures[0]"),
 	addVersion("version: 2.0.0, architectures: [arm64]", ""),
 	addVersion("version: 2.0.0, cri: [{name: docker}]", "cri[0].name"),
-	addVersion("version: 2.0.0, cri: [{name: containerd, containerRuntimes: [{type: a}, {type: a}]}]", "cri[0].containerRuntimes[1].type"),
+	addVersion("version: 2.0.0, cri: [{name: containerd, containerRuntimes: [{type: a}, {type: a}]}]",
+		"cri[0].containerRuntimes[1].type"),
 	addVersion(`version: 2.0.0, kubeletVersionConstraint: ">= 1.30"`, ""),
 	addVersion("version: 2.0.0, kubeletVersionConstraint: new", "kubeletVersionConstraint"),
-	addVersion("version: 2.0.0, inPlaceUpdates: {supported: true, minVersionForUpdate: old}", "inPlaceUpdates.minVersionForUpdate"),
+	addVersion("version: 2.0.0, inPlaceUpdates: {supported: true, minVersionForUpdate: old}",
+		"inPlaceUpdates.minVersionForUpdate"),
 	addVersion("version: 2.0.0, capabilityFlavors: [{architecture: [amd64]}]", "capabilityFlavors[0].architecture"),
 
-	addVersion("version: 2.0.0, lifecycle: [{classification: preview}, {classification: expired, startTime: "+past+"}]", ""),
+	addVersion("version: 2.0.0, lifecycle: [{classification: preview}, {classification: expired, startTime: "+past+"}]",
+		""),
 	addVersion("version: 2.0.0, lifecycle: [{classification: supported, startTime: "+future+"}]", ""),
 	addVersion("version: 2.0.0, classification: preview, lifecycle: [{classification: preview}]", "lifecycle"),
 	addVersion("version: 2.0.0, lifecycle: [{classification: old}]", "lifecycle[0].classification"),
-	addVersion("version: 2.0.0, lifecycle: [{classification: expired}, {classification: preview, startTime: "+past+"}]", "lifecycle[1].classification"),
-	addVersion("version: 2.0.0, lifecycle: [{classification: preview, startTime: "+future+"}, {classification: expired, startTime: "+past+"}]", "lifecycle[1].startTime"),
+	addVersion("version: 2.0.0, lifecycle: [{classification: expired}, {classification: preview, startTime: "+past+"}]",
+		"lifecycle[1].classification"),
+	addVersion("version: 2.0.0, lifecycle: [{classification: preview, startTime: "+future+
+		"}, {classification: expired, startTime: "+past+"}]", "lifecycle[1].startTime"),
 	{"2.0.0", "2.1.1, lifecycle: [{classification: supported}]", "machineImages[0].versions[0].classification"},
-	{"1.34.1", "1.34.1, lifecycle: [{classification: expired, startTime: " + future + "}]", "kubernetes.versions[0].lifecycle"},
+	{"1.34.1", "1.34.1, lifecycle: [{classification: expired, startTime: " + future + "}]",
+		"kubernetes.versions[0].lifecycle"},
 	{"1.34.1", "1.34.1, lifecycle: [{classification: preview, startTime: " + future + "}]", ""},
 
 	{"machineTypes: [", "machineTypes: [] # [", "machineTypes"},
@@ -115,15 +122,20 @@ var specEdits = []specEdit{
 	addField("bastion: {machineImage: {name: os}, machineType: {name: small}}", ""),
 	addField("bastion: {machineImage: {name: os, version: 2.1.0}}", ""),
 	addField("bastion: {machineImage: {name: os, version: 2.0.0}}", "bastion.machineImage.version"),
-	{"1Gi}]", "1Gi, architecture: arm64}]\nbastion: {machineImage: {name: os}, machineType: {name: small}}", "bastion.machineImage.name"},
+	{"1Gi}]", "1Gi, architecture: arm64}]\nbastion: {machineImage: {name: os}, machineType: {name: small}}",
+		"bastion.machineImage.name"},
 
 	addField("machineCapabilities: [{name: architecture, values: [amd64]}, {name: feature, values: [usi]}]", ""),
 	addField("machineCapabilities: [{name: feature, values: [usi]}]", "machineCapabilities"),
 	addField("machineCapabilities: [{name: architecture, values: [x86]}]", "machineCapabilities[0].values[0]"),
-	addField("machineCapabilities: [{name: architecture, values: [amd64]}, {name: feature, values: [_usi]}]", "machineCapabilities[1].values[0]"),
-	addField("machineCapabilities: [{name: architecture, values: [amd64]}, {name: gardener-a, values: [b]}]", "machineCapabilities[1].name"),
-	{"1Gi}]", "1Gi, capabilities: {architecture: [arm64]}}]\nmachineCapabilities: [{name: architecture, values: [amd64]}]", "machineTypes[0].capabilities.architecture[0]"},
-	{"1Gi}]", "1Gi, architecture: arm64, capabilities: {architecture: [amd64]}}]\nmachineCapabilities: [{name: architecture, values: [amd64]}]", "machineTypes[0].architecture"},
+	addField("machineCapabilities: [{name: architecture, values: [amd64]}, {name: feature, values: [_usi]}]",
+		"machineCapabilities[1].values[0]"),
+	addField("machineCapabilities: [{name: architecture, values: [amd64]}, {name: gardener-a, values: [b]}]",
+		"machineCapabilities[1].name"),
+	{"1Gi}]", "1Gi, capabilities: {architecture: [arm64]}}]\nmachineCapabilities: [{name: architecture, values: [amd64]}]",
+		"machineTypes[0].capabilities.architecture[0]"},
+	{"1Gi}]", "1Gi, architecture: arm64, capabilities: {architecture: [amd64]}}]\nmachineCapabilities: [{name: " +
+		"architecture, values: [amd64]}]", "machineTypes[0].architecture"},
 }
 
 // editedProfile returns nil if one edit takes away the text of another.
@@ -158,7 +170,8 @@ func TestTheOfflineRulesAreGardeners(t *testing.T) {
 			t.Fatalf("%+v gives no profile", edit)
 		}
 		ours, theirs := refusedFields(&p.Spec, nil), judge.Validate(p)
-		if edit.field == "" && (ours != nil || theirs != nil) || edit.field != "" && (!slices.Contains(ours, edit.field) || theirs == nil) {
+		if edit.field == "" && (ours != nil || theirs != nil) ||
+			edit.field != "" && (!slices.Contains(ours, edit.field) || theirs == nil) {
 			t.Errorf("%+v: we refuse %q, and Gardener says: %v", edit, ours, theirs)
 		}
 	}
@@ -197,7 +210,9 @@ func TestTheOfflineRulesRefuseNothingThatGardenerAccepts(t *testing.T) {
 // allowLifecycles opens the gate for a test, which must not be parallel.
 func allowLifecycles(t *testing.T) {
 	set := func(open bool) {
-		if err := features.DefaultFeatureGate.SetFromMap(map[string]bool{string(features.VersionClassificationLifecycle): open}); err != nil {
+		if err := features.DefaultFeatureGate.SetFromMap(map[string]bool{
+			string(features.VersionClassificationLifecycle): open,
+		}); err != nil {
 			t.Fatal(err)
 		}
 	}

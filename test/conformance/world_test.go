@@ -81,7 +81,9 @@ func newWorld(s setup, seed uint64) *world {
 		sources: sources{listing: &render.Listing{Pushed: map[string]time.Time{}}, regions: map[string][]glance.Image{}},
 	}
 	if s.glance {
-		w.profile.Spec.MachineImageUpdates = []v1alpha1.MachineImageUpdate{glanceUpdate("amd64"), glanceUpdate("arm64")}[:1+seed%2]
+		w.profile.Spec.MachineImageUpdates = []v1alpha1.MachineImageUpdate{
+			glanceUpdate("amd64"), glanceUpdate("arm64"),
+		}[:1+seed%2]
 	} else {
 		w.profile.Spec.MachineImageUpdates = []v1alpha1.MachineImageUpdate{ociUpdate()}
 	}
@@ -101,7 +103,9 @@ func glanceUpdate(architecture string) v1alpha1.MachineImageUpdate {
 		ImageName: synced, Provider: v1alpha1.ImageProvider{OpenStack: &v1alpha1.OpenStackProvider{}},
 		Source: v1alpha1.ImageSource{Glance: &v1alpha1.GlanceSource{
 			AuthURLFormat: "https://%s.example/v3", Regions: regions, Architecture: architecture, NamePrefix: architecture + "-",
-			ApplicationCredential: &v1alpha1.ApplicationCredential{ID: "id", Secret: v1alpha1.SecretReference{Name: "s", Namespace: "n", Key: "k"}},
+			ApplicationCredential: &v1alpha1.ApplicationCredential{
+				ID: "id", Secret: v1alpha1.SecretReference{Name: "s", Namespace: "n", Key: "k"},
+			},
 		}},
 	}
 }
@@ -109,7 +113,9 @@ func glanceUpdate(architecture string) v1alpha1.MachineImageUpdate {
 func ociUpdate() v1alpha1.MachineImageUpdate {
 	return v1alpha1.MachineImageUpdate{
 		ImageName: synced,
-		Provider:  v1alpha1.ImageProvider{IroncoreMetal: &v1alpha1.IroncoreMetalProvider{Registry: "mirror.example", Repository: "os"}},
+		Provider: v1alpha1.ImageProvider{
+			IroncoreMetal: &v1alpha1.IroncoreMetalProvider{Registry: "mirror.example", Repository: "os"},
+		},
 		Source: v1alpha1.ImageSource{OCI: &v1alpha1.OCISource{
 			OCIRepository:          v1alpha1.OCIRepository{Registry: "keppel.example", Repository: "account/os"},
 			FeatureToCapabilityMap: map[string]string{"_usi": "inPlace"},
@@ -196,8 +202,10 @@ func (w *world) pausedUpdates() (n int) {
 
 func (w *world) baseSpec() v1alpha1.CloudProfileSpec {
 	spec := v1alpha1.CloudProfileSpec{
-		Type:         "ironcore-metal",
-		Kubernetes:   gardenv1beta1.KubernetesSettings{Versions: []gardenv1beta1.ExpirableVersion{supported(w.base.kubernetes)}},
+		Type: "ironcore-metal",
+		Kubernetes: gardenv1beta1.KubernetesSettings{
+			Versions: []gardenv1beta1.ExpirableVersion{supported(w.base.kubernetes)},
+		},
 		MachineTypes: []gardenv1beta1.MachineType{{Name: "small", Architecture: new("amd64")}},
 		Regions:      []gardenv1beta1.Region{{Name: regions[0]}},
 		MachineImages: []v1alpha1.MachineImage{
@@ -213,10 +221,12 @@ func (w *world) baseSpec() v1alpha1.CloudProfileSpec {
 			{Name: "inPlace", Values: []string{"true", "false"}},
 		}
 	}
-	config, location := `"regionConfigs":[{"name":"north","server":"https://north.example"}]`, `"image":"base.example/os:1"`
+	config, location := `"regionConfigs":[{"name":"north","server":"https://north.example"}]`,
+		`"image":"base.example/os:1"`
 	if w.glance {
 		spec.Type, location = "openstack", `"regions":[{"name":"north","id":"from-base"}]`
-		config = `"keystoneURL":"https://north.example/v3","constraints":{"floatingPools":[{"name":"pool"}],"loadBalancerProviders":[{"name":"lb"}]}`
+		config = `"keystoneURL":"https://north.example/v3","constraints":{"floatingPools":[{"name":"pool"}],` +
+			`"loadBalancerProviders":[{"name":"lb"}]}`
 	}
 	if w.noProvider {
 		spec.Type, config = "other", config+`,"apiVersion":"other/v1"`
@@ -226,7 +236,9 @@ func (w *world) baseSpec() v1alpha1.CloudProfileSpec {
 	}
 	entries, image := entry(static, w.base.static), &spec.MachineImages[1]
 	if w.base.own {
-		image.Versions = append(image.Versions, v1alpha1.MachineImageVersion{ExpirableVersion: supported(ownVersion), Architectures: []string{"amd64"}})
+		image.Versions = append(image.Versions, v1alpha1.MachineImageVersion{
+			ExpirableVersion: supported(ownVersion), Architectures: []string{"amd64"},
+		})
 		entries += "," + entry(synced, ownVersion)
 	}
 	if pin := w.base.pin; pin != nil {

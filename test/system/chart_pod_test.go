@@ -36,7 +36,9 @@ controllers:
   cloud-profiles: {enabled: true, cacheVolume: {persistentVolumeClaim: {claimName: cache}}}
   dns-agent: {enabled: true, volumes: [{name: ca, secret: {secretName: ca, defaultMode: 0440}}]}
   providers: {enabled: true, cacheVolume: {ephemeral: {}}, podSecurityContext: {runAsUser: 1000, fsGroup: 2000}}`
-	for apiVersion, group := range map[string]*int64{"example.com/v1": new(int64(65532)), "security.openshift.io/v1": nil} {
+	for apiVersion, group := range map[string]*int64{
+		"example.com/v1": new(int64(65532)), "security.openshift.io/v1": nil,
+	} {
 		pods := renderPods(t, values, "--api-versions="+apiVersion)
 		for name, want := range map[string]corev1.PodSecurityContext{
 			"guards":         {},
@@ -58,7 +60,8 @@ controllers:
 
 func TestACacheVolumeReplacesTheChartsOwn(t *testing.T) {
 	t.Parallel()
-	pods := renderPods(t, `{defaults: {cacheVolume: {persistentVolumeClaim: {claimName: c}}}, controllers: {guards: {enabled: true}}}`)
+	pods := renderPods(t,
+		`{defaults: {cacheVolume: {persistentVolumeClaim: {claimName: c}}}, controllers: {guards: {enabled: true}}}`)
 	want := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "c"}}
 	if diff := cmp.Diff(want, pods["guards"].Volumes[0].VolumeSource); diff != "" {
 		t.Errorf("the volume (-want +got):\n%s", diff)

@@ -32,21 +32,28 @@ func renderFrom(t *testing.T, chart, values string, flags ...string) (string, er
 func TestTheChartRendersWhatIsEnabled(t *testing.T) {
 	t.Parallel()
 	const rights = "ClusterRole:1 ClusterRoleBinding:1 "
-	const forTwoReleases = `controllers: {guards: {enabled: true, kubeconfig: {secretName: a}}}, monitoring: {alerts: true}`
-	const forTenants = `controllers: {dns-agent: {enabled: true, kubeconfig: {secretName: a}}}, dnsTenants: [a], crds: false`
+	const forTwoReleases = `controllers: {guards: {enabled: true, kubeconfig: {secretName: a}}}, monitoring: ` +
+		`{alerts: true}`
+	const forTenants = `controllers: {dns-agent: {enabled: true, kubeconfig: {secretName: a}}}, dnsTenants: [a], ` +
+		`crds: false`
 	documented := regexp.MustCompile("(?s)```text\n(controllers:.*?)```").FindSubmatch(readFile(t, root+"/docs/deploy.md"))
 	for values, want := range map[string]string{
-		`controllers: {dns-agent: {enabled: true}}`:                                            rights + "CustomResourceDefinition:4 Deployment:1 Role:1 RoleBinding:1 ServiceAccount:1",
-		`{controllers: {guards: {enabled: true}}, workloads: false, crds: false}`:              rights + "Role:1 RoleBinding:1 ServiceAccount:1",
-		`controllers: {cloud-profiles: {enabled: true, kubeconfig: {secretName: the-garden}}}`: "Deployment:1 ServiceAccount:1",
+		`controllers: {dns-agent: {enabled: true}}`: rights +
+			"CustomResourceDefinition:4 Deployment:1 Role:1 RoleBinding:1 ServiceAccount:1",
+		`{controllers: {guards: {enabled: true}}, workloads: false, crds: false}`: rights +
+			"Role:1 RoleBinding:1 ServiceAccount:1",
+		`controllers: {cloud-profiles: {enabled: true, kubeconfig: {secretName: the-garden}}}`: "Deployment:1 " +
+			"ServiceAccount:1",
 
-		`{workloads: true, ` + forTwoReleases + `}`:  "Deployment:1 PrometheusRule:1 ServiceAccount:1",
-		`{workloads: false, ` + forTwoReleases + `}`: rights + "CustomResourceDefinition:1 Role:1 RoleBinding:1 ServiceAccount:1",
+		`{workloads: true, ` + forTwoReleases + `}`: "Deployment:1 PrometheusRule:1 ServiceAccount:1",
+		`{workloads: false, ` + forTwoReleases + `}`: rights +
+			"CustomResourceDefinition:1 Role:1 RoleBinding:1 ServiceAccount:1",
 
 		`{workloads: true, ` + forTenants + `}`:  "Deployment:1 ServiceAccount:1",
 		`{workloads: false, ` + forTenants + `}`: "ClusterRole:2 ClusterRoleBinding:2 Role:1 RoleBinding:1 ServiceAccount:2",
 
-		string(documented[1]): "ClusterRole:2 ClusterRoleBinding:2 CustomResourceDefinition:5 Deployment:2 Role:3 RoleBinding:3 ServiceAccount:2",
+		string(documented[1]): "ClusterRole:2 ClusterRoleBinding:2 CustomResourceDefinition:5 Deployment:2 Role:3 " +
+			"RoleBinding:3 ServiceAccount:2",
 	} {
 		out, err := render(t, values)
 		must(t, err)
@@ -57,7 +64,8 @@ func TestTheChartRendersWhatIsEnabled(t *testing.T) {
 			counts[doc.GVK.Kind]++
 			obj, _ := doc.Unstructured()
 			if doc.GVK.Kind == "CustomResourceDefinition" {
-				must(t, equal(doc.Name+" under Argo CD", obj.GetAnnotations()["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false"))
+				must(t, equal(doc.Name+" under Argo CD", obj.GetAnnotations()["argocd.argoproj.io/sync-options"],
+					"Prune=false,Delete=false"))
 			}
 		}
 		var got []string
@@ -83,7 +91,9 @@ func TestTheChartGrantsOnlyTheSecretsThatItsFlagAllows(t *testing.T) {
 		for _, doc := range docs {
 			var role rbacv1.Role
 			must(t, doc.DecodeKnown(&role))
-			if slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "secrets") }) {
+			if slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
+				return slices.Contains(rule.Resources, "secrets")
+			}) {
 				got += " " + doc.GVK.Kind + "/" + doc.Namespace
 			}
 		}
@@ -103,10 +113,11 @@ func TestOnABareCluster(t *testing.T) {
 }
 
 func installWithoutGarden(t *testing.T, c *settletest.Cluster) {
-	run(t, "helm", "install", release, chart, "--kubeconfig", c.Kubeconfig, "--namespace", releaseNamespace, "--create-namespace",
-		"--set", "image.repository=registry.example.com/settle,controllers.cloud-profiles.enabled=true")
+	run(t, "helm", "install", release, chart, "--kubeconfig", c.Kubeconfig, "--namespace", releaseNamespace,
+		"--create-namespace", "--set", "image.repository=registry.example.com/settle,controllers.cloud-profiles.enabled=true")
 	var deployment appsv1.Deployment
-	must(t, c.Client.Get(t.Context(), client.ObjectKey{Namespace: releaseNamespace, Name: release + "-cloud-profiles"}, &deployment))
+	must(t, c.Client.Get(t.Context(), client.ObjectKey{Namespace: releaseNamespace, Name: release + "-cloud-profiles"},
+		&deployment))
 	args := deployment.Spec.Template.Spec.Containers[0].Args
 	if !slices.Contains(args, "--secret-namespaces="+releaseNamespace) {
 		t.Errorf("the arguments are %q", args)

@@ -73,8 +73,10 @@ func expectPodsAdmitted(w *world) {
 func (w *world) may(c *settletest.Cluster, controller, verb, resource, namespace string) bool {
 	resource, group, _ := strings.Cut(resource, ".")
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User:               fmt.Sprintf("system:serviceaccount:%s:%s-%s", releaseNamespace, release, controller),
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: group, Resource: resource, Namespace: namespace},
+		User: fmt.Sprintf("system:serviceaccount:%s:%s-%s", releaseNamespace, release, controller),
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb: verb, Group: group, Resource: resource, Namespace: namespace,
+		},
 	}}
 	must(w.t, c.Client.Create(w.t.Context(), review))
 	return review.Status.Allowed
@@ -98,9 +100,11 @@ func expectSeparateRights(w *world) {
 	} {
 		w.await(func() error {
 			allowed := slices.DeleteFunc(slices.Clone(controllers), func(name string) bool {
-				return name == "providers" || !w.may(w.tenant, name, tc.verb, tc.resource, tc.namespace) // providers may install anything
+				// providers may install anything
+				return name == "providers" || !w.may(w.tenant, name, tc.verb, tc.resource, tc.namespace)
 			})
-			return equal(fmt.Sprintf("who may %s %s in %q", tc.verb, tc.resource, tc.namespace), strings.Join(allowed, " "), tc.want)
+			return equal(fmt.Sprintf("who may %s %s in %q", tc.verb, tc.resource, tc.namespace), strings.Join(allowed, " "),
+				tc.want)
 		})
 	}
 }
@@ -127,7 +131,8 @@ func waitWithKubectl(w *world) {
 		have.Insert(r.kind)
 	}
 	must(w.t, equal("kinds with an object", have.Len(), len(ownKinds())))
-	out := run(w.t, "kubectl", "wait", "--for=condition=Ready", strings.Join(ownKinds(), ","), "--all", "--all-namespaces", "--kubeconfig", w.tenant.Kubeconfig)
+	out := run(w.t, "kubectl", "wait", "--for=condition=Ready", strings.Join(ownKinds(), ","), "--all", "--all-namespaces",
+		"--kubeconfig", w.tenant.Kubeconfig)
 	must(w.t, equal("objects that kubectl found Ready", strings.Count(out, "condition met"), len(found)))
 }
 
@@ -138,7 +143,8 @@ func nameForeignSecrets(w *world) {
 	profiles := w.users[0].(*profileUser)
 	profiles.createProfile("curious", profiles.ociSource(vault))
 	provider := w.ref(providerv1.Bootstrap.Name, garden, "curious")
-	w.create(provider, "spec: {version: v0.1.0, configSecret: {namespace: %s, name: logins}, fetchConfig: {selector: {matchLabels: {type: none}}}}", vault)
+	w.create(provider, "spec: {version: v0.1.0, configSecret: {namespace: %s, name: logins}, fetchConfig: {selector: "+
+		"{matchLabels: {type: none}}}}", vault)
 
 	w.awaitNotReady("cloud-profiles", "ManagedCloudProfile", "curious", "SecretNotAllowed")
 	w.awaitNotReady("providers", provider.kind, garden, "curious")
@@ -189,7 +195,8 @@ func breakAccess(w *world) {
 
 func uninstall(w *world) {
 	w.stop(w.running())
-	kept := append(ownKinds(), "CustomResourceDefinition", "DNSZoneClass", "CloudProfile", "ValidatingAdmissionPolicy", "Widget")
+	kept := append(ownKinds(), "CustomResourceDefinition", "DNSZoneClass", "CloudProfile", "ValidatingAdmissionPolicy",
+		"Widget")
 	versions := func() (all string) {
 		for _, r := range w.list(kept...) {
 			all += fmt.Sprintln(r, r.listed.GetResourceVersion())

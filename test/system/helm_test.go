@@ -53,7 +53,8 @@ func (w *world) installApart() {
 	w.t.Helper()
 	const downstream = "controllers.dns-replicator.downstreamKubeconfig.secretName=downstream"
 	store := func(secret string, c *settletest.Cluster, account string) {
-		w.create(w.in(w.shared, "Secret", releaseNamespace, secret), "stringData: {kubeconfig: %q}", kubeconfigFor(w.t, w.account(c, account).Config))
+		w.create(w.in(w.shared, "Secret", releaseNamespace, secret), "stringData: {kubeconfig: %q}",
+			kubeconfigFor(w.t, w.account(c, account).Config))
 	}
 	w.install(w.tenant, release, "workloads=false", "controllers.dns-agent.enabled=false", downstream)
 	settings := []string{"dnsTenants={one}", downstream}

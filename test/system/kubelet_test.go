@@ -43,7 +43,10 @@ func (w *world) startPodIn(c *settletest.Cluster, namespace, release, controller
 	binary, err := buildSettle()
 	must(w.t, err)
 
-	p := &pod{name: deployment.Name, controller: controller, binary: binary, dir: w.owner.TempDir(), ports: map[string]string{}, container: container}
+	p := &pod{
+		name: deployment.Name, controller: controller, binary: binary, dir: w.owner.TempDir(), ports: map[string]string{},
+		container: container,
+	}
 	// As the root file system is read-only, nothing can be made below these.
 	p.env = []string{"HOME=" + os.DevNull, "TMPDIR=" + os.DevNull, "GORACE=atexit_sleep_ms=0"}
 	var local []string // pairs of what the container has and what stands for it
@@ -107,9 +110,13 @@ var staleWords = regexp.MustCompile(`(?m)^settle: .*(leader election lost|the Le
 
 // expireLease spares the test the wait for the Lease of a leader that has ended. failOver does wait.
 func (w *world) expireLease(ended *pod) {
-	succeeded := slices.ContainsFunc(w.pods, func(p *pod) bool { return p.name == ended.name && p.running() && p.hasLed() })
+	succeeded := slices.ContainsFunc(w.pods, func(p *pod) bool {
+		return p.name == ended.name && p.running() && p.hasLed()
+	})
 	if ended.hasLed() && !succeeded {
-		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: releaseNamespace, Name: "settle-" + ended.controller}}
+		lease := &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Namespace: releaseNamespace, Name: "settle-" + ended.controller},
+		}
 		patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"holderIdentity": ""}}`))
 		_ = w.managedBy(ended).Client.Patch(w.t.Context(), lease, patch) // or else it expires by itself
 	}
@@ -166,7 +173,8 @@ func (w *world) secret(c *settletest.Cluster, namespace, name string) map[string
 
 // account returns the cluster as a ServiceAccount sees it, which Helm must have made.
 func (w *world) account(c *settletest.Cluster, name string) *settletest.Cluster {
-	must(w.t, c.Client.Get(w.t.Context(), client.ObjectKey{Namespace: releaseNamespace, Name: name}, &corev1.ServiceAccount{}))
+	must(w.t, c.Client.Get(w.t.Context(), client.ObjectKey{Namespace: releaseNamespace, Name: name},
+		&corev1.ServiceAccount{}))
 	return c.AsServiceAccount(w.t, releaseNamespace, name)
 }
 

@@ -59,13 +59,17 @@ func (m migration) run(script string) string {
 // install returns a function that says which of the user's objects are still there.
 func (m migration) install(hooks bool) (survivors func() string) {
 	if !hooks {
-		m.run(`helm upgrade --install "$release" "$CHART" -n "$namespace" --create-namespace --set "webhookURL=$WEBHOOK,providers=false"`)
+		m.run(`helm upgrade --install "$release" "$CHART" -n "$namespace" --create-namespace --set ` +
+			`"webhookURL=$WEBHOOK,providers=false"`)
 	}
-	m.run(fmt.Sprintf(`helm upgrade --install "$release" "$CHART" -n "$namespace" --create-namespace --set "webhookURL=$WEBHOOK,enableHelmHook=%t"`, hooks))
+	m.run(fmt.Sprintf(`helm upgrade --install "$release" "$CHART" -n "$namespace" --create-namespace --set `+
+		`"webhookURL=$WEBHOOK,enableHelmHook=%t"`, hooks))
 	m.cluster.ApplyYAML(m, providerInputs)
 	uids := func() []string {
-		return strings.Fields(m.run(`kubectl get -n capi-system namespace/capi-system coreprovider/cluster-api secret/credentials --ignore-not-found ` +
-			`-o jsonpath='{range .items[*]}{.kind}={.metadata.uid}{.metadata.deletionTimestamp} {end}'`))
+		return strings.Fields(
+			m.run(`kubectl get -n capi-system namespace/capi-system coreprovider/cluster-api secret/credentials ` +
+				`--ignore-not-found ` +
+				`-o jsonpath='{range .items[*]}{.kind}={.metadata.uid}{.metadata.deletionTimestamp} {end}'`))
 	}
 	before := strings.Join(uids(), " ") + " "
 	return func() (kinds string) {
@@ -82,7 +86,8 @@ func (m migration) install(hooks bool) (survivors func() string) {
 func TestTheMigrationPageLetsHelmDeleteNothing(t *testing.T) {
 	t.Parallel()
 	for hooks, c := range map[bool]struct{ harmful, warning string }{
-		true:  {`helm upgrade "$release" "$CHART" -n "$namespace" --reuse-values --set replicaCount=0`, "helm upgrade deletes it"},
+		true: {`helm upgrade "$release" "$CHART" -n "$namespace" --reuse-values --set replicaCount=0`,
+			"helm upgrade deletes it"},
 		false: {`helm uninstall "$release" -n "$namespace"`, "helm uninstall deletes it"},
 	} {
 		t.Run(fmt.Sprint("enableHelmHook=", hooks), func(t *testing.T) {
@@ -94,7 +99,8 @@ func TestTheMigrationPageLetsHelmDeleteNothing(t *testing.T) {
 			out, err := m.try(c.harmful) // an upgrade may fail too, on the Namespace that it has just deleted
 			t.Log(out, err)
 			settletest.Eventually(t, func() error { return equal("what survives", survivors(), "") })
-			m.run(`helm uninstall "$release" -n "$namespace" --ignore-not-found; kubectl delete namespace capi-system --ignore-not-found`)
+			m.run(`helm uninstall "$release" -n "$namespace" --ignore-not-found; kubectl delete namespace capi-system ` +
+				`--ignore-not-found`)
 
 			survivors = m.install(hooks)
 			if out, err := m.try(steps[0]); !strings.Contains(out, c.warning) || fmt.Sprint(err) != "exit status 1" {
@@ -102,7 +108,8 @@ func TestTheMigrationPageLetsHelmDeleteNothing(t *testing.T) {
 			}
 			for _, step := range steps[1:] {
 				if strings.Contains(step, "kubectl wait") {
-					must(t, equal("the operator's replicas", m.run(`kubectl get deployments -n "$namespace" -o jsonpath='{..replicas}'`), "0"))
+					must(t, equal("the operator's replicas",
+						m.run(`kubectl get deployments -n "$namespace" -o jsonpath='{..replicas}'`), "0"))
 					m.startSettle("providers")
 				}
 				m.run(step)
@@ -110,8 +117,10 @@ func TestTheMigrationPageLetsHelmDeleteNothing(t *testing.T) {
 			must(t, equal("what survives", survivors(), "Namespace CoreProvider Secret"))
 			must(t, equal("Helm's releases", m.run(`helm list -A -q`), ""))
 			must(t, equal("what is left of the operator", m.run(`kubectl get -A -l "$operator" -o name `+
-				`"$(kubectl api-resources --verbs=list -o name | grep -v '^customresourcedefinitions\|^componentstatuses\|^endpoints$' | paste -sd,)"`), ""))
-			must(t, equal("conversions", m.run(`kubectl get crds -l "$operator" -o jsonpath='{..conversion.strategy}'`), strings.TrimSpace(strings.Repeat("None ", 7))))
+				`"$(kubectl api-resources --verbs=list -o name | grep -v `+
+				`'^customresourcedefinitions\|^componentstatuses\|^endpoints$' | paste -sd,)"`), ""))
+			must(t, equal("conversions", m.run(`kubectl get crds -l "$operator" -o jsonpath='{..conversion.strategy}'`),
+				strings.TrimSpace(strings.Repeat("None ", 7))))
 			m.run(`kubectl get -n capi-system serviceaccount/manager`)
 		})
 	}
@@ -124,7 +133,10 @@ func newMigration(t *testing.T) (migration, []string) {
 	stopped := httptest.NewUnstartedServer(http.NotFoundHandler()) // the API server does not trust it
 	stopped.StartTLS()
 	t.Cleanup(stopped.Close)
-	cluster := settletest.Options{CRDs: []string{root + "/internal/controllers/provider/testdata/cert-manager.yaml"}, Controllers: localcluster.GarbageCollection}
+	cluster := settletest.Options{
+		CRDs:        []string{root + "/internal/controllers/provider/testdata/cert-manager.yaml"},
+		Controllers: localcluster.GarbageCollection,
+	}
 	return followPage(t, "providers-migration.md", cluster, "CHART="+operatorChart, "WEBHOOK="+stopped.URL)
 }
 
@@ -135,7 +147,9 @@ func followPage(t *testing.T, page string, cluster settletest.Options, env ...st
 	}
 	binary, err := buildSettle()
 	must(t, err)
-	path := strings.Join([]string{filepath.Dir(binary), filepath.Dir(tool(t, "helm")), filepath.Dir(tool(t, "kubectl")), os.Getenv("PATH")}, ":")
+	path := strings.Join([]string{
+		filepath.Dir(binary), filepath.Dir(tool(t, "helm")), filepath.Dir(tool(t, "kubectl")), os.Getenv("PATH"),
+	}, ":")
 	c := settletest.Start(t, cluster)
 	env = append(env, "HOME="+t.TempDir(), "PATH="+path, "KUBECONFIG="+c.Kubeconfig, lessGC)
 	return migration{T: t, cluster: c, env: env, variables: steps[0]}, steps[1:]

@@ -38,7 +38,8 @@ func TestThePageForMovingInLetsHelmDeleteNoCloudProfile(t *testing.T) {
 	}
 	const upgrade = `helm upgrade --install "$release" "$chart" -n "$namespace" --create-namespace`
 	profile := func() string {
-		return m.run(`kubectl get cloudprofile "$profile" --ignore-not-found -o jsonpath='{.metadata.uid} {.metadata.labels.team}'`)
+		return m.run(`kubectl get cloudprofile "$profile" --ignore-not-found -o jsonpath='{.metadata.uid} ` +
+			`{.metadata.labels.team}'`)
 	}
 	expectWarning := func(want string) {
 		t.Helper()
@@ -70,7 +71,8 @@ func TestThePageForMovingInLetsHelmDeleteNoCloudProfile(t *testing.T) {
 		t.Errorf("the last plan must warn of nothing:\n%s", out)
 	}
 	again, _ := m.try(`settle cloud-profiles import --kubeconfig "$kubeconfig"`)
-	must(t, equal("whether a second import skips it", strings.Contains(again, "skipped, since it has a ManagedCloudProfile"), true))
+	must(t, equal("whether a second import skips it",
+		strings.Contains(again, "skipped, since it has a ManagedCloudProfile"), true))
 	must(t, equal("the profile after the steps", profile(), before))
 	m.run(`helm uninstall "$release" -n "$namespace" --wait`)
 	must(t, equal("the profile after an uninstall", profile(), before))

@@ -85,7 +85,8 @@ func (w *world) refTo(obj *object) ref {
 func (r ref) String() string { return r.kind + " " + path.Join(r.namespace, r.name) }
 
 func (r ref) object() *object {
-	return guardtest.Parse("{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: %q}}", apiVersionOf(r.kind), r.kind, r.namespace, r.name)
+	return guardtest.Parse("{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: %q}}",
+		apiVersionOf(r.kind), r.kind, r.namespace, r.name)
 }
 
 func (r ref) get() (*object, error) {
@@ -118,8 +119,10 @@ func statusOf(obj *object) (status converge.Status) {
 
 func (r ref) isReady() error {
 	ready := meta.FindStatusCondition(statusOf(r.listed).Conditions, converge.ConditionReady)
-	if ready == nil || ready.Status != metav1.ConditionTrue || ready.ObservedGeneration != r.listed.GetGeneration() || r.listed.GetDeletionTimestamp() != nil {
-		return fmt.Errorf("%s at generation %d, deleted at %v, has Ready %+v", r, r.listed.GetGeneration(), r.listed.GetDeletionTimestamp(), ready)
+	if ready == nil || ready.Status != metav1.ConditionTrue || ready.ObservedGeneration != r.listed.GetGeneration() ||
+		r.listed.GetDeletionTimestamp() != nil {
+		return fmt.Errorf("%s at generation %d, deleted at %v, has Ready %+v",
+			r, r.listed.GetGeneration(), r.listed.GetDeletionTimestamp(), ready)
 	}
 	return nil
 }
@@ -197,7 +200,8 @@ func (w *world) destroy(r ref) {
 }
 
 func (r ref) tryPatch(format string, args ...any) error {
-	return r.cluster.Client.Patch(r.w.t.Context(), r.object(), client.RawPatch(types.MergePatchType, guardtest.JSON(format, args...)))
+	return r.cluster.Client.Patch(r.w.t.Context(), r.object(),
+		client.RawPatch(types.MergePatchType, guardtest.JSON(format, args...)))
 }
 
 func (r ref) tryDelete() error { return r.cluster.Client.Delete(r.w.t.Context(), r.object()) }

@@ -124,7 +124,8 @@ func (w *world) awaitNotReady(controller string, labels ...string) {
 	w.t.Helper()
 	w.await(func() error {
 		s, err := w.pods[slices.Index(controllers, controller)].scrape()
-		return errors.Join(err, equal(fmt.Sprint(controller, "'s series ", labels), s.sum("settle_object_not_ready", labels...), 1))
+		return errors.Join(err,
+			equal(fmt.Sprint(controller, "'s series ", labels), s.sum("settle_object_not_ready", labels...), 1))
 	})
 }
 
@@ -137,7 +138,9 @@ func expectMetrics(w *world) {
 
 	w.each(w.pods, func(p *pod) error {
 		s, err := p.scrape()
-		for _, series := range [][]string{{"settle_passes_total", "run"}, {"settle_passes_total", "skipped"}, {"settle_writes_total", "sent"}} {
+		for _, series := range [][]string{
+			{"settle_passes_total", "run"}, {"settle_passes_total", "skipped"}, {"settle_writes_total", "sent"},
+		} {
 			err = errors.Join(err, equal(fmt.Sprint(p.name, " counts ", series), s.sum(series[0], series[1]) > 0, true))
 		}
 		return errors.Join(err,
@@ -167,14 +170,16 @@ func expectMetrics(w *world) {
 	successes := value(fetches, images, "success")
 	w.images.Heal()
 	w.await(func() error {
-		return equal("a healed source is fresh", value(fetches, images, "success") > successes && value(age, images) < stale, true)
+		return equal("a healed source is fresh", value(fetches, images, "success") > successes && value(age, images) < stale,
+			true)
 	})
 
 	agent := w.pods[2:3]
 	hasCounted := func(result string, want bool) func(*pod) error {
 		return func(p *pod) error {
 			s, err := p.scrape()
-			return errors.Join(err, equal("PowerDNS has had any "+result, s.sum("settle_dns_powerdns_requests_total", result) > 0, want))
+			return errors.Join(err,
+				equal("PowerDNS has had any "+result, s.sum("settle_dns_powerdns_requests_total", result) > 0, want))
 		}
 	}
 	w.each(agent, hasCounted("success", true))

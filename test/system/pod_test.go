@@ -98,7 +98,8 @@ func (p *pod) kill() {
 	p.process.Kill()
 }
 
-var crashWords = regexp.MustCompile(`(?s)(WARNING: DATA RACE|A pass panicked|Observed a panic|\npanic: |fatal error: ).{0,1000}.{0,1000}.{0,1000}`)
+var crashWords = regexp.MustCompile(`(?s)(WARNING: DATA RACE|A pass panicked|Observed a panic|\npanic: |fatal error: ` +
+	`).{0,1000}.{0,1000}.{0,1000}`)
 
 // finish judges the whole life of a pod.
 func (p *pod) finish(t testing.TB) {
@@ -192,5 +193,6 @@ func (p *pod) working() error {
 // idle returns an error unless the pod is ready and has no pass running or queued.
 func (p *pod) idle() error {
 	s, err := p.scrape()
-	return errors.Join(err, p.ready(), equal(p.name+"'s passes", s.sum("controller_runtime_active_workers")+s.sum("workqueue_depth"), 0))
+	return errors.Join(err, p.ready(),
+		equal(p.name+"'s passes", s.sum("controller_runtime_active_workers")+s.sum("workqueue_depth"), 0))
 }

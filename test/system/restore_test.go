@@ -60,18 +60,21 @@ func (s *storm) loseChanges(c *settletest.Cluster) {
 	s.await(func() error {
 		want := dns.zones["main"]["www"].value
 		www, err := dns.copyOf(dns.set("main", "www")).get()
-		return errors.Join(err, equal("the copy of www has "+want, strings.Contains(fmt.Sprint(www.Object["spec"]), want+"]"), true),
+		return errors.Join(err, equal("the copy of www has "+want, strings.Contains(fmt.Sprint(www.Object["spec"]), want+"]"),
+			true),
 			dns.copyOf(dns.set("main", "lost")).exists(false), s.check())
 	})
 	took := time.Since(restored)
-	s.t.Logf("%v after a restore of the %s cluster's etcd, the controllers had converged", took.Round(time.Second), either(c == s.tenant, "tenant", "shared"))
+	s.t.Logf("%v after a restore of the %s cluster's etcd, the controllers had converged",
+		took.Round(time.Second), either(c == s.tenant, "tenant", "shared"))
 	if took > restoreLimit {
 		s.t.Errorf("that is more than %v", restoreLimit)
 	}
 }
 
-// backedUp returns Settle's objects in the tenant cluster, with their children and the Secrets and ConfigMaps that they read.
-// ClusterGuards are not among them: beside another, one that is absent counts as deleted, and its pauses are lifted.
+// backedUp returns Settle's objects in the tenant cluster, with their children and the Secrets and ConfigMaps
+// that they read. ClusterGuards are not among them: beside another, one that is absent counts as deleted, and
+// its pauses are lifted.
 func (w *world) backedUp() []ref {
 	restorable := slices.DeleteFunc(ownKinds(), func(kind string) bool { return kind == "ClusterGuard" })
 	refs := w.list(append(restorable,
@@ -85,7 +88,8 @@ func (w *world) backedUp() []ref {
 }
 
 // traces are the marks with which DNS and cloud profiles wait for the rest of a restore.
-var traces = regexp.MustCompile(`    settle.dev/upstream-restored: "true"\n|"found":"\*",|    GracePeriod:\n(      .*\n)+`)
+var traces = regexp.MustCompile(
+	`    settle.dev/upstream-restored: "true"\n|"found":"\*",|    GracePeriod:\n(      .*\n)+`)
 
 // withoutTraces drops from a world's state what a restore of objects leaves different.
 func withoutTraces(state map[string]string) map[string]string {
@@ -97,8 +101,8 @@ func withoutTraces(state map[string]string) map[string]string {
 	return state
 }
 
-// offerUsedVersions brings back the tags that Shoots run. A ManagedCloudProfile may be restored before its CloudProfile,
-// and a version that only the latter had would then have no source.
+// offerUsedVersions brings back the tags that Shoots run. A ManagedCloudProfile may be restored before its
+// CloudProfile, and a version that only the latter had would then have no source.
 func (w *world) offerUsedVersions() {
 	profiles := w.users[0].(*profileUser)
 	missing := sets.New(slices.Collect(maps.Values(profiles.shoots))...).Difference(profiles.tags)

@@ -37,7 +37,8 @@ func (w *world) state() map[string]string {
 
 	state := map[string]string{}
 	for key, r := range found {
-		if r.namespace == releaseNamespace || r.namespace == "kube-system" || r.kind == "CustomResourceDefinition" && !strings.HasSuffix(r.name, ".example.com") {
+		if r.namespace == releaseNamespace || r.namespace == "kube-system" || r.kind == "CustomResourceDefinition" &&
+			!strings.HasSuffix(r.name, ".example.com") {
 			continue
 		}
 		dropHistory(r.listed)

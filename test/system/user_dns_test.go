@@ -77,7 +77,8 @@ func (u *dnsUser) edits() []func() {
 		},
 		func() { u.destroy(u.copyOf(u.set(anyHost()))) },
 		func() {
-			must(u.t, u.pdns.Admin.Records.Add(u.t.Context(), "main.test", "stray.main.test", powerdns.RRTypeA, 60, []string{"203.0.113.2"}))
+			must(u.t, u.pdns.Admin.Records.Add(u.t.Context(), "main.test", "stray.main.test", powerdns.RRTypeA, 60,
+				[]string{"203.0.113.2"}))
 		},
 		func() { u.remove(anyHost()) },
 		func() { u.toggleZone("second") },
@@ -102,9 +103,11 @@ func (u *dnsUser) toggleZone(name string) {
 func (u *dnsUser) put(zone, host, kind string) {
 	u.serial++
 	value := map[string]string{
-		"A": fmt.Sprint("192.0.2.", u.serial%256), "CNAME": fmt.Sprintf("host%d.example.net.", u.serial), "TXT": fmt.Sprint("text", u.serial),
+		"A": fmt.Sprint("192.0.2.", u.serial%256), "CNAME": fmt.Sprintf("host%d.example.net.", u.serial),
+		"TXT": fmt.Sprint("text", u.serial),
 	}[kind]
-	spec := fmt.Sprintf("spec: {dnsZoneRef: {name: %s}, recordType: %s, records: [{name: %s, %s: {content: %s}}]}", zone, kind, host, strings.ToLower(kind), value)
+	spec := fmt.Sprintf("spec: {dnsZoneRef: {name: %s}, recordType: %s, records: [{name: %s, %s: {content: %s}}]}",
+		zone, kind, host, strings.ToLower(kind), value)
 	if u.zones[zone][host].kind == kind {
 		u.patch(u.set(zone, host), "%s", spec)
 	} else {
@@ -140,7 +143,8 @@ func (u *dnsUser) check() error {
 		u.pdns.Serves("www.main.test", miekg.TypeA, u.zones["main"]["www"].value))
 	for _, zone := range zoneNames {
 		exists := u.zones[zone] != nil
-		err = errors.Join(err, u.zone(zone).exists(exists), u.copyOf(u.zone(zone)).exists(exists), u.claim(zone).exists(exists))
+		err = errors.Join(err, u.zone(zone).exists(exists), u.copyOf(u.zone(zone)).exists(exists),
+			u.claim(zone).exists(exists))
 	}
 	return err
 }

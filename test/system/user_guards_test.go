@@ -90,7 +90,8 @@ func (u *guardUser) edits() []func() {
 		u.toggleRestored,
 		u.toggleQuota,
 		func() {
-			u.destroy(u.ref(pick(u.world, "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"), "", "settle.west.machine-limit"))
+			u.destroy(u.ref(pick(u.world, "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"), "",
+				"settle.west.machine-limit"))
 		},
 		u.touch,
 		u.toggleRestored,
@@ -156,7 +157,8 @@ func (u *guardUser) check() error {
 			u.ref("ValidatingAdmissionPolicy", "", "settle."+h.Namespace+".machine-limit").exists(true),
 			u.ref("ValidatingAdmissionPolicyBinding", "", "settle."+h.Namespace+".machine-limit").exists(true))
 		if u.small[h] != apierrors.IsForbidden(refusal) || !u.small[h] && refusal != nil {
-			err = errors.Join(err, fmt.Errorf("the pool in %s is over its limit: %t, but a new Machine gets: %w", h.Namespace, u.small[h], refusal))
+			err = errors.Join(err, fmt.Errorf("the pool in %s is over its limit: %t, but a new Machine gets: %w",
+				h.Namespace, u.small[h], refusal))
 		}
 	}
 	if u.hasRestored {
@@ -167,15 +169,19 @@ func (u *guardUser) check() error {
 
 func (u *guardUser) isPaused(h guardtest.Hosted, pool string, want bool) (err error) {
 	for _, member := range u.members(h, pool) {
-		err = errors.Join(err, member.has(either(want, "settle.dev/v1", ""), "metadata", "annotations", "cluster.x-k8s.io/paused"))
+		err = errors.Join(err, member.has(either(want, "settle.dev/v1", ""), "metadata", "annotations",
+			"cluster.x-k8s.io/paused"))
 	}
 	return err
 }
 
 func (u *guardUser) inUse() []ref {
 	refs := append(u.members(east, "workers"), u.members(west, "workers")...)
-	for _, role := range []string{"control-plane-identity", "machine-identity", "cluster-identity", "machine-limit", "deleting-pools"} {
-		refs = append(refs, u.ref("ValidatingAdmissionPolicy", "", "settle.east."+role), u.ref("ValidatingAdmissionPolicyBinding", "", "settle.east."+role))
+	for _, role := range []string{
+		"control-plane-identity", "machine-identity", "cluster-identity", "machine-limit", "deleting-pools",
+	} {
+		refs = append(refs, u.ref("ValidatingAdmissionPolicy", "", "settle.east."+role),
+			u.ref("ValidatingAdmissionPolicyBinding", "", "settle.east."+role))
 	}
 	return append(refs, u.members(east, "frozen")...)
 }

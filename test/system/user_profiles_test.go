@@ -51,21 +51,26 @@ func (u *profileUser) begin() {
   provider: {workers: [{name: pool, machine: {image: {name: linux, version: %s}}}]}}`, version)
 	}
 	u.createProfile("metal", u.ociSource(garden))
-	u.createProfile("cloud", fmt.Sprintf(`provider: {openStack: {}}, source: {glance: {authURLFormat: %q, regions: [%s], username: %s, projectName: %s,
+	u.createProfile("cloud",
+		fmt.Sprintf(
+			`provider: {openStack: {}}, source: {glance: {authURLFormat: %q, regions: [%s], username: %s, projectName: %s,
   userDomainName: %[5]s, projectDomainName: %[5]s, passwordSecret: {namespace: garden, name: logins, key: cloud}}}`,
-		u.cloud.AuthURLFormat(), glancetest.RegionOne, glancetest.Username, glancetest.Project, glancetest.Domain))
+			u.cloud.AuthURLFormat(), glancetest.RegionOne, glancetest.Username, glancetest.Project, glancetest.Domain))
 }
 
 func (u *profileUser) ociSource(secretNamespace string) string {
-	return fmt.Sprintf(`provider: {ironcoreMetal: {registry: mirror.example.com, repository: %s}}, source: {oci: {registry: %q, repository: %[1]s,
-  insecure: true, username: settle, password: {namespace: %[3]s, name: logins, key: registry}}}`, repository, u.images.Host, secretNamespace)
+	return fmt.Sprintf(
+		`provider: {ironcoreMetal: {registry: mirror.example.com, repository: %s}}, source: {oci: {registry: %q, repository: %[1]s,
+  insecure: true, username: settle, password: {namespace: %[3]s, name: logins, key: registry}}}`,
+		repository, u.images.Host, secretNamespace)
 }
 
 const machineTypes = `machineTypes: [{name: large, cpu: "%d", gpu: "0", memory: 8Gi}]`
 
 func (u *profileUser) createProfile(name, update string) {
 	u.create(u.managed(name), `spec: {machineImageUpdates: [{imageName: linux, %s}],
-  cloudProfile: {type: example, kubernetes: {versions: [{version: 1.33.5}]}, regions: [{name: RegionOne}], `+machineTypes+`}}`, update, 1)
+  cloudProfile: {type: example, kubernetes: {versions: [{version: 1.33.5}]}, regions: [{name: RegionOne}], `+
+		machineTypes+`}}`, update, 1)
 }
 
 func (u *profileUser) edits() []func() {

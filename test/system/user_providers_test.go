@@ -20,7 +20,8 @@ import (
 const (
 	capiNamespace = "capi-system"
 
-	releaseMetadata = `{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Metadata, releaseSeries: [{major: 0, minor: 1, contract: v1beta2}]}`
+	releaseMetadata = `{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Metadata, releaseSeries: [{major: 0, ` +
+		`minor: 1, contract: v1beta2}]}`
 	// Every release has these, with its provider's type for NAME.
 	commonComponents = `
 apiVersion: v1
@@ -93,7 +94,8 @@ func (u *providerUser) begin() {
 		default:
 			u.store(kind, providerVersions[0], commonComponents)
 		}
-		u.create(u.provider(kind), "spec: {version: v0.1.0, configSecret: {name: variables}, fetchConfig: {selector: {matchLabels: {type: %s}}}}", kind.Type)
+		u.create(u.provider(kind), "spec: {version: v0.1.0, configSecret: {name: variables}, fetchConfig: {selector: "+
+			"{matchLabels: {type: %s}}}}", kind.Type)
 	}
 	u.setWorkers()
 }
@@ -112,7 +114,8 @@ func (u *providerUser) pushAddon() {
 		return descriptor
 	}
 	must(u.t, u.releases.PushArtifact("addon", providerVersions[0],
-		layer("metadata.yaml", releaseMetadata), layer("components.yaml", strings.ReplaceAll(commonComponents, "NAME", "addon"))))
+		layer("metadata.yaml", releaseMetadata),
+		layer("components.yaml", strings.ReplaceAll(commonComponents, "NAME", "addon"))))
 }
 
 func (u *providerUser) edits() []func() {
@@ -133,7 +136,8 @@ func (u *providerUser) edits() []func() {
 func (u *providerUser) toggleAddon() {
 	u.hasAddon = !u.hasAddon
 	if u.hasAddon {
-		u.create(u.provider(providerv1.Addon), `spec: {version: v0.1.0, fetchConfig: {oci: "http://%s/addon"}}`, u.releases.Host)
+		u.create(u.provider(providerv1.Addon), `spec: {version: v0.1.0, fetchConfig: {oci: "http://%s/addon"}}`,
+			u.releases.Host)
 	} else {
 		u.delete(u.provider(providerv1.Addon))
 	}
@@ -146,17 +150,20 @@ func (u *providerUser) touch() {
 
 func (u *providerUser) setWorkers() {
 	u.workers++
-	u.patch(u.provider(providerv1.Infrastructure), `spec: {deployment: {containers: [{name: manager, args: {--workers: "%d"}}]}}`, u.workers)
+	u.patch(u.provider(providerv1.Infrastructure),
+		`spec: {deployment: {containers: [{name: manager, args: {--workers: "%d"}}]}}`, u.workers)
 }
 
 func (u *providerUser) check() error {
 	var deployment appsv1.Deployment
 	if err := u.component("Deployment", "manager").read(&deployment); err != nil {
-		return errors.Join(err, u.provider(providerv1.Infrastructure).has(providerVersions[u.version], "status", "installedVersion"))
+		return errors.Join(err, u.provider(providerv1.Infrastructure).has(providerVersions[u.version], "status",
+			"installedVersion"))
 	}
 	manager := deployment.Spec.Template.Spec.Containers[0]
 	err := errors.Join(
-		equal("the manager", fmt.Sprint(manager.Image, manager.Args), fmt.Sprintf("registry.example.com/manager:%s[--workers=%d]", providerVersions[u.version], u.workers)),
+		equal("the manager", fmt.Sprint(manager.Image, manager.Args),
+			fmt.Sprintf("registry.example.com/manager:%s[--workers=%d]", providerVersions[u.version], u.workers)),
 		u.component("ConfigMap", "settings").has(fmt.Sprint("region-", u.region), "data", "region"),
 		u.component("ConfigMap", "addon-demo-"+providerVersions[0]).exists(u.hasAddon), // the garbage collector may lag
 		u.provider(providerv1.Addon).exists(u.hasAddon))
@@ -176,8 +183,9 @@ func (u *providerUser) inUse() []ref {
 		u.create(widget, "{}")
 	}
 	return []ref{
-		widget, u.component("Deployment", "manager"), u.component("ConfigMap", "settings"), u.component("Secret", "variables"),
-		u.component("ServiceAccount", "core"), u.component("ServiceAccount", "infrastructure"),
+		widget, u.component("Deployment", "manager"), u.component("ConfigMap", "settings"),
+		u.component("Secret", "variables"), u.component("ServiceAccount", "core"),
+		u.component("ServiceAccount", "infrastructure"),
 	}
 }
 
@@ -201,5 +209,6 @@ func (w *world) rollOut() error {
 	}
 	return w.tenant.Client.Status().Patch(w.t.Context(), &d, client.RawPatch(types.MergePatchType, guardtest.JSON(
 		`status: {observedGeneration: %d, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1,
-  conditions: [{type: %s, status: %q, reason: MinimumReplicasAvailable}]}`, d.Generation, appsv1.DeploymentAvailable, corev1.ConditionTrue)))
+  conditions: [{type: %s, status: %q, reason: MinimumReplicasAvailable}]}`, d.Generation, appsv1.DeploymentAvailable,
+		corev1.ConditionTrue)))
 }

@@ -72,7 +72,8 @@ func newWorld(t *testing.T, seed uint64, tenant, shared *settletest.Cluster) *wo
 	}
 	w.users = []user{&profileUser{world: w}, &dnsUser{world: w}, &guardUser{world: w}, &providerUser{world: w}}
 	for _, c := range w.clusters() {
-		c.ApplyYAML(t, `{apiVersion: v1, kind: Namespace, metadata: {name: `+releaseNamespace+`, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
+		c.ApplyYAML(t, `{apiVersion: v1, kind: Namespace, metadata: {name: `+releaseNamespace+
+			`, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
 	}
 	w.create(w.ref("Namespace", "", garden), "{}") // the chart puts a Role there
 	w.create(w.in(shared, "Secret", releaseNamespace, "powerdns"), "stringData: {key: %s}", pdnstest.Key)
@@ -107,7 +108,8 @@ func (w *world) collectGarbage() {
 	}
 	w.collector.Kill()
 	w.collector, err = child.Start(exec.Command(bin.ControllerManager, "--kubeconfig="+w.tenant.Kubeconfig,
-		"--controllers=garbage-collector-controller", "--leader-elect=false", "--secure-port=0"), filepath.Join(w.owner.TempDir(), "log"))
+		"--controllers=garbage-collector-controller", "--leader-elect=false", "--secure-port=0"),
+		filepath.Join(w.owner.TempDir(), "log"))
 	must(w.t, err)
 	w.owner.Cleanup(w.collector.Kill)
 }

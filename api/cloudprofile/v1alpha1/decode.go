@@ -19,7 +19,8 @@ func (d Duration) Parse() (time.Duration, error) {
 	}
 	parsed, err := time.ParseDuration(string(d))
 	if err != nil || parsed < 0 {
-		return 0, fmt.Errorf("%q must be a duration that is not negative, in hours, minutes or seconds: write 30 days as 720h", d)
+		return 0, fmt.Errorf("%q must be a duration that is not negative, in hours, minutes or seconds: "+
+			"write 30 days as 720h", d)
 	}
 	return parsed, nil
 }

@@ -64,13 +64,17 @@ type Kind struct {
 
 // The kinds.
 var (
-	Core             = &Kind{"CoreProvider", "core", "", &CoreProvider{}, &CoreProviderList{}}
-	Bootstrap        = &Kind{"BootstrapProvider", "bootstrap", "bootstrap-", &BootstrapProvider{}, &BootstrapProviderList{}}
-	ControlPlane     = &Kind{"ControlPlaneProvider", "control-plane", "control-plane-", &ControlPlaneProvider{}, &ControlPlaneProviderList{}}
-	Infrastructure   = &Kind{"InfrastructureProvider", "infrastructure", "infrastructure-", &InfrastructureProvider{}, &InfrastructureProviderList{}}
+	Core      = &Kind{"CoreProvider", "core", "", &CoreProvider{}, &CoreProviderList{}}
+	Bootstrap = &Kind{"BootstrapProvider", "bootstrap", "bootstrap-", &BootstrapProvider{},
+		&BootstrapProviderList{}}
+	ControlPlane = &Kind{"ControlPlaneProvider", "control-plane", "control-plane-", &ControlPlaneProvider{},
+		&ControlPlaneProviderList{}}
+	Infrastructure = &Kind{"InfrastructureProvider", "infrastructure", "infrastructure-", &InfrastructureProvider{},
+		&InfrastructureProviderList{}}
 	Addon            = &Kind{"AddonProvider", "addon", "addon-", &AddonProvider{}, &AddonProviderList{}}
 	IPAM             = &Kind{"IPAMProvider", "ipam", "ipam-", &IPAMProvider{}, &IPAMProviderList{}}
-	RuntimeExtension = &Kind{"RuntimeExtensionProvider", "runtimeextension", "runtime-extension-", &RuntimeExtensionProvider{}, &RuntimeExtensionProviderList{}}
+	RuntimeExtension = &Kind{"RuntimeExtensionProvider", "runtimeextension", "runtime-extension-",
+		&RuntimeExtensionProvider{}, &RuntimeExtensionProviderList{}}
 
 	Kinds = []*Kind{Core, Bootstrap, ControlPlane, Infrastructure, Addon, IPAM, RuntimeExtension}
 )

@@ -88,7 +88,9 @@ func (a *App) Children() []client.Object {
 	named := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: a.Namespace, Name: name, Labels: labels()}
 	}
-	deployment := &appsv1.Deployment{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: named(a.Name)}
+	deployment := &appsv1.Deployment{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: named(a.Name),
+	}
 	deployment.Spec.Replicas = new(int32(2))
 	deployment.Spec.Selector = &metav1.LabelSelector{MatchLabels: labels()}
 	deployment.Spec.Template.Labels = labels()
@@ -101,7 +103,9 @@ func (a *App) Children() []client.Object {
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Service"}, ObjectMeta: named(a.Name),
 		Spec: corev1.ServiceSpec{
 			ClusterIP: corev1.ClusterIPNone, Selector: labels(),
-			Ports: []corev1.ServicePort{{Name: "http", Port: 80, Protocol: corev1.ProtocolTCP, TargetPort: intstr.FromString("http")}},
+			Ports: []corev1.ServicePort{
+				{Name: "http", Port: 80, Protocol: corev1.ProtocolTCP, TargetPort: intstr.FromString("http")},
+			},
 		},
 	}}
 	for i := range ConfigMaps {

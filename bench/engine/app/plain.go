@@ -27,7 +27,9 @@ func (p *Program) Plain(sync func(context.Context, *App) error, watch ...builder
 		For(&App{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(p.resyncSource()).
 		WithOptions(controller.Options{MaxConcurrentReconciles: Workers})
-	watch = append(watch, builder.WithPredicates(predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}))
+	watch = append(watch, builder.WithPredicates(predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+	}))
 	for _, kind := range ChildKinds() {
 		b = b.Owns(kind, watch...)
 	}

@@ -71,7 +71,9 @@ func run(lean bool, setup func(*Program) error) error {
 		return err
 	}
 	if lean {
-		opts.Cache = cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{}}
+		opts.Cache = cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{},
+		}
 		for _, kind := range ChildKinds() {
 			opts.Cache.ByObject[kind] = cache.ByObject{Label: children}
 		}

@@ -57,7 +57,8 @@ func withApply(program *app.Program) error {
 			return err
 		}
 		for _, u := range manifests {
-			if err := program.GetClient().Apply(ctx, client.ApplyConfigurationFromUnstructured(u), client.FieldOwner("bench"), client.ForceOwnership); err != nil {
+			if err := program.GetClient().Apply(ctx, client.ApplyConfigurationFromUnstructured(u), client.FieldOwner("bench"),
+				client.ForceOwnership); err != nil {
 				return err
 			}
 		}

@@ -55,7 +55,8 @@ func Start(tb testing.TB, cmd *exec.Cmd) *Process {
 // Controllers starts `settle run` on a cluster, with no listeners of its own.
 func Controllers(tb testing.TB, settle, kubeconfig string, args ...string) *Process {
 	tb.Helper()
-	args = append([]string{"run", "--kubeconfig", kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0"}, args...)
+	args = append([]string{"run", "--kubeconfig", kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0"},
+		args...)
 	return Start(tb, exec.Command(settle, args...)) //nolint:noctx // Stop ends it
 }
 

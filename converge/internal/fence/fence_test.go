@@ -134,14 +134,16 @@ func TestOnlyAWatchThatHasRunForItsTimeIsResumed(t *testing.T) {
 		end     endingWatch
 		want    error
 	}{
-		"the server's timeout":    {informer, 0, endingWatch{300 * time.Second, io.EOF}, io.EOF},
-		"the client's timeout":    {informer, time.Minute, endingWatch{time.Minute, context.DeadlineExceeded}, context.DeadlineExceeded},
+		"the server's timeout": {informer, 0, endingWatch{300 * time.Second, io.EOF}, io.EOF},
+		"the client's timeout": {informer, time.Minute, endingWatch{time.Minute, context.DeadlineExceeded},
+			context.DeadlineExceeded},
 		"a server that shut down": {informer, 0, endingWatch{time.Minute, io.EOF}, errBroken},
 		"a crash at the timeout":  {informer, 0, endingWatch{300 * time.Second, io.ErrUnexpectedEOF}, errBroken},
 		"a process that slept":    {informer, 0, endingWatch{time.Hour, io.EOF}, errBroken},
 		"no server to resume at":  {informer, 0, endingWatch{0, syscall.ECONNREFUSED}, errBroken},
-		"no server to list at":    {informer + "&sendInitialEvents=true", 0, endingWatch{0, syscall.ECONNREFUSED}, syscall.ECONNREFUSED},
-		"a list":                  {"timeoutSeconds=300", 0, endingWatch{time.Second, io.EOF}, io.EOF},
+		"no server to list at": {informer + "&sendInitialEvents=true", 0, endingWatch{0, syscall.ECONNREFUSED},
+			syscall.ECONNREFUSED},
+		"a list": {"timeoutSeconds=300", 0, endingWatch{time.Second, io.EOF}, io.EOF},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -49,7 +49,8 @@ func (t *transport) read(req *http.Request) (*http.Response, error) {
 	seconds, _ := strconv.Atoi(query.Get("timeoutSeconds"))
 	switch {
 	case err == nil && resp.StatusCode == http.StatusGatewayTimeout && query.Get("resourceVersion") != "":
-		// The server has not reached that revision. Told so, an informer lists the newest, where client-go would first try ten times.
+		// The server has not reached that revision. Told so, an informer lists the newest, where client-go would first
+		// try ten times.
 		resp.Header.Del("Retry-After")
 	case query.Get("watch") != "true" || seconds <= 0: // informers always set a timeout
 	case err != nil && req.Context().Err() == nil && !query.Has("sendInitialEvents"):

@@ -140,7 +140,9 @@ func (p *fleetPass) set(k *kind, name, status string) {
 		return
 	}
 	ours, known := p.wrote[writeID{p.name, k, name}]
-	p.run.Sent(track.Write{Source: k, Key: keyOf(name), Created: !o.exists(), Child: k == p.children, Undone: known && ours != o.status})
+	p.run.Sent(track.Write{
+		Source: k, Key: keyOf(name), Created: !o.exists(), Child: k == p.children, Undone: known && ours != o.status,
+	})
 	p.wrote[writeID{p.name, k, name}] = status
 	o.status, o.writer = status, "controller"
 	o = k.put(o)
@@ -229,17 +231,23 @@ var loops = map[string]func(*fleet){
 			}
 		})
 		f.answer = func(k *kind, o object) {
-			f.soon(time.Duration(f.IntN(30))*tick, func() { f.change(k, o.name, "other", func(o *object) { o.status = "theirs" }) })
+			f.soon(time.Duration(f.IntN(30))*tick, func() {
+				f.change(k, o.name, "other", func(o *object) { o.status = "theirs" })
+			})
 		}
 	},
 	"a rival on a timer": func(f *fleet) {
 		f.reconcile = only(func(p *fleetPass) { p.set(f.inputs, "shared", "ours") })
-		f.every(fixed(4*time.Second), func() { f.change(f.inputs, "shared", "other", func(o *object) { o.status = "theirs" }) })
+		f.every(fixed(4*time.Second), func() {
+			f.change(f.inputs, "shared", "other", func(o *object) { o.status = "theirs" })
+		})
 	},
 	"a new name in each pass": func(f *fleet) {
 		f.answersChildren(tick, 1)
 		f.reconcile = only(func(p *fleetPass) {
-			p.run.List(f.children, track.Query{}, func() map[track.Key]track.Version { return f.children.Members(track.Query{}) })
+			p.run.List(f.children, track.Query{}, func() map[track.Key]track.Version {
+				return f.children.Members(track.Query{})
+			})
 			p.set(f.children, f.now.String(), "new")
 		})
 	},

@@ -73,7 +73,8 @@ func (s *schedule) step() {
 	if name, ok := s.dequeue(); ok {
 		s.work(name)
 	} else {
-		s.now = s.now.Add(pick(s.world, time.Millisecond, 50*time.Millisecond, 200*time.Millisecond, time.Second, 6*time.Second))
+		s.now = s.now.Add(pick(s.world, time.Millisecond, 50*time.Millisecond, 200*time.Millisecond, time.Second,
+			6*time.Second))
 	}
 }
 
@@ -119,7 +120,8 @@ func (s *schedule) checkOwnWritesAreCached(name string) {
 func (s *schedule) checkGoal() {
 	for name, parent := range s.parents.server {
 		// A timer that was lost would leave the deadline ahead of the clock.
-		want := goal(parent, s.inputs.server[parent.input()], inGroup(s.members.server, parent.members()), s.feed.revision, s.now.Add(never))
+		want := goal(parent, s.inputs.server[parent.input()], inGroup(s.members.server, parent.members()), s.feed.revision,
+			s.now.Add(never))
 		children := inGroup(s.children.server, name)
 		switch {
 		case !parent.finalizer || parent.status != want:

@@ -48,7 +48,8 @@ func (e pendingWrite) observed(at ref) bool {
 	if e.replaced {
 		return cached.UID != e.version.UID || !AtLeast(e.version.ResourceVersion, cached.ResourceVersion)
 	}
-	return AtLeast(cached.ResourceVersion, e.version.ResourceVersion) || at.source.Reached(at.key, e.version.ResourceVersion)
+	return AtLeast(cached.ResourceVersion, e.version.ResourceVersion) ||
+		at.source.Reached(at.key, e.version.ResourceVersion)
 }
 
 // Get records that the pass depends on one object, present or not. If it is

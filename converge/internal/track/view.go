@@ -89,7 +89,9 @@ type change struct {
 func (v view) changes() (changes []change) {
 	compare := func(at ref, seen, now Version) {
 		if !seen.Same(now) {
-			changes = append(changes, change{ref: at, state: cmp.Or(now.Digest, now.ResourceVersion, "left "+seen.ResourceVersion)})
+			changes = append(changes, change{
+				ref: at, state: cmp.Or(now.Digest, now.ResourceVersion, "left "+seen.ResourceVersion),
+			})
 		}
 	}
 	for signal, seen := range v.signals {

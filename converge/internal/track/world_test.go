@@ -189,7 +189,9 @@ func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(0, 0), queue: map[string]time.Time{}, stormy: true}
 	w.tracker = track.New(func() time.Time { return w.now }, func(time.Duration) time.Duration { return never })
 	for _, k := range []**kind{&w.parents, &w.inputs, &w.members, &w.children} {
-		*k = &kind{world: w, projected: k != &w.parents && w.IntN(2) == 0, server: map[string]object{}, cache: map[string]object{}}
+		*k = &kind{
+			world: w, projected: k != &w.parents && w.IntN(2) == 0, server: map[string]object{}, cache: map[string]object{},
+		}
 	}
 	for _, name := range parentNames {
 		w.parents.put(object{name: name})

@@ -29,7 +29,8 @@ func TestSiblingsShareOnlyWhatIsEqual(t *testing.T) {
 		return cm
 	}
 	first, later := child("web", `{"f:data":{}}`, 1), child("web", `{"f:data":{}}`, 2)
-	if first.ManagedFields[0].FieldsV1 != later.ManagedFields[0].FieldsV1 || &first.OwnerReferences[0] != &later.OwnerReferences[0] {
+	if first.ManagedFields[0].FieldsV1 != later.ManagedFields[0].FieldsV1 ||
+		&first.OwnerReferences[0] != &later.OwnerReferences[0] {
 		t.Error("equal metadata is held twice")
 	}
 	child("db", `{}`, 2)

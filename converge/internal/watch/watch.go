@@ -116,7 +116,9 @@ func (w *Watch) List(ctx context.Context, q track.Query) ([]client.Object, error
 	if err != nil {
 		return nil, err
 	}
-	opts := []client.ListOption{client.UnsafeDisableDeepCopy, &client.ListOptions{Namespace: q.Namespace, LabelSelector: q.Selector}}
+	opts := []client.ListOption{
+		client.UnsafeDisableDeepCopy, &client.ListOptions{Namespace: q.Namespace, LabelSelector: q.Selector},
+	}
 	if q.Index != "" {
 		opts = append(opts, client.MatchingFields{q.Index: q.Value})
 	}

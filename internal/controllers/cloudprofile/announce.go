@@ -70,7 +70,9 @@ func withPolicy(spec *v1alpha1.ManagedCloudProfileSpec) sets.Set[string] {
 }
 
 // splitChanges separates the changes of versions that are under a policy from the others.
-func splitChanges(spec *v1alpha1.ManagedCloudProfileSpec, changes []render.Change) (transitions, others []render.Change) {
+func splitChanges(
+	spec *v1alpha1.ManagedCloudProfileSpec, changes []render.Change,
+) (transitions, others []render.Change) {
 	governed := withPolicy(spec)
 	for _, c := range changes {
 		if governed.Has(c.ImageName) {

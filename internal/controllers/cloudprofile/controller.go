@@ -77,7 +77,8 @@ func Setup(mgr manager.Manager, opts Options) error {
 			return opts.Selector == nil || opts.Selector.Matches(labels.Set(m.Labels))
 		}).
 		Reads(&corev1.Secret{}, converge.Namespaces(opts.SecretNamespaces...)).
-		Reads(&usage.Shoot{}, converge.Project((*usage.Shoot).Trim), converge.Index(usage.ByProfile, (*usage.Shoot).Profiles)).
+		Reads(&usage.Shoot{}, converge.Project((*usage.Shoot).Trim),
+			converge.Index(usage.ByProfile, (*usage.Shoot).Profiles)).
 		Reads(&usage.NamespacedCloudProfile{}, converge.Project((*usage.NamespacedCloudProfile).Trim)).
 		Reads(&apiextensionsv1.CustomResourceDefinition{}, converge.Project(trimCRD)).
 		Reads(newProfile("")).

@@ -197,7 +197,8 @@ func TestAShootsStatusRunsNoPass(t *testing.T) {
 	b.Settle(t)
 	before := passesRun(t)
 	for i := range 20 {
-		must(t, b.cluster.Client.Status().Patch(t.Context(), shoot, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"observedGeneration":%d}}`, i))))
+		must(t, b.cluster.Client.Status().Patch(t.Context(), shoot,
+			client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"observedGeneration":%d}}`, i))))
 	}
 	b.ExpectQuiet(t)
 	if after := passesRun(t); after != before {

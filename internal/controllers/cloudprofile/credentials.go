@@ -88,7 +88,9 @@ func (r *sourceReader) withLogin(ctx context.Context, spec v1alpha1.OCIRepositor
 	return repository, err
 }
 
-func (r *sourceReader) glanceCredentials(ctx context.Context, source *v1alpha1.GlanceSource) (glance.Credentials, error) {
+func (r *sourceReader) glanceCredentials(
+	ctx context.Context, source *v1alpha1.GlanceSource,
+) (glance.Credentials, error) {
 	ref := source.PasswordSecret
 	if source.ApplicationCredential != nil {
 		ref = source.ApplicationCredential.Secret
@@ -99,7 +101,9 @@ func (r *sourceReader) glanceCredentials(ctx context.Context, source *v1alpha1.G
 	}
 	edits := r.secretEdits.count(ref, secret)
 	if credential := source.ApplicationCredential; credential != nil {
-		return glance.Credentials{ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: secret, Edits: edits}, nil
+		return glance.Credentials{
+			ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: secret, Edits: edits,
+		}, nil
 	}
 	return glance.Credentials{
 		Username: source.Username, UserDomainName: source.UserDomainName, Password: secret,

@@ -43,7 +43,8 @@ func createdBySettle(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudPr
 		return true
 	}
 	// From before the annotation: it is no older than its owner, and nobody else made that its owner.
-	if !metav1.IsControlledBy(live, m) || m.Spec.Adopt || live.GetCreationTimestamp().Time.Before(m.CreationTimestamp.Time) {
+	if !metav1.IsControlledBy(live, m) || m.Spec.Adopt ||
+		live.GetCreationTimestamp().Time.Before(m.CreationTimestamp.Time) {
 		return false
 	}
 	reference := fieldpath.MakePathOrDie("metadata", "ownerReferences", fieldpath.KeyByFields("uid", string(m.UID)))
@@ -56,7 +57,8 @@ func isInherited(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudProfil
 	return m.UID != "" && live.GetAnnotations()[inheritedAnnotation] == format+":"+string(m.UID)
 }
 
-// protect edits a CloudProfile so that no deletion can take it wrongly, whatever state m is in, and reports whether it did.
+// protect edits a CloudProfile so that no deletion can take it wrongly, whatever state m is in, and reports
+// whether it did.
 func protect(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudProfile) bool {
 	switch {
 	case metav1.IsControlledBy(live, m):
@@ -66,7 +68,9 @@ func protect(live *unstructured.Unstructured, m *v1alpha1.ManagedCloudProfile) b
 		} else if !isManaged(live) {
 			objects.SetAnnotation(live, inheritedAnnotation, format+":"+string(m.UID))
 		}
-		live.SetOwnerReferences(slices.DeleteFunc(live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == m.UID }))
+		live.SetOwnerReferences(slices.DeleteFunc(live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+			return ref.UID == m.UID
+		}))
 	case m.Spec.Adopt && !isManaged(live) && live.GetAnnotations()[createdAnnotation] != "":
 		// It was released, or was copied from one of ours.
 		unstructured.RemoveNestedField(live.Object, "metadata", "annotations", createdAnnotation)
@@ -113,7 +117,9 @@ func whyKeep(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProf
 	case orphaned:
 		return "the deletion had --cascade=orphan"
 	}
-	return describeUse(persistently(ctx, func() (*render.Usage, error) { return usage.FromCluster(ctx, p.Live(), m.Name) }))
+	return describeUse(persistently(ctx, func() (*render.Usage, error) {
+		return usage.FromCluster(ctx, p.Live(), m.Name)
+	}))
 }
 
 // whyKeepAnyway returns "" unless the CloudProfile stays however it is deleted, and whoever uses it.

@@ -30,9 +30,12 @@ func (b *bed) storeAsBefore() {
 	body := objects.Unstructured(gardenProfile)
 	body.SetName(b.name)
 	body.SetLabels(live.GetLabels())
-	body.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(b.managed(), v1alpha1.GroupVersion.WithKind("ManagedCloudProfile"))})
+	body.SetOwnerReferences([]metav1.OwnerReference{
+		*metav1.NewControllerRef(b.managed(), v1alpha1.GroupVersion.WithKind("ManagedCloudProfile")),
+	})
 	body.Object["spec"] = live.Object["spec"]
-	must(b.t, b.cluster.Client.Apply(b.t.Context(), client.ApplyConfigurationFromUnstructured(body), client.FieldOwner(cloudprofile.Name), client.ForceOwnership))
+	must(b.t, b.cluster.Client.Apply(b.t.Context(), client.ApplyConfigurationFromUnstructured(body),
+		client.FieldOwner(cloudprofile.Name), client.ForceOwnership))
 	if len(body.GetAnnotations()) > 0 {
 		b.t.Fatalf("the profile still has %v", body.GetAnnotations())
 	}
@@ -48,7 +51,8 @@ func (b *bed) expectReleased(because string) {
 		return strings.Contains(b.events(), "Released: CloudProfile "+b.name+" stays, with no owner, because "+because)
 	})
 	profile := b.profile()
-	if profile.Name == "" || profile.DeletionTimestamp != nil || len(profile.OwnerReferences) > 0 || profile.Labels[apply.OwnerLabel] != "" {
+	if profile.Name == "" || profile.DeletionTimestamp != nil || len(profile.OwnerReferences) > 0 ||
+		profile.Labels[apply.OwnerLabel] != "" {
 		b.t.Errorf("the CloudProfile is %+v, want it kept with no owner", profile.ObjectMeta)
 	}
 }
@@ -98,7 +102,8 @@ func TestDeletion(t *testing.T) {
 		"unused, with reads that fail at first": {then: func(b *bed) {
 			var leases, shoots atomic.Int32
 			b.Fail(func(r settletest.Request) bool {
-				return r.Resource == "leases" && leases.Add(1) <= 2 || r.Resource == "shoots" && strings.Contains(r.URL, "limit=500") && shoots.Add(1) <= 2
+				return r.Resource == "leases" && leases.Add(1) <= 2 || r.Resource == "shoots" &&
+					strings.Contains(r.URL, "limit=500") && shoots.Add(1) <= 2
 			}, http.StatusInternalServerError)
 		}},
 		"without the right to Leases": {kept: "it is unknown whether the deletion had", then: func(b *bed) {
@@ -132,7 +137,9 @@ func TestDeletion(t *testing.T) {
 				opts = append(opts, client.PropagationPolicy(tc.cascade))
 			}
 			b.delete(b.managed(), opts...)
-			eventually(b, "the collector is done", true, func() bool { return slices.Equal(b.managed().Finalizers, []string{v1alpha1.Finalizer}) })
+			eventually(b, "the collector is done", true, func() bool {
+				return slices.Equal(b.managed().Finalizers, []string{v1alpha1.Finalizer})
+			})
 
 			b.Start(t)
 			if tc.kept != "" {
@@ -182,7 +189,9 @@ func TestDeletingTheCRDReleasesAProfileInUse(t *testing.T) {
 	b := bedIn(t, c, c.Namespace(t), never)
 	b.run(b.metalProfile(startRegistry(t, ocitest.Options{}, "1.0.0").Repository(repository)), "1.0.0")
 	b.useProfile()
-	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "managedcloudprofiles." + v1alpha1.GroupVersion.Group}}
+	crd := &apiextensionsv1.CustomResourceDefinition{
+		ObjectMeta: metav1.ObjectMeta{Name: "managedcloudprofiles." + v1alpha1.GroupVersion.Group},
+	}
 	b.delete(crd, client.PropagationPolicy(metav1.DeletePropagationForeground))
 	b.expectReleased("it is in use")
 }

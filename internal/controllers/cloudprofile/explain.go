@@ -19,7 +19,9 @@ type Explanation struct {
 
 // Explain answers a question about a valid profile. Unlike [Planner.Plan], and like the controller, it goes on
 // without a source that fails.
-func (p *Planner) Explain(ctx context.Context, m *v1alpha1.ManagedCloudProfile, q render.Question) (*Explanation, error) {
+func (p *Planner) Explain(
+	ctx context.Context, m *v1alpha1.ManagedCloudProfile, q render.Question,
+) (*Explanation, error) {
 	in, err := p.gather(ctx, m)
 	if err != nil {
 		return nil, err
@@ -48,9 +50,11 @@ func (p *Planner) Explain(ctx context.Context, m *v1alpha1.ManagedCloudProfile, 
 func limitsOf(in inputs, missingChildren error) (warnings []string) {
 	switch {
 	case in.live == nil:
-		warnings = append(warnings, "there is no live CloudProfile, so the answer is about the first one that would be written")
+		warnings = append(warnings,
+			"there is no live CloudProfile, so the answer is about the first one that would be written")
 	case !in.profile.Spec.Adopt && hasNoOwner(in.live, in.profile):
-		warnings = append(warnings, "the CloudProfile has no owner, so the controller leaves it alone unless spec.adopt is true")
+		warnings = append(warnings,
+			"the CloudProfile has no owner, so the controller leaves it alone unless spec.adopt is true")
 	}
 	switch {
 	case in.usageErr != nil:

@@ -34,7 +34,9 @@ func (b *bed) withBase(fields string) func(*v1alpha1.ManagedCloudProfile) {
 func (b *bed) eventsOf(reason string) (notes []string) {
 	b.t.Helper()
 	var events eventsv1.EventList
-	must(b.t, b.cluster.Client.List(b.t.Context(), &events, client.MatchingFields{"regarding.name": b.name, "reason": reason}))
+	must(b.t, b.cluster.Client.List(b.t.Context(), &events, client.MatchingFields{
+		"regarding.name": b.name, "reason": reason,
+	}))
 	for _, e := range events.Items {
 		notes = append(notes, e.Note)
 		if e.Series != nil {
@@ -51,7 +53,9 @@ func (b *bed) expectEvents(reason string, want ...string) {
 
 func (b *bed) plan(m *v1alpha1.ManagedCloudProfile) *cloudprofile.Plan {
 	b.t.Helper()
-	c, err := client.New(b.cluster.Config, client.Options{Scheme: settletest.NewScheme(v1alpha1.AddToScheme, usage.AddToScheme)})
+	c, err := client.New(b.cluster.Config, client.Options{
+		Scheme: settletest.NewScheme(v1alpha1.AddToScheme, usage.AddToScheme),
+	})
 	must(b.t, err)
 	plan, err := cloudprofile.NewPlanner(c, b.options).Plan(b.t.Context(), m)
 	must(b.t, err)
@@ -85,7 +89,9 @@ func TestWhatGardenerFillsInFollowsItsCause(t *testing.T) {
 		b.edit(b.withBase(fmt.Sprintf(`{machineCapabilities: [{name: architecture, values: [%s]}],
 			machineTypes: [{name: m5.metal, cpu: "96", gpu: "0", memory: 384Gi, %s}],
 			machineImages: [{name: static, versions: [{version: 1.0.0}]}]}`, step.declared, step.machineType)))
-		eventually(b, fmt.Sprint("Ready after ", step), "The CloudProfile is up to date", func() string { return b.condition("Ready").Message })
+		eventually(b, fmt.Sprint("Ready after ", step), "The CloudProfile is up to date", func() string {
+			return b.condition("Ready").Message
+		})
 		if got := *b.profile().Spec.MachineTypes[0].Architecture; got != step.want {
 			t.Errorf("after %v the architecture is %s", step, got)
 		}
@@ -162,7 +168,8 @@ func TestARefusalInRandomOrderIsReportedOnce(t *testing.T) {
 	without := b.profile()
 	without.Spec.MachineImages[0].Versions = without.Spec.MachineImages[0].Versions[1:]
 	eventually(b, "Gardener knows every Shoot", true, func() bool {
-		return strings.Contains(fmt.Sprint(b.cluster.Client.Update(t.Context(), without.DeepCopy(), client.DryRunAll)), "8 errors")
+		return strings.Contains(fmt.Sprint(b.cluster.Client.Update(t.Context(), without.DeepCopy(), client.DryRunAll)),
+			"8 errors")
 	})
 	b.edit(func(m *v1alpha1.ManagedCloudProfile) { ociSource(m).ExcludeTags = []string{"^1"} })
 	b.expect("ApplyFailed", "unseen7", "1.0.0", "2.0.0")

@@ -23,9 +23,11 @@ func (b *bed) openStackProfile(cloud *glancetest.Cloud) *v1alpha1.ManagedCloudPr
 	var m v1alpha1.ManagedCloudProfile
 	must(b.t, docs[1].Decode(&m))
 	m.Name, m.Labels = b.name, map[string]string{"bed": b.name}
-	m.Spec.KubernetesUpdate, m.Spec.CloudProfile.Kubernetes.Versions = nil, []gardenv1beta1.ExpirableVersion{{Version: "1.33.5"}}
+	m.Spec.KubernetesUpdate, m.Spec.CloudProfile.Kubernetes.Versions = nil,
+		[]gardenv1beta1.ExpirableVersion{{Version: "1.33.5"}}
 	source := glanceSource(&m)
-	source.AuthURLFormat, source.CABundle, source.PasswordSecret = cloud.AuthURLFormat(), cloud.CABundle(), b.setPassword(glancetest.Password)
+	source.AuthURLFormat, source.CABundle, source.PasswordSecret = cloud.AuthURLFormat(), cloud.CABundle(),
+		b.setPassword(glancetest.Password)
 	return &m
 }
 
@@ -38,7 +40,8 @@ func upload(t *testing.T, cloud *glancetest.Cloud, versions ...string) (regions 
 	for _, version := range versions {
 		var ids []string
 		for _, region := range cloud.Regions {
-			ids = append(ids, fmt.Sprintf(`{"name":%q,"id":%q}`, region, cloud.Upload(t, region, glancetest.Image{Name: glancetest.Name(version)})))
+			ids = append(ids, fmt.Sprintf(`{"name":%q,"id":%q}`,
+				region, cloud.Upload(t, region, glancetest.Image{Name: glancetest.Name(version)})))
 		}
 		regions = `"regions":[` + strings.Join(ids, ",") + "]"
 	}
@@ -87,7 +90,9 @@ func followRealCloud(t *testing.T, cloud *glancetest.Cloud) {
 		secret := b.setPassword(cloud.ApplicationCredential.ApplicationCredentialSecret)
 		*glanceSource(m) = v1alpha1.GlanceSource{
 			AuthURLFormat: cloud.AuthURLFormat(), Regions: cloud.Regions, KeepLatest: 2, VersionOffset: 2,
-			ApplicationCredential: &v1alpha1.ApplicationCredential{ID: cloud.ApplicationCredential.ApplicationCredentialID, Secret: secret},
+			ApplicationCredential: &v1alpha1.ApplicationCredential{
+				ID: cloud.ApplicationCredential.ApplicationCredentialID, Secret: secret,
+			},
 		}
 	})
 	b.expectReady("1877.13.0 deprecated dated", "2150.7.0 supported")
@@ -162,7 +167,9 @@ func TestAFailingRegionKeepsItsIDs(t *testing.T) {
 	cloud := glancetest.NewFake(t, glancetest.RegionOne, glancetest.RegionTwo)
 	ids := upload(t, cloud, "1.0.0", "2.0.0")
 	m := b.openStackProfile(cloud)
-	m.Spec.CloudProfile.MachineCapabilities = []v1alpha1.CapabilityDefinition{{Name: "architecture", Values: []string{"amd64"}}}
+	m.Spec.CloudProfile.MachineCapabilities = []v1alpha1.CapabilityDefinition{
+		{Name: "architecture", Values: []string{"amd64"}},
+	}
 	b.run(m, "1.0.0 deprecated dated", "2.0.0 supported")
 	want := `{"version":"2.0.0","capabilityFlavors":[{"capabilities":{"architecture":["amd64"]},` + ids + "}]}"
 

@@ -86,7 +86,8 @@ func TestAFirstSyncPublishesNoPartialListAndHoldsUpNoOther(t *testing.T) {
 func TestASecretTakesEffectAtOnce(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, never)
-	registry := startRegistry(t, ocitest.Options{Auth: ocitest.Bearer, Username: "robot", Password: "first-secret"}, "1.0.0")
+	registry := startRegistry(t, ocitest.Options{Auth: ocitest.Bearer, Username: "robot", Password: "first-secret"},
+		"1.0.0")
 	m := b.metalProfile(registry.Repository(repository))
 	b.run(m, "1.0.0")
 
@@ -113,7 +114,8 @@ func TestASecretOutsideTheAllowedNamespacesIsNeverRead(t *testing.T) {
 	registry := startRegistry(t, ocitest.Options{Auth: ocitest.Basic, Username: "robot", Password: "s3cret"}, "1.0.0")
 	b.create(b.metalProfile(registry.Repository(repository)))
 	b.Start(t)
-	b.expect("SecretNotAllowed", "only read from namespace default, not from "+b.name+"; move the Secret, or name its namespace in --secret-namespaces")
+	b.expect("SecretNotAllowed", "only read from namespace default, not from "+b.name+
+		"; move the Secret, or name its namespace in --secret-namespaces")
 	reads := b.Reads().To("secrets").Where(func(r settletest.Request) bool { return r.Namespace != "default" })
 	if len(reads)+registry.Counts().Total > 0 {
 		t.Errorf("the registry saw %+v, and the API server:%v", registry.Counts(), reads)
@@ -152,7 +154,8 @@ func TestAVersionStaysUntilItsLastUserGoes(t *testing.T) {
 	all := []string{"1.0.0", "2.0.0", "3.0.0", "4.0.0", "5.0.0", "6.0.0"}
 	registry := startRegistry(t, ocitest.Options{}, all...)
 	b.run(b.metalProfile(registry.Repository(repository)), all...)
-	child := b.child(`machineImages: [{name: gardenlinux, versions: [{version: 4.0.0, expirationDate: "2099-01-01T00:00:00Z"}]}]`)
+	child := b.child(`machineImages: [{name: gardenlinux, versions: [{version: 4.0.0, expirationDate: ` +
+		`"2099-01-01T00:00:00Z"}]}]`)
 	users := []client.Object{
 		b.shoot("direct", "cloudProfile: {kind: CloudProfile, name: "+b.name+"}", "1.33.5", "1.0.0"),
 		b.shoot("by-name", "cloudProfileName: "+b.name, "1.33.5", "2.0.0"),
@@ -210,7 +213,9 @@ func TestCleanUpReadsEveryPageOfKeppel(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, quickly)
 	all := []string{"1.0.0", "2.0.0", "3.0.0", "4.0.0", "5.0.0", "6.0.0", "7.0.0"}
-	registry := startRegistry(t, ocitest.Options{Keppel: true, PageSize: 2, Auth: ocitest.Bearer, Username: "robot", Password: "s3cret"}, all...)
+	registry := startRegistry(t, ocitest.Options{
+		Keppel: true, PageSize: 2, Auth: ocitest.Bearer, Username: "robot", Password: "s3cret",
+	}, all...)
 	for _, tag := range all {
 		must(t, registry.SetPushTime(repository, tag, time.Now().Add(-48*time.Hour)))
 	}
@@ -274,9 +279,13 @@ providers:
   - {version: 1.33.6, classification: supported}
   - {version: 1.33.5, classification: deprecated, expirationDate: "2099-01-01T00:00:00Z"}
   - {version: 1.29.9, classification: deprecated, expirationDate: "2020-01-01T00:00:00Z"}`
-	must(t, registry.PushComponent("landscape", "1.9.0", ocitest.Component{APIServers: []string{"1.33.6", "1.33.5", "1.29.9"}, VersionData: data}))
+	must(t, registry.PushComponent("landscape", "1.9.0", ocitest.Component{
+		APIServers: []string{"1.33.6", "1.33.5", "1.29.9"}, VersionData: data,
+	}))
 	m := b.metalProfile(registry.Repository(repository))
-	m.Spec.KubernetesUpdate = &v1alpha1.KubernetesUpdate{LandscapeSetup: v1alpha1.LandscapeSetup{Provider: "metal", OCI: b.repository(registry.Repository("landscape"))}}
+	m.Spec.KubernetesUpdate = &v1alpha1.KubernetesUpdate{
+		LandscapeSetup: v1alpha1.LandscapeSetup{Provider: "metal", OCI: b.repository(registry.Repository("landscape"))},
+	}
 	b.run(m, "1.0.0")
 	kubernetes := func() (all string) {
 		for _, v := range b.profile().Spec.Kubernetes.Versions {
@@ -287,7 +296,9 @@ providers:
 	eventually(b, "Kubernetes", "1.33.6 supported; 1.33.5 deprecated dated; ", kubernetes)
 
 	shoot := b.shoot("user", "cloudProfileName: "+b.name, "1.33.5", "1.0.0")
-	must(t, registry.PushComponent("landscape", "1.10.0", ocitest.Component{APIServers: []string{"1.34.1", "1.33.6"}, VersionData: data}))
+	must(t, registry.PushComponent("landscape", "1.10.0", ocitest.Component{
+		APIServers: []string{"1.34.1", "1.33.6"}, VersionData: data,
+	}))
 	eventually(b, "Kubernetes", "1.34.1 preview; 1.33.6 supported; 1.33.5 deprecated dated; ", kubernetes)
 	b.delete(shoot)
 	eventually(b, "Kubernetes", "1.34.1 preview; 1.33.6 supported; ", kubernetes)

@@ -117,7 +117,9 @@ subjects: [{kind: Group, name: controllers}]`)
 		Scanner:          oci.Options{PollInterval: pollInterval, RetryDelay: time.Millisecond},
 		SecretNamespaces: []string{b.name},
 	}
-	b.Manager = c.AsUser(t, "settle", "controllers").NewManager(t, func(mgr manager.Manager) error { return cloudprofile.Setup(mgr, b.options) })
+	b.Manager = c.AsUser(t, "settle", "controllers").NewManager(t, func(mgr manager.Manager) error {
+		return cloudprofile.Setup(mgr, b.options)
+	})
 	b.Options.Scheme = settletest.NewScheme(cloudprofile.AddToScheme)
 	return b
 }
@@ -169,7 +171,9 @@ func (b *bed) metalProfile(repo oci.Repository) *v1alpha1.ManagedCloudProfile {
 }
 
 func (b *bed) repository(repo oci.Repository) v1alpha1.OCIRepository {
-	spec := v1alpha1.OCIRepository{Registry: repo.Registry, Repository: repo.Name, Insecure: repo.PlainHTTP, CABundle: repo.CABundle}
+	spec := v1alpha1.OCIRepository{
+		Registry: repo.Registry, Repository: repo.Name, Insecure: repo.PlainHTTP, CABundle: repo.CABundle,
+	}
 	if repo.Username != "" {
 		spec.Username, spec.Password = repo.Username, b.setPassword(repo.Password)
 	}
@@ -182,7 +186,9 @@ func ociSource(m *v1alpha1.ManagedCloudProfile) *v1alpha1.OCISource {
 
 func (b *bed) setPassword(password string) v1alpha1.SecretReference {
 	b.t.Helper()
-	b.cluster.ApplyYAML(b.t, fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: login}, stringData: {password: %q}}`, b.name, password))
+	b.cluster.ApplyYAML(b.t,
+		fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: login}, stringData: {password: %q}}`,
+			b.name, password))
 	return v1alpha1.SecretReference{Namespace: b.name, Name: "login", Key: "password"}
 }
 

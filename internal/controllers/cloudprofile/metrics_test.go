@@ -55,7 +55,8 @@ func TestMetricsFollowShootsWhateverFails(t *testing.T) {
 	b := newBed(t, never)
 	registry := startRegistry(t, ocitest.Options{}, "1.0.0", "2.0.0")
 	b.run(b.metalProfile(registry.Repository(repository)), "1.0.0", "2.0.0")
-	b.expectSeries("", "gardenlinux 1.0.0 unclassified: 0", "gardenlinux 2.0.0 unclassified: 0", "kubernetes 1.33.5 unclassified: 0")
+	b.expectSeries("", "gardenlinux 1.0.0 unclassified: 0", "gardenlinux 2.0.0 unclassified: 0",
+		"kubernetes 1.33.5 unclassified: 0")
 	shoots := 0
 	expectCounted := func() {
 		t.Helper()
@@ -98,7 +99,8 @@ func TestSeriesGoWithWhatTheyDescribe(t *testing.T) {
 		{version: 3.0.0, lifecycle: [{classification: preview}, {classification: expired, startTime: "2099-01-01T00:00:00Z"}]}]}]`)(m)
 	b.run(m, "1.0.0")
 	dates := []string{"os 1.0.0 until 2020-01-01", "os 2.0.0 until 2098-01-01", "os 3.0.0 until 2099-01-01"}
-	b.expectSeries("os", "os 1.0.0 expired: 0", dates[0], "os 2.0.0 deprecated: 0", dates[1], "os 3.0.0 preview: 0", dates[2])
+	b.expectSeries("os", "os 1.0.0 expired: 0", dates[0], "os 2.0.0 deprecated: 0", dates[1], "os 3.0.0 preview: 0",
+		dates[2])
 
 	// Unknown is not zero.
 	b.Stop(t)
@@ -110,7 +112,8 @@ func TestSeriesGoWithWhatTheyDescribe(t *testing.T) {
 
 	b.edit(func(m *v1alpha1.ManagedCloudProfile) { m.Spec.CloudProfile.MachineImages = nil })
 	shoot := b.shoot("user", "cloudProfileName: "+b.name, "1.33.5", "0.1.0")
-	b.expectSeries("", "gardenlinux 0.1.0 unlisted: 1", "gardenlinux 1.0.0 unclassified: 0", "kubernetes 1.33.5 unclassified: 1")
+	b.expectSeries("", "gardenlinux 0.1.0 unlisted: 1", "gardenlinux 1.0.0 unclassified: 0",
+		"kubernetes 1.33.5 unclassified: 1")
 	b.delete(shoot)
 	rest := []string{"gardenlinux 1.0.0 unclassified: 0", "kubernetes 1.33.5 unclassified: 0"}
 	b.expectSeries("", rest...)

@@ -103,7 +103,8 @@ func (p *Planner) CheckChildren() error {
 	}
 	const most = 10
 	if missing := p.users.MissingChildren(); len(missing) > 0 {
-		return fmt.Errorf("some Shoots count for no profile, since the files lack their NamespacedCloudProfiles: %s", first(most, missing))
+		return fmt.Errorf("some Shoots count for no profile, since the files lack their NamespacedCloudProfiles: %s",
+			first(most, missing))
 	}
 	return nil
 }
@@ -112,7 +113,9 @@ func (p *Planner) CheckChildren() error {
 func isStored(live *unstructured.Unstructured) bool { return live != nil && live.GetUID() != "" }
 
 // liveSide returns what a plan compares with, as a server holds it.
-func liveSide(live *unstructured.Unstructured, declared v1alpha1.Metadata) (side *unstructured.Unstructured, err error) {
+func liveSide(
+	live *unstructured.Unstructured, declared v1alpha1.Metadata,
+) (side *unstructured.Unstructured, err error) {
 	switch {
 	case live == nil:
 		return nil, nil
@@ -179,7 +182,9 @@ func (p *Plan) Report() planreport.Profile {
 }
 
 // withStoredStatus returns m with what the controller remembers about it.
-func (p *Planner) withStoredStatus(ctx context.Context, m *v1alpha1.ManagedCloudProfile) (*v1alpha1.ManagedCloudProfile, error) {
+func (p *Planner) withStoredStatus(
+	ctx context.Context, m *v1alpha1.ManagedCloudProfile,
+) (*v1alpha1.ManagedCloudProfile, error) {
 	var stored v1alpha1.ManagedCloudProfile
 	switch err := p.cluster.Get(ctx, client.ObjectKeyFromObject(m), &stored); {
 	case apierrors.IsNotFound(err), meta.IsNoMatchError(err), apierrors.IsForbidden(err):
@@ -190,7 +195,8 @@ func (p *Planner) withStoredStatus(ctx context.Context, m *v1alpha1.ManagedCloud
 	m = m.DeepCopy()
 	m.UID, m.Status = stored.UID, stored.Status
 	if p.FromFiles {
-		m.Status.ObservedGeneration = max(m.Status.ObservedGeneration, 1) // so that an annotation in the file is a new request
+		// so that an annotation in the file is a new request
+		m.Status.ObservedGeneration = max(m.Status.ObservedGeneration, 1)
 	}
 	return m, nil
 }

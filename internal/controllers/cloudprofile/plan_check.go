@@ -69,7 +69,8 @@ func (p *Plan) checkLocally(m *v1alpha1.ManagedCloudProfile) (causes []metav1.St
 	spec := specOf(p.Desired)
 	// Expiry only makes Gardener more lenient, and edits are written in the first pass.
 	for _, cause := range manifest.Causes(validation.Check(spec, specOf(p.Live), p.since)) {
-		needsVersions := cause.Field == "spec.machineImages" || strings.HasPrefix(cause.Field, "spec.bastion.machineImage.") ||
+		needsVersions := cause.Field == "spec.machineImages" ||
+			strings.HasPrefix(cause.Field, "spec.bastion.machineImage.") ||
 			cause.Field == "spec.kubernetes.versions" && p.offline && m.Spec.KubernetesUpdate != nil
 		if !unseen || !needsVersions {
 			causes = append(causes, validation.InManifest(cause, &m.Spec, spec))

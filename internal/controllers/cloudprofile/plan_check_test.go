@@ -26,7 +26,9 @@ import (
 func planClient(t *testing.T, as *settletest.Cluster) client.WithWatch {
 	t.Helper()
 	recorder := as.Record()
-	c, err := client.NewWithWatch(recorder.Config(), client.Options{Scheme: settletest.NewScheme(cloudprofile.AddToScheme)})
+	c, err := client.NewWithWatch(recorder.Config(), client.Options{
+		Scheme: settletest.NewScheme(cloudprofile.AddToScheme),
+	})
 	must(t, err)
 	t.Cleanup(func() {
 		if writes := recorder.Writes(); len(writes) > 0 {
@@ -67,8 +69,12 @@ func expectPlanText(t *testing.T, what, got string, want ...string) {
 func withMisspeltVersion(m *v1alpha1.ManagedCloudProfile) *v1alpha1.ManagedCloudProfile {
 	m = m.DeepCopy()
 	m.Spec.CloudProfile.MachineImages = []v1alpha1.MachineImage{{Name: image, Versions: []v1alpha1.MachineImageVersion{
-		{ExpirableVersion: gardenv1beta1.ExpirableVersion{Version: "1.5.0", Classification: new(gardenv1beta1.VersionClassification("old"))}},
-		{ExpirableVersion: gardenv1beta1.ExpirableVersion{Version: "0.1.0", ExpirationDate: &metav1.Time{Time: time.Unix(1e9, 0)}}},
+		{ExpirableVersion: gardenv1beta1.ExpirableVersion{
+			Version: "1.5.0", Classification: new(gardenv1beta1.VersionClassification("old")),
+		}},
+		{ExpirableVersion: gardenv1beta1.ExpirableVersion{
+			Version: "0.1.0", ExpirationDate: &metav1.Time{Time: time.Unix(1e9, 0)},
+		}},
 	}}}
 	return m
 }
@@ -79,7 +85,9 @@ func TestAPlanAsksGardenerByDryRun(t *testing.T) {
 	t.Parallel()
 	b, registry := newBed(t, never), startRegistry(t, ocitest.Options{}, "1.0.0", "2.0.0")
 	c, m := planClient(t, b.cluster), b.metalProfile(registry.Repository(repository))
-	m.Spec.CloudProfile.MachineCapabilities = []v1alpha1.CapabilityDefinition{{Name: "architecture", Values: []string{"amd64"}}}
+	m.Spec.CloudProfile.MachineCapabilities = []v1alpha1.CapabilityDefinition{
+		{Name: "architecture", Values: []string{"amd64"}},
+	}
 	const byGardener = misspeltVersion + `: supported values: "deprecated", "expired"` // which we do not offer
 
 	_, refusal := checkedPlan(t, c, withMisspeltVersion(m))
@@ -104,7 +112,9 @@ func TestAPlanAsksGardenerByDryRun(t *testing.T) {
 	base := &undeclared.Spec.CloudProfile
 	base.MachineTypes[0].Capabilities = gardenv1beta1.Capabilities{"other": {"a"}}
 	for _, name := range []string{"d", "c", "b"} {
-		base.MachineCapabilities = append(base.MachineCapabilities, v1alpha1.CapabilityDefinition{Name: name, Values: []string{"a"}})
+		base.MachineCapabilities = append(base.MachineCapabilities, v1alpha1.CapabilityDefinition{
+			Name: name, Values: []string{"a"},
+		})
 	}
 	_, refusal = checkedPlan(t, c, undeclared)
 	expectPlanText(t, "an undeclared capability", refusal, `supported values: "architecture", "b", "c", "d"`)
@@ -149,7 +159,8 @@ subjects: [{kind: User, name: plan-reader}]`)
 	reader := b.cluster.AsUser(t, "plan-reader")
 	settletest.Eventually(t, func() error { return reader.Client.List(t.Context(), &gardenv1beta1.ShootList{}) })
 
-	plan, refusal := checkedPlan(t, planClient(t, reader), withMisspeltVersion(b.metalProfile(registry.Repository(repository))))
+	plan, refusal := checkedPlan(t, planClient(t, reader),
+		withMisspeltVersion(b.metalProfile(registry.Repository(repository))))
 	expectPlanText(t, "the refusal", refusal, misspeltVersion)
 	expectPlanText(t, "the warnings", strings.Join(plan.Warnings, "\n"),
 		"you may not patch managedcloudprofiles, even by dry run", "you may not patch cloudprofiles, even by dry run")

@@ -23,7 +23,9 @@ func TestAPlanForALaterTimeAdoptsNow(t *testing.T) {
 	t.Parallel()
 	b, registry := newBed(t, never), startRegistry(t, ocitest.Options{}, "1.0.0", "1.1.0", "1.2.0")
 	c, m := planClient(t, b.cluster), b.metalProfile(registry.Repository(repository))
-	m.Spec.CloudProfile.MachineImages = []v1alpha1.MachineImage{{Name: image, UpdateStrategy: new(gardenv1beta1.UpdateStrategyMinor)}}
+	m.Spec.CloudProfile.MachineImages = []v1alpha1.MachineImage{
+		{Name: image, UpdateStrategy: new(gardenv1beta1.UpdateStrategyMinor)},
+	}
 	b.create(b.plan(m).Desired)
 	b.shootOn(&m.Spec.CloudProfile, "a", "cloudProfile: {name: "+b.name+"}", "1.33.5", "1.0.0")
 	m.Spec.Adopt, m.Spec.MachineImageUpdates[0].Policy = true, &v1alpha1.ReleasePolicy{Withdraw: []string{"1.1.0"}}
@@ -45,7 +47,8 @@ func TestAPlanForALaterTimeAdoptsNow(t *testing.T) {
 	}
 	const expired, current = "deprecate gardenlinux 1.0.0, expiring", "gardenlinux 1.2.0 as supported"
 	during := planIn(cloudprofile.DefaultRestoreGrace / 2)
-	expectPlanText(t, "in the grace period", strings.Join(during.Changes, "\n"), expired, "gardenlinux 1.1.0 as preview", current)
+	expectPlanText(t, "in the grace period", strings.Join(during.Changes, "\n"), expired, "gardenlinux 1.1.0 as preview",
+		current)
 	expectPlanText(t, "its warnings", strings.Join(during.Warnings, "\n"), "these go: gardenlinux 1.1.0")
 	after := planIn(cloudprofile.DefaultRestoreGrace * 2)
 	expectPlanText(t, "after it", strings.Join(after.Changes, "\n"), expired, current, "remove gardenlinux 1.1.0")

@@ -42,7 +42,8 @@ func (b *bed) editPolicy(edit func(*v1alpha1.ReleasePolicy)) {
 // kubernetesFromTags puts Kubernetes under the default policy, and returns a function that pushes a tag.
 func (b *bed) kubernetesFromTags(m *v1alpha1.ManagedCloudProfile, registry *ocitest.Registry) (push func(string)) {
 	m.Spec.KubernetesUpdate = &v1alpha1.KubernetesUpdate{
-		OCI: new(b.repository(registry.Repository(kubernetesRepository))), Policy: &v1alpha1.ReleasePolicy{Versions: ">=1.33"},
+		OCI:    new(b.repository(registry.Repository(kubernetesRepository))),
+		Policy: &v1alpha1.ReleasePolicy{Versions: ">=1.33"},
 	}
 	return func(tag string) { must(b.t, registry.PushImage(kubernetesRepository, tag, ocitest.Image{})) }
 }
@@ -146,7 +147,9 @@ func (b *bed) expectTwoWrites(text string) {
 func (b *bed) expectAnnounced(text string) {
 	b.t.Helper()
 	eventually(b, "the number of Events that say "+text, 1, func() int {
-		return len(slices.DeleteFunc(b.eventsOf("VersionsChanged"), func(note string) bool { return !strings.HasPrefix(note, text) }))
+		return len(slices.DeleteFunc(b.eventsOf("VersionsChanged"), func(note string) bool {
+			return !strings.HasPrefix(note, text)
+		}))
 	})
 	if n := strings.Count(b.Logs(), `"msg"="`+text); n != 1 {
 		b.t.Errorf("%d log lines say %s", n, text)
@@ -176,7 +179,8 @@ func TestAPreviewIsPromotedOnTime(t *testing.T) {
 			b.runToPreview(b.policyProfile(registry), registry)
 			clocks := render.ParseClocks(b.profile().Annotations[render.ClocksAnnotation])
 			began := clocks[v1alpha1.VersionReference{ImageName: image, Version: "1.1.0"}]
-			eventually(b, "the lines", "gardenlinux 1: 1.0.0, 1.1.0 PromoteAfter, Promotion 1.1.0 at "+stamp(began.Add(promoteAfter)), b.lines)
+			eventually(b, "the lines", "gardenlinux 1: 1.0.0, 1.1.0 PromoteAfter, Promotion 1.1.0 at "+
+				stamp(began.Add(promoteAfter)), b.lines)
 			b.expectRest(requestsTo(registry))
 
 			// Nearly a week passes. A clock that started again would take another.
@@ -255,7 +259,8 @@ func TestEndOfLifeAndExpiryNeedNoPoll(t *testing.T) {
 	if b.expiry().Before(end.Truncate(time.Second)) {
 		t.Errorf("the line ends at %v, and its version at %v", end, b.expiry())
 	}
-	b.expectSeries("gardenlinux 2", "gardenlinux 2.0.0 expired: 1", "gardenlinux 2.0.0 until "+b.expiry().UTC().Format(time.DateOnly))
+	b.expectSeries("gardenlinux 2", "gardenlinux 2.0.0 expired: 1",
+		"gardenlinux 2.0.0 until "+b.expiry().UTC().Format(time.DateOnly))
 	b.expectAnnounced("gardenlinux 1.0.0 is now removed")
 	if requests := registry.Counts().Total; requests != 0 {
 		t.Errorf("the registry got %d requests", requests)
@@ -321,7 +326,8 @@ func TestStrandedShootsAreReportedUntilTheyHaveATarget(t *testing.T) {
 
 	b.editPolicy(func(p *v1alpha1.ReleasePolicy) { p.EndOfLife = map[string]string{"1": "2099-01-01T00:00:00Z"} })
 	b.expectCondition(v1alpha1.ConditionShootsStranded, metav1.ConditionTrue,
-		"11 Shoots have no version to move to, so an expiration date is held back: "+strings.Join(names[:10], ", ")+", and 1 more")
+		"11 Shoots have no version to move to, so an expiration date is held back: "+strings.Join(names[:10], ", ")+
+			", and 1 more")
 	b.expectReady("1.0.0 supported")
 
 	// A preview is no target.

@@ -34,7 +34,8 @@ func (b *bed) lose(objs ...client.Object) (restore []func()) {
 				return client.IgnoreAlreadyExists(b.cluster.Client.Create(b.t.Context(), backup, client.FieldOwner("restore")))
 			})
 		})
-		must(b.t, b.cluster.Client.Patch(b.t.Context(), obj, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
+		must(b.t, b.cluster.Client.Patch(b.t.Context(), obj,
+			client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
 		b.delete(obj)
 	}
 	return restore

@@ -113,5 +113,6 @@ func fieldsOf(spec *v1alpha1.ManagedCloudProfileSpec) []string {
 
 // freeForm are the fields whose keys are the user's own.
 var freeForm = []string{
-	"providerConfig", "labels", "annotations", "matchLabels", "capabilities", "featureToCapabilityMap", "endOfLife", "properties",
+	"providerConfig", "labels", "annotations", "matchLabels", "capabilities", "featureToCapabilityMap", "endOfLife",
+	"properties",
 }

@@ -23,7 +23,8 @@ func installOriginalCRD(t *testing.T, c *settletest.Cluster) {
 	})
 	root["status"] = apiextensionsv1.JSONSchemaProps{Type: "object", Properties: root["status"].Properties}
 	delete(root["spec"].Properties, "deletionPolicy")
-	delete(root["spec"].Properties["machineImageUpdates"].Items.Schema.Properties["source"].Properties["oci"].Properties, "excludeTags")
+	delete(root["spec"].Properties["machineImageUpdates"].Items.Schema.Properties["source"].Properties["oci"].Properties,
+		"excludeTags")
 	must(t, c.Client.Update(t.Context(), &crd))
 }
 

@@ -19,7 +19,9 @@ import (
 func TestKubernetesTagsCostOnlyTheTagList(t *testing.T) {
 	t.Parallel()
 	const name = "kube-apiserver"
-	registry, err := ocitest.Start(ocitest.Options{Auth: ocitest.Bearer, Username: "robot", Password: "s3cret", PageSize: 2})
+	registry, err := ocitest.Start(ocitest.Options{
+		Auth: ocitest.Bearer, Username: "robot", Password: "s3cret", PageSize: 2,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

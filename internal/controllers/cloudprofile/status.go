@@ -124,7 +124,8 @@ func describeStranded(shoots []string) string {
 }
 
 func describeGrace(out *render.Output) string {
-	text := "No version is removed until " + out.GraceEnd.UTC().Format(time.RFC3339) + ", since Shoots may be yet to be restored"
+	text := "No version is removed until " + out.GraceEnd.UTC().Format(time.RFC3339) +
+		", since Shoots may be yet to be restored"
 	if len(out.Deferred) == 0 {
 		return text
 	}
@@ -178,7 +179,8 @@ func explainWriteError(err error, spec *gardenv1beta1.CloudProfileSpec) error {
 	}
 	switch text := err.Error(); {
 	// etcd's limit is lower than the API server's, and comes back as a plain 500.
-	case apierrors.IsRequestEntityTooLargeError(err), strings.Contains(text, "request is too large"), strings.Contains(text, "message larger than max"):
+	case apierrors.IsRequestEntityTooLargeError(err), strings.Contains(text, "request is too large"),
+		strings.Contains(text, "message larger than max"):
 		return converge.Stalled(reasonTooLarge, "a CloudProfile with %d image versions is too large for the API server; "+
 			"publish fewer with keepLatest, includeTags, imageFilter or garbageCollection", imageVersions(spec))
 	case apierrors.IsInvalid(err):

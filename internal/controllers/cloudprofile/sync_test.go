@@ -43,7 +43,8 @@ func TestAProfileFollowsARealRegistry(t *testing.T) {
 	registry := startDocker(t, ocitest.DockerOptions{Username: "robot", Password: "s3cret", TLS: true})
 	push(t, registry.Pusher, "1.10.0", "1.9.0", "latest", "1877.14")
 	must(t, registry.PushImage(repository, "2.0.0_build.1", ocitest.Image{Architecture: "aarch64"}))
-	must(t, registry.PushIndex(repository, "3.0.0", ocitest.Image{}, ocitest.Image{Architecture: "amd64"}, ocitest.Image{Architecture: "arm64"}))
+	must(t, registry.PushIndex(repository, "3.0.0", ocitest.Image{}, ocitest.Image{Architecture: "amd64"},
+		ocitest.Image{Architecture: "arm64"}))
 	b.run(b.metalProfile(registry.Repository(repository)), "1.9.0", "1.10.0", "2.0.0+build.1")
 
 	want := `{"version":"2.0.0+build.1","image":"mirror.example.com/os/gardenlinux:2.0.0_build.1","architecture":"arm64"}`
@@ -51,7 +52,8 @@ func TestAProfileFollowsARealRegistry(t *testing.T) {
 		t.Errorf("providerConfig has %s, want %s among them", b.entries(), want)
 	}
 	status := b.managed().Status
-	if want := "[{Index 1 3.0.0 source.oci.includeIndexes} {LooseVersion 1 1877.14 source.oci.looseVersions} {NotAVersion 1 latest }]"; fmt.Sprint(status.Sources[0].Skipped) != want {
+	if want := "[{Index 1 3.0.0 source.oci.includeIndexes} {LooseVersion 1 1877.14 source.oci.looseVersions} " +
+		"{NotAVersion 1 latest }]"; fmt.Sprint(status.Sources[0].Skipped) != want {
 		t.Errorf("skipped %v, want %s", status.Sources[0].Skipped, want)
 	}
 	applied := b.condition(v1alpha1.ConditionApplied)
@@ -69,7 +71,9 @@ func TestAProfileFollowsARealRegistry(t *testing.T) {
 		source.IncludeIndexes, source.LooseVersions, source.ExcludeTags = true, true, []string{"^nothing$", "_build"}
 	})
 	b.expectReady("1.10.0", "1.11.0", "3.0.0", "1877.14.0")
-	eventually(b, "an Event about the removal", true, func() bool { return strings.Contains(b.events(), "remove gardenlinux 1.9.0") })
+	eventually(b, "an Event about the removal", true, func() bool {
+		return strings.Contains(b.events(), "remove gardenlinux 1.9.0")
+	})
 	b.Settle(t)
 	b.Restart(t)
 	b.ExpectQuietFor(t, 10*quickly)
@@ -97,7 +101,8 @@ func TestCapabilitiesAreAtRestUnderGardenersWebhooks(t *testing.T) {
 	}}}}
 	b.run(m, "1877.4.0-again", "1877.4.0-arm", "1877.4.0-sci", "1877.4.0")
 
-	want := `{"capabilities":{"architecture":["amd64"],"feature":["sci","usi"]},"image":"mirror.example.com/os/gardenlinux:1877.4.0-sci"}`
+	want := `{"capabilities":{"architecture":["amd64"],"feature":["sci","usi"]},` +
+		`"image":"mirror.example.com/os/gardenlinux:1877.4.0-sci"}`
 	if !strings.Contains(b.entries(), want) {
 		t.Errorf("providerConfig has %s, want %s among them", b.entries(), want)
 	}
@@ -126,7 +131,9 @@ func TestHandEditsAreRevertedAndForeignLabelsStay(t *testing.T) {
 		p.Spec.CABundle = new(caBundle())
 		p.Spec.Regions = append(p.Spec.Regions, gardenv1beta1.Region{Name: "added"})
 		p.Spec.Regions[0].Labels = map[string]string{"added": "yes"}
-		p.Spec.MachineImages[0].Versions = append(p.Spec.MachineImages[0].Versions, gardenv1beta1.MachineImageVersion{ExpirableVersion: gardenv1beta1.ExpirableVersion{Version: "9.0.0"}})
+		p.Spec.MachineImages[0].Versions = append(p.Spec.MachineImages[0].Versions, gardenv1beta1.MachineImageVersion{
+			ExpirableVersion: gardenv1beta1.ExpirableVersion{Version: "9.0.0"},
+		})
 		p.Spec.ProviderConfig = &runtime.RawExtension{Raw: []byte(`{"added":true}`)}
 	})
 	eventually(b, "the spec after additions", want, spec)
@@ -168,7 +175,9 @@ spec:
       - {version: 1.9.0, image: "mirror.example.com/os/gardenlinux:1.9.0", architecture: amd64}`), &profile))
 	profile.Name, profile.Spec.CABundle = b.name, new(caBundle()) // which the base lacks
 	if owner != nil {
-		profile.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, v1alpha1.GroupVersion.WithKind("ManagedCloudProfile"))}
+		profile.OwnerReferences = []metav1.OwnerReference{
+			*metav1.NewControllerRef(owner, v1alpha1.GroupVersion.WithKind("ManagedCloudProfile")),
+		}
 	}
 	must(b.t, b.cluster.Client.Create(b.t.Context(), &profile, client.FieldOwner("cloud-profile-sync")))
 }
@@ -180,11 +189,16 @@ func TestTheOriginalsProfileIsTakenOverInPlace(t *testing.T) {
 	registry := startRegistry(t, ocitest.Options{}, "1.0.0", "1.9.0", "1.10.0_b")
 	m := b.metalProfile(registry.Repository(repository))
 	m.Spec.CloudProfile.MachineImages = []v1alpha1.MachineImage{{Name: image, Versions: []v1alpha1.MachineImageVersion{{
-		ExpirableVersion: gardenv1beta1.ExpirableVersion{Version: "1.0.0", Classification: new(gardenv1beta1.ClassificationDeprecated)},
+		ExpirableVersion: gardenv1beta1.ExpirableVersion{
+			Version: "1.0.0", Classification: new(gardenv1beta1.ClassificationDeprecated),
+		},
 	}}}}
 	b.create(m)
 	m.Status.Result = "Failed"
-	m.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionApplied, Status: metav1.ConditionFalse, Reason: "ApplyFailed", LastTransitionTime: metav1.Now()}}
+	m.Status.Conditions = []metav1.Condition{
+		{Type: v1alpha1.ConditionApplied, Status: metav1.ConditionFalse, Reason: "ApplyFailed",
+			LastTransitionTime: metav1.Now()},
+	}
 	must(t, b.cluster.Client.Status().Update(t.Context(), m))
 	b.originalProfile(m)
 	uid := b.profile().UID
@@ -194,7 +208,8 @@ func TestTheOriginalsProfileIsTakenOverInPlace(t *testing.T) {
 	profile := b.profile()
 	date := profile.Spec.MachineImages[0].Versions[0].ExpirationDate
 	if profile.UID != uid || profile.Spec.CABundle != nil || date.Year() != 2099 {
-		t.Errorf("after the takeover the UID is %s (was %s), the CA bundle %v and the date %v", profile.UID, uid, profile.Spec.CABundle, date)
+		t.Errorf("after the takeover the UID is %s (was %s), the CA bundle %v and the date %v",
+			profile.UID, uid, profile.Spec.CABundle, date)
 	}
 	if !strings.Contains(b.entries(), "gardenlinux:1.10.0_b") || b.managed().Status.Result != "Succeeded" {
 		t.Errorf("the status is %s, with entries %s", b.managed().Status.Result, b.entries())
@@ -237,7 +252,8 @@ func TestAnUnownedProfileIsRefusedUntilAdopted(t *testing.T) {
 func (b *bed) expectGone() {
 	b.t.Helper()
 	eventually(b, "gone", true, func() bool {
-		return apierrors.IsNotFound(b.cluster.Client.Get(b.t.Context(), client.ObjectKey{Name: b.name}, &v1alpha1.ManagedCloudProfile{}))
+		return apierrors.IsNotFound(b.cluster.Client.Get(b.t.Context(), client.ObjectKey{Name: b.name},
+			&v1alpha1.ManagedCloudProfile{}))
 	})
 }
 
@@ -257,7 +273,9 @@ func TestPause(t *testing.T) {
 				pause(m, true)
 				m.Spec.CloudProfile.CABundle = new(caBundle())
 				m.Spec.CloudProfile.MachineImages = []v1alpha1.MachineImage{{Name: image, Versions: []v1alpha1.MachineImageVersion{{
-					ExpirableVersion: gardenv1beta1.ExpirableVersion{Version: "2.0.0", Classification: new(gardenv1beta1.ClassificationPreview)},
+					ExpirableVersion: gardenv1beta1.ExpirableVersion{
+						Version: "2.0.0", Classification: new(gardenv1beta1.ClassificationPreview),
+					},
 				}}}}
 			})
 			b.expectReady("1.0.0", "2.0.0")
@@ -269,8 +287,10 @@ func TestPause(t *testing.T) {
 			b.Restart(t)
 			b.ExpectQuiet(t)
 			n := registry.Counts().Total
-			if n > 0 || b.entries() != entries || b.profile().Spec.CABundle == nil || b.condition(v1alpha1.ConditionPaused).Status != metav1.ConditionTrue {
-				t.Errorf("while paused: %d requests, entries %s, CA bundle %v, conditions %+v", n, b.entries(), b.profile().Spec.CABundle, b.managed().Status.Conditions)
+			if n > 0 || b.entries() != entries || b.profile().Spec.CABundle == nil ||
+				b.condition(v1alpha1.ConditionPaused).Status != metav1.ConditionTrue {
+				t.Errorf("while paused: %d requests, entries %s, CA bundle %v, conditions %+v",
+					n, b.entries(), b.profile().Spec.CABundle, b.managed().Status.Conditions)
 			}
 
 			b.edit(func(m *v1alpha1.ManagedCloudProfile) { pause(m, false) })
@@ -293,7 +313,8 @@ func TestABadProfileHarmsNoOther(t *testing.T) {
 
 	// The schema takes any string here, and Go's decoder does not.
 	must(t, b.cluster.Client.Patch(t.Context(), b.managed(), client.RawPatch(types.JSONPatchType,
-		[]byte(`[{"op":"add","path":"/spec/cloudProfile/machineTypes/0/machineControllerManager","value":{"machineCreationTimeout":"10 min"}}]`))))
+		[]byte(`[{"op":"add","path":"/spec/cloudProfile/machineTypes/0/machineControllerManager",`+
+			`"value":{"machineCreationTimeout":"10 min"}}]`))))
 	b.expect("InvalidSpec", "10 min", "1.0.0")
 	b.Restart(t)
 	other := b.metalProfile(registry.Repository(repository))

@@ -21,7 +21,8 @@ func (b *bed) expectUpdate(shoot *gardenv1beta1.Shoot, version, refusal string) 
 	b.t.Helper()
 	patch := `[{"op": "replace", "path": "/spec/provider/workers/0/machine/image/version", "value": "` + version + `"}]`
 	settletest.Eventually(b.t, func() error {
-		err := b.cluster.Client.Patch(b.t.Context(), shoot.DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(patch)), client.DryRunAll)
+		err := b.cluster.Client.Patch(b.t.Context(), shoot.DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(patch)),
+			client.DryRunAll)
 		if (err == nil) != (refusal == "") || !strings.Contains(fmt.Sprint(err), refusal) {
 			return fmt.Errorf("the update of %s gives %v, want %q", shoot.Name, fmt.Sprint(err), refusal)
 		}
@@ -35,7 +36,8 @@ func TestPoolsKeepWhatTheyNeedAndATemplateLetsThemMove(t *testing.T) {
 	must(t, registry.PushImage(repository, "1.1.0", ocitest.Image{Architecture: "amd64", FeatureSet: "_usi"}))
 	const gVisor = "containerRuntimes: [{type: gvisor}]"
 	m := b.metalProfile(registry.Repository(repository))
-	b.withBase(`machineImages: [{name: ` + image + `, versions: [{version: 1.0.0, cri: [{name: containerd, ` + gVisor + `}],
+	b.withBase(`machineImages: [{name: ` + image + `, versions: [{version: 1.0.0, cri: [{name: containerd, ` +
+		gVisor + `}],
 		inPlaceUpdates: {supported: true}}]}]`)(m)
 	b.run(m, "1.0.0", "1.1.0")
 	shootWith := func(name, pool string) *gardenv1beta1.Shoot {
@@ -67,7 +69,9 @@ func TestPoolsKeepWhatTheyNeedAndATemplateLetsThemMove(t *testing.T) {
 	b.expectUpdate(sandboxed, "1.1.0", "")
 	b.expectUpdate(inPlace, "1.1.0", "")
 	b.expectWarning()
-	eventually(b, "logged", true, func() bool { return strings.Contains(b.Logs(), image+" 1.1.0 has changed in cri, inPlaceUpdates") })
+	eventually(b, "logged", true, func() bool {
+		return strings.Contains(b.Logs(), image+" 1.1.0 has changed in cri, inPlaceUpdates")
+	})
 	b.expectRest(requestsTo(registry))
 }
 
@@ -91,7 +95,9 @@ func TestDeclaredLabelsAndAnnotations(t *testing.T) {
 	t.Parallel()
 	b, registry := newBed(t, time.Hour), startRegistry(t, ocitest.Options{}, "1.0.0")
 	m := b.metalProfile(registry.Repository(repository))
-	m.Spec.CloudProfileMetadata = v1alpha1.Metadata{Labels: map[string]string{"tier": "gold"}, Annotations: map[string]string{"team": "metal"}}
+	m.Spec.CloudProfileMetadata = v1alpha1.Metadata{
+		Labels: map[string]string{"tier": "gold"}, Annotations: map[string]string{"team": "metal"},
+	}
 	metadata := func() string {
 		profile := b.profile()
 		return fmt.Sprintf("%q", []string{profile.Labels["tier"], profile.Annotations["team"], profile.Labels["other"]})
@@ -113,8 +119,10 @@ func TestDeclaredLabelsAndAnnotations(t *testing.T) {
 	eventually(b, "the metadata", `["" "metal" "theirs"]`, metadata)
 
 	// Helm 4 applies, and so still shares what the profile had before it moved in.
-	shared := fmt.Appendf(nil, `{apiVersion: core.gardener.cloud/v1beta1, kind: CloudProfile, metadata: {name: %s, annotations: {team: metal}}}`, m.Name)
-	must(t, b.cluster.Client.Patch(t.Context(), b.profile(), client.RawPatch(types.ApplyPatchType, shared), client.FieldOwner("helm")))
+	shared := fmt.Appendf(nil, `{apiVersion: core.gardener.cloud/v1beta1, kind: CloudProfile, metadata: {name: %s, `+
+		`annotations: {team: metal}}}`, m.Name)
+	must(t, b.cluster.Client.Patch(t.Context(), b.profile(), client.RawPatch(types.ApplyPatchType, shared),
+		client.FieldOwner("helm")))
 	b.edit(func(m *v1alpha1.ManagedCloudProfile) { m.Spec.CloudProfileMetadata.Annotations = nil })
 	eventually(b, "the metadata", `["" "" "theirs"]`, metadata)
 	b.expectInSync()

@@ -43,7 +43,9 @@ const (
 var (
 	scheme        = settletest.NewScheme(v1alpha1.AddToScheme)
 	tenantCluster = settletest.Share(settletest.Options{Scheme: scheme, CRDs: []string{crds}})
-	sharedCluster = settletest.Share(settletest.Options{Scheme: scheme, CRDs: []string{crds}, Controllers: []string{"garbage-collector-controller"}})
+	sharedCluster = settletest.Share(settletest.Options{
+		Scheme: scheme, CRDs: []string{crds}, Controllers: []string{"garbage-collector-controller"},
+	})
 )
 
 func TestMain(m *testing.M) {
@@ -89,7 +91,9 @@ func newBedOn(t *testing.T, backend pdnstest.Backend) *bed {
 	server, err := pdns.New(pdns.Config{URL: b.pdns.URL, Key: pdnstest.Key, Account: pdns.DefaultAccount})
 	b.must(err)
 	b.agentOptions = agent.Options{PowerDNS: server, Interval: time.Hour, PruneDelay: often}
-	b.agent = b.as(b.down, "settle-dns-agent").NewManager(t, func(mgr manager.Manager) error { return agent.Setup(b.Context(), mgr, b.agentOptions) })
+	b.agent = b.as(b.down, "settle-dns-agent").NewManager(t, func(mgr manager.Manager) error {
+		return agent.Setup(b.Context(), mgr, b.agentOptions)
+	})
 	return b
 }
 
@@ -136,7 +140,8 @@ func (b *bed) namespace(c *settletest.Cluster) (name, copies string) {
 func (b *bed) wipe(c *settletest.Cluster) {
 	ctx := context.Background()
 	for _, list := range []client.ObjectList{
-		&v1alpha1.DNSRecordSetList{}, &v1alpha1.DNSZoneDiscoveryList{}, &v1alpha1.DNSZoneList{}, &v1alpha1.DNSZoneClassList{}, &corev1.ConfigMapList{},
+		&v1alpha1.DNSRecordSetList{}, &v1alpha1.DNSZoneDiscoveryList{}, &v1alpha1.DNSZoneList{}, &v1alpha1.DNSZoneClassList{},
+		&corev1.ConfigMapList{},
 	} {
 		b.must(c.Client.List(ctx, list))
 		b.must(meta.EachListItem(list, func(item runtime.Object) error {
@@ -146,13 +151,16 @@ func (b *bed) wipe(c *settletest.Cluster) {
 			return nil
 		}))
 	}
-	unmark := client.RawPatch(client.Merge.Type(), fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, protocol.CopiesOnly))
-	b.must(client.IgnoreNotFound(c.Client.Patch(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: accounting}}, unmark)))
+	unmark := client.RawPatch(client.Merge.Type(), fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`,
+		protocol.CopiesOnly))
+	b.must(client.IgnoreNotFound(c.Client.Patch(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: accounting}},
+		unmark)))
 }
 
 func forceDelete(ctx context.Context, c *settletest.Cluster, obj client.Object) error {
 	strip := client.RawPatch(client.Merge.Type(), []byte(`{"metadata":{"finalizers":null}}`))
-	return errors.Join(client.IgnoreNotFound(c.Client.Patch(ctx, obj, strip)), client.IgnoreNotFound(c.Client.Delete(ctx, obj)))
+	return errors.Join(client.IgnoreNotFound(c.Client.Patch(ctx, obj, strip)),
+		client.IgnoreNotFound(c.Client.Delete(ctx, obj)))
 }
 
 func (b *bed) start() *bed {
@@ -235,10 +243,14 @@ func newZone(namespace, name, domain string) *v1alpha1.DNSZone {
 }
 
 // newSet makes a record set of entries in YAML.
-func newSet(zone *v1alpha1.DNSZone, name string, recordType v1alpha1.RecordType, records ...string) *v1alpha1.DNSRecordSet {
+func newSet(
+	zone *v1alpha1.DNSZone, name string, recordType v1alpha1.RecordType, records ...string,
+) *v1alpha1.DNSRecordSet {
 	return &v1alpha1.DNSRecordSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: zone.Namespace, Name: name},
-		Spec:       v1alpha1.DNSRecordSetSpec{DNSZoneRef: v1alpha1.ZoneReference{Name: zone.Name}, RecordType: recordType, Records: entries(records...)},
+		Spec: v1alpha1.DNSRecordSetSpec{
+			DNSZoneRef: v1alpha1.ZoneReference{Name: zone.Name}, RecordType: recordType, Records: entries(records...),
+		},
 	}
 }
 
@@ -311,7 +323,8 @@ func (b *bed) lacks(c *settletest.Cluster, objs ...client.Object) func() error {
 	return func() error {
 		for _, obj := range objs {
 			if err := b.has(c, obj)(); err == nil {
-				return fmt.Errorf("%T %s is still there, with finalizers %v", obj, client.ObjectKeyFromObject(obj), obj.GetFinalizers())
+				return fmt.Errorf("%T %s is still there, with finalizers %v", obj, client.ObjectKeyFromObject(obj),
+					obj.GetFinalizers())
 			} else if !apierrors.IsNotFound(err) {
 				return err
 			}
@@ -324,8 +337,10 @@ func (b *bed) lacks(c *settletest.Cluster, objs ...client.Object) func() error {
 func (b *bed) says(c *settletest.Cluster, obj dns.Object, conditionType, reason, words string) func() error {
 	return all(b.has(c, obj), func() error {
 		got := dns.Find(obj, conditionType)
-		if got == nil || got.ObservedGeneration != obj.GetGeneration() || got.Reason != reason || !strings.Contains(got.Message, words) {
-			return fmt.Errorf("%s at generation %d has %s %+v, want %s with %q", obj.GetName(), obj.GetGeneration(), conditionType, got, reason, words)
+		if got == nil || got.ObservedGeneration != obj.GetGeneration() || got.Reason != reason ||
+			!strings.Contains(got.Message, words) {
+			return fmt.Errorf("%s at generation %d has %s %+v, want %s with %q", obj.GetName(), obj.GetGeneration(),
+				conditionType, got, reason, words)
 		}
 		return nil
 	})
@@ -340,7 +355,8 @@ func (b *bed) readyIn(c *settletest.Cluster, objs ...dns.Object) func() error {
 				return err
 			}
 			if !dns.Holds(obj, accepted) || !dns.Holds(obj, programmed) || !dns.Holds(obj, ready) {
-				return fmt.Errorf("%s at generation %d is not ready: %+v", obj.GetName(), obj.GetGeneration(), obj.EngineStatus().Conditions)
+				return fmt.Errorf("%s at generation %d is not ready: %+v", obj.GetName(), obj.GetGeneration(),
+					obj.EngineStatus().Conditions)
 			}
 		}
 		return nil

@@ -28,7 +28,8 @@ func TestExampleIsServedAndStaysQuiet(t *testing.T) {
 	b.up.ApplyFiles(t, "../../../examples/dns")
 	zone := newZone("default", "shop", "")
 	web, soa := newSet(zone, "shop-web", ""), newSet(zone, "shop-soa", "")
-	b.eventually(b.ready(zone, web, soa, newSet(zone, "shop-ns", ""), newSet(zone, "shop-mail", ""), newSet(zone, "shop-text", "")), b.counts(zone, 9))
+	b.eventually(b.ready(zone, web, soa, newSet(zone, "shop-ns", ""), newSet(zone, "shop-mail", ""),
+		newSet(zone, "shop-text", "")), b.counts(zone, 9))
 	b.now(
 		b.serves("www.example.com", wire.TypeA, "192.0.2.10", "192.0.2.11"),
 		b.serves("example.com", wire.TypeMX, "10 mail.example.net."),
@@ -38,7 +39,8 @@ func TestExampleIsServedAndStaysQuiet(t *testing.T) {
 	if want := []string{"ns1.example.net", "ns2.example.net"}; !slices.Equal(zone.Status.Nameservers, want) {
 		t.Errorf("nameservers are %v, want %v", zone.Status.Nameservers, want)
 	}
-	diff := cmp.Diff(entries(`{name: "@", soa: {mname: ns1.example.net., rname: hostmaster.example.com., refresh: 10800, retry: 3600, expire: 604800, ttl: 3600}}`), soa.Spec.Records)
+	diff := cmp.Diff(entries(`{name: "@", soa: {mname: ns1.example.net., rname: hostmaster.example.com., refresh: `+
+		`10800, retry: 3600, expire: 604800, ttl: 3600}}`), soa.Spec.Records)
 	if diff != "" {
 		t.Errorf("the default SOA (-want +got):\n%s", diff)
 	}
@@ -48,7 +50,8 @@ func TestExampleIsServedAndStaysQuiet(t *testing.T) {
 	discovery := &v1alpha1.DNSZoneDiscovery{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "shop"}}
 	b.eventually(b.says(b.up, discovery, v1alpha1.ConditionDiscovered, "Discovered", ""))
 	got := discovery.Status.RecordSets
-	if len(got) != 3 || len(got[0].Records) != 3 || !metav1.IsControlledBy(discovery, zone) || !dns.Holds(discovery, ready) {
+	if len(got) != 3 || len(got[0].Records) != 3 || !metav1.IsControlledBy(discovery, zone) ||
+		!dns.Holds(discovery, ready) {
 		t.Errorf("the discovery is %+v", discovery)
 	}
 	b.edit(b.up, web, func() { web.Spec.Records = entries(a("api", "192.0.2.12")) })
@@ -77,31 +80,43 @@ func TestCopiesFollowTheProtocol(t *testing.T) {
 		www.Labels, www.Annotations = map[string]string{"team": "web"}, map[string]string{"note": "private"}
 	})
 	zoneCopy, wwwCopy, claim := copyOf(b, zone), copyOf(b, www), claimOn("example.com")
-	namespace, system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.copies}}, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "kube-system"}}
+	namespace, system := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.copies}}, &corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{Name: "kube-system"},
+	}
 
 	// Tampering is undone, and moves the copy's generation ahead of the original's.
 	b.edit(b.down, wwwCopy, func() {
 		wwwCopy.Annotations["foreign"], wwwCopy.Annotations[protocol.UpstreamKind] = "stays", "Other"
 		wwwCopy.Spec.Records = entries(a("www", "192.0.2.66"))
 	})
-	b.eventually(b.readyIn(b.down, wwwCopy), holds("the spec is restored", func() bool { return cmp.Equal(wwwCopy.Spec, www.Spec) }), b.ready(www))
-	b.now(b.has(b.down, zoneCopy), b.has(b.down, claim), b.has(b.down, namespace), b.has(b.up, system), b.serves("www.example.com", wire.TypeA, "192.0.2.1"))
+	b.eventually(b.readyIn(b.down, wwwCopy), holds("the spec is restored", func() bool {
+		return cmp.Equal(wwwCopy.Spec, www.Spec)
+	}), b.ready(www))
+	b.now(b.has(b.down, zoneCopy), b.has(b.down, claim), b.has(b.down, namespace), b.has(b.up, system),
+		b.serves("www.example.com", wire.TypeA, "192.0.2.1"))
 
 	for what, pair := range map[string][2]any{
 		"annotations of the copy": {wwwCopy.Annotations, map[string]string{
-			"meta.datumapis.com/upstream-cluster-name": "cluster-eu_1", "meta.datumapis.com/upstream-group": "dns.networking.miloapis.com",
-			"foreign": "stays", "meta.datumapis.com/upstream-kind": "DNSRecordSet", "meta.datumapis.com/upstream-name": "www", "meta.datumapis.com/upstream-namespace": b.ns,
-			"settle.dev/dns-format": "v1", "settle.dev/upstream-cluster-uid": string(system.UID), "settle.dev/upstream-created": www.CreationTimestamp.UTC().Format(time.RFC3339),
+			"meta.datumapis.com/upstream-cluster-name": "cluster-eu_1",
+			"meta.datumapis.com/upstream-group":        "dns.networking.miloapis.com",
+			"foreign":                                  "stays", "meta.datumapis.com/upstream-kind": "DNSRecordSet",
+			"meta.datumapis.com/upstream-name": "www", "meta.datumapis.com/upstream-namespace": b.ns,
+			"settle.dev/dns-format": "v1", "settle.dev/upstream-cluster-uid": string(system.UID),
+			"settle.dev/upstream-created": www.CreationTimestamp.UTC().Format(time.RFC3339),
 		}},
-		"labels of the copy":   {len(wwwCopy.Labels), 0},
-		"namespace's origin":   {namespace.Annotations[protocol.UpstreamCluster] + " " + namespace.Annotations[protocol.UpstreamNamespace], "cluster-eu_1 " + b.ns},
-		"claim":                {claim.Data, map[string]string{"owner": "eu/1/" + b.ns + "/zone"}},
-		"owners":               {metav1.IsControlledBy(www, zone) && metav1.IsControlledBy(wwwCopy, zoneCopy), true},
-		"generations":          {[]int64{www.Generation, wwwCopy.Generation}, []int64{1, 3}},
-		"observed generations": {[]int64{www.Status.ObservedGeneration, www.Status.RecordSets[0].Conditions[0].ObservedGeneration}, []int64{1, 1}},
+		"labels of the copy": {len(wwwCopy.Labels), 0},
+		"namespace's origin": {namespace.Annotations[protocol.UpstreamCluster] + " " +
+			namespace.Annotations[protocol.UpstreamNamespace], "cluster-eu_1 " + b.ns},
+		"claim":       {claim.Data, map[string]string{"owner": "eu/1/" + b.ns + "/zone"}},
+		"owners":      {metav1.IsControlledBy(www, zone) && metav1.IsControlledBy(wwwCopy, zoneCopy), true},
+		"generations": {[]int64{www.Generation, wwwCopy.Generation}, []int64{1, 3}},
+		"observed generations": {[]int64{
+			www.Status.ObservedGeneration, www.Status.RecordSets[0].Conditions[0].ObservedGeneration,
+		}, []int64{1, 1}},
 		"finalizers": {slices.Concat(zone.Finalizers, www.Finalizers, zoneCopy.Finalizers, wwwCopy.Finalizers), []string{
 			"dns.networking.miloapis.com/finalize-dnszone", "dns.networking.miloapis.com/finalize-dnsrecordset",
-			"dns.networking.miloapis.com/finalize-dnszone-downstream", "dns.networking.miloapis.com/finalize-dnsrecordset-downstream",
+			"dns.networking.miloapis.com/finalize-dnszone-downstream",
+			"dns.networking.miloapis.com/finalize-dnsrecordset-downstream",
 		}},
 	} {
 		if diff := cmp.Diff(pair[1], pair[0]); diff != "" {
@@ -112,14 +127,16 @@ func TestCopiesFollowTheProtocol(t *testing.T) {
 	// A deleted copy comes back.
 	uid := zoneCopy.UID
 	b.remove(b.down, zoneCopy)
-	b.eventually(b.readyIn(b.down, zoneCopy, wwwCopy), holds("the copy is new", func() bool { return zoneCopy.UID != uid }),
+	b.eventually(b.readyIn(b.down, zoneCopy, wwwCopy),
+		holds("the copy is new", func() bool { return zoneCopy.UID != uid }),
 		b.ready(zone, www), b.serves("www.example.com", wire.TypeA, "192.0.2.1"))
 
 	// Records move with their reference.
 	other := newZone(b.ns, "other", "example.org")
 	b.create(b.up, other)
 	b.edit(b.up, www, func() { www.Spec.DNSZoneRef.Name = "other" })
-	b.eventually(b.ready(other, www), b.counts(zone, 3), b.counts(other, 4), b.serves("www.example.com", wire.TypeA), b.serves("www.example.org", wire.TypeA, "192.0.2.1"))
+	b.eventually(b.ready(other, www), b.counts(zone, 3), b.counts(other, 4), b.serves("www.example.com", wire.TypeA),
+		b.serves("www.example.org", wire.TypeA, "192.0.2.1"))
 	if len(www.OwnerReferences) != 1 || !metav1.IsControlledBy(www, other) {
 		t.Errorf("after the move the owners are %v", www.OwnerReferences)
 	}
@@ -140,8 +157,10 @@ func TestEverythingWakesWithLaggingCaches(t *testing.T) {
 	b.create(b.up, www)
 	b.eventually(b.says(b.up, www, accepted, "Pending", "DNSZone zone does not exist"))
 	b.create(b.up, zone)
-	b.eventually(b.says(b.up, zone, accepted, "Pending", "DNSZoneClass late does not exist"), b.says(b.up, www, accepted, "Pending", "late does not exist"))
-	b.eventually(b.exports(b.ns, "dns-replicator-zone zone DNSZoneClassPending", "dns-replicator-recordset www DNSZonePending"))
+	b.eventually(b.says(b.up, zone, accepted, "Pending", "DNSZoneClass late does not exist"),
+		b.says(b.up, www, accepted, "Pending", "late does not exist"))
+	b.eventually(b.exports(b.ns, "dns-replicator-zone zone DNSZoneClassPending",
+		"dns-replicator-recordset www DNSZonePending"))
 	const late = `{apiVersion: dns.networking.miloapis.com/v1alpha1, kind: DNSZoneClass, metadata: {name: late},
 		spec: {controllerName: powerdns, nameServerPolicy: {mode: Static, static: {servers: [b.test, a.test, B.test.]}}}}`
 	b.up.ApplyYAML(t, late)
@@ -167,7 +186,8 @@ func TestEverythingWakesWithLaggingCaches(t *testing.T) {
 	soa := newSet(zone, "zone-soa", "")
 	b.edit(b.up, soa, func() { soa.Spec.Records[0].SOA.MName = "not a name" })
 	b.eventually(b.says(b.up, zone, programmed, "Pending", "SOA"))
-	b.eventually(b.exports(b.ns, "dns-replicator-zone zone ApexPending", "dns-replicator-recordset zone-soa InvalidRecord"))
+	b.eventually(b.exports(b.ns, "dns-replicator-zone zone ApexPending",
+		"dns-replicator-recordset zone-soa InvalidRecord"))
 	b.remove(b.up, soa)
 	b.eventually(b.ready(zone, soa))
 	bad := newSet(zone, "bad", "A", a("a..b", "192.0.2.1"))
@@ -179,7 +199,8 @@ func TestEverythingWakesWithLaggingCaches(t *testing.T) {
 	rival := newZone(rivalNamespace, "zone", "example.com")
 	rivalWWW := newSet(rival, "www", "A", a("www", "192.0.2.99"))
 	b.create(b.up, rival, rivalWWW)
-	b.eventually(b.says(b.up, rival, programmed, "DNSZoneInUse", "another tenant"), b.says(b.up, rivalWWW, accepted, "Pending", "another tenant"))
+	b.eventually(b.says(b.up, rival, programmed, "DNSZoneInUse", "another tenant"),
+		b.says(b.up, rivalWWW, accepted, "Pending", "another tenant"))
 	b.remove(b.up, zone)
 	b.eventually(b.ready(rival, rivalWWW), b.lacks(b.up, zone), b.lacks(b.down, copyOf(b, www)))
 	b.now(b.serves("www.example.com", wire.TypeA, "192.0.2.99"))
@@ -254,7 +275,9 @@ func TestDriftIsRepairedAndForeignZonesAreLeftAlone(t *testing.T) {
 	b.agentOptions.Interval = often
 	ctx, admin := t.Context(), b.pdns.Admin
 	for _, domain := range []string{"theirs.test", "unrelated.test"} {
-		_, err := admin.Zones.Add(ctx, &powerdns.Zone{Name: &domain, Kind: new(powerdns.NativeZoneKind), Nameservers: []string{"ns.test."}})
+		_, err := admin.Zones.Add(ctx, &powerdns.Zone{
+			Name: &domain, Kind: new(powerdns.NativeZoneKind), Nameservers: []string{"ns.test."},
+		})
 		b.must(err)
 		b.must(admin.Records.Add(ctx, domain, "www."+domain, "A", 60, []string{"192.0.2.50"}))
 	}
@@ -321,13 +344,17 @@ func TestAgentAlone(t *testing.T) {
 	b.agentOptions.Selector = labels.SelectorFromSet(labels.Set{"shard": "a"})
 	b.agent.Start(t)
 	namespace, _ := b.namespace(b.down)
-	first, second, unselected := newZone(namespace, "first", "example.com"), newZone(namespace, "second", "example.com"), newZone(namespace, "unselected", "example.org")
+	first, second, unselected := newZone(namespace, "first", "example.com"), newZone(namespace, "second", "example.com"),
+		newZone(namespace, "unselected", "example.org")
 	first.Labels, second.Labels = map[string]string{"shard": "a"}, map[string]string{"shard": "a"}
 	www, rivalWWW := newSet(first, "www", "A", a("www", "192.0.2.1")), newSet(second, "rival", "A", a("www", "192.0.2.2"))
-	mail, ignored := newSet(first, "mail", "A", a("mail", "192.0.2.3")), newSet(unselected, "ignored", "A", a("www", "192.0.2.4"))
+	mail, ignored := newSet(first, "mail", "A", a("mail", "192.0.2.3")), newSet(unselected, "ignored", "A",
+		a("www", "192.0.2.4"))
 	b.create(b.down, unselected, first, second, www, mail, rivalWWW, ignored)
-	b.eventually(b.readyIn(b.down, first, www, mail), b.says(b.down, second, ready, "DNSZoneInUse", ""), b.says(b.down, rivalWWW, ready, "DNSZoneInUse", ""))
-	b.now(b.serves("www.example.com", wire.TypeA, "192.0.2.1"), b.serves("example.com", wire.TypeNS, "ns1.example.net.", "ns2.example.net."), b.serves("example.org", wire.TypeSOA))
+	b.eventually(b.readyIn(b.down, first, www, mail), b.says(b.down, second, ready, "DNSZoneInUse", ""),
+		b.says(b.down, rivalWWW, ready, "DNSZoneInUse", ""))
+	b.now(b.serves("www.example.com", wire.TypeA, "192.0.2.1"), b.serves("example.com", wire.TypeNS, "ns1.example.net.",
+		"ns2.example.net."), b.serves("example.org", wire.TypeSOA))
 
 	t.Log("The loser's going does not take the zone down.")
 	b.remove(b.down, rivalWWW, second)
@@ -342,9 +369,10 @@ func TestAgentAlone(t *testing.T) {
 	b.now(b.serves("mail.example.com", wire.TypeA), b.serves("www.example.com", wire.TypeA, "192.0.2.1"))
 	b.remove(b.down, first)
 	b.eventually(b.lacks(b.down, first))
-	b.now(b.serves("example.com", wire.TypeSOA), b.has(b.down, unselected), holds("the other shard's zone is untouched", func() bool {
-		return len(unselected.Finalizers)+len(unselected.Status.Conditions) == 0
-	}))
+	b.now(b.serves("example.com", wire.TypeSOA), b.has(b.down, unselected),
+		holds("the other shard's zone is untouched", func() bool {
+			return len(unselected.Finalizers)+len(unselected.Status.Conditions) == 0
+		}))
 }
 
 func TestDiscoveryReportsAFailedLookup(t *testing.T) {
@@ -354,9 +382,11 @@ func TestDiscoveryReportsAFailedLookup(t *testing.T) {
 	discovery := &v1alpha1.DNSZoneDiscovery{ObjectMeta: metav1.ObjectMeta{Namespace: b.ns, Name: "import"}}
 	discovery.Spec.DNSZoneRef.Name = zone.Name
 	b.create(b.up, discovery)
-	b.eventually(b.says(b.up, discovery, accepted, "Pending", "does not exist"), b.says(b.up, discovery, ready, "DNSZonePending", ""))
+	b.eventually(b.says(b.up, discovery, accepted, "Pending", "does not exist"),
+		b.says(b.up, discovery, ready, "DNSZonePending", ""))
 	b.create(b.up, zone)
-	b.eventually(b.says(b.up, discovery, v1alpha1.ConditionDiscovered, "LookupFailed", "REFUSED"), b.says(b.up, discovery, ready, "LookupFailed", ""))
+	b.eventually(b.says(b.up, discovery, v1alpha1.ConditionDiscovered, "LookupFailed", "REFUSED"),
+		b.says(b.up, discovery, ready, "LookupFailed", ""))
 
 	b.agent.Start(t)
 	b.eventually(b.says(b.up, discovery, v1alpha1.ConditionDiscovered, "Discovered", ""))

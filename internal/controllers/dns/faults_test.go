@@ -81,7 +81,9 @@ func (k *killer) restartIfDead(t *testing.T) {
 func TestReplicatorIsKilledAfterEveryWrite(t *testing.T) {
 	b := newBed(t)
 	b.agent.Start(t)
-	k := &killer{process: b.replicator.Manager, recorders: []*settletest.Recorder{b.replicator.Recorder, b.replicator.shared}}
+	k := &killer{
+		process: b.replicator.Manager, recorders: []*settletest.Recorder{b.replicator.Recorder, b.replicator.shared},
+	}
 	k.arm(t)
 	lifeOfAZone(b, func() { k.restartIfDead(t) })
 	t.Logf("killed %d times", k.kills)
@@ -127,7 +129,9 @@ func TestDeletionWaitsForAnAgentThatDiedRightAfterServing(t *testing.T) {
 
 	b.remove(b.up, brief)
 	replica := copyOf(b, brief)
-	b.eventually(b.has(b.down, replica), holds("the copy is being deleted", func() bool { return replica.DeletionTimestamp != nil }))
+	b.eventually(b.has(b.down, replica), holds("the copy is being deleted", func() bool {
+		return replica.DeletionTimestamp != nil
+	}))
 	b.now(b.has(b.up, brief))
 	b.agent.Heal()
 	b.agent.Start(t)
@@ -147,7 +151,8 @@ func TestPowerDNSGoesAway(t *testing.T) {
 	b.create(b.up, added)
 	b.remove(b.up, www, doomed)
 	b.eventually(b.says(b.up, added, ready, "PDNSError", ""), b.says(b.up, zone, programmed, "PDNSError", ""),
-		b.says(b.down, copyOf(b, www), ready, "PDNSError", "cannot be removed"), b.says(b.down, copyOf(b, doomed), ready, "PDNSError", ""))
+		b.says(b.down, copyOf(b, www), ready, "PDNSError", "cannot be removed"),
+		b.says(b.down, copyOf(b, doomed), ready, "PDNSError", ""))
 	b.now(b.has(b.up, www), b.has(b.up, doomed), b.has(b.down, claimOn("example.org")), b.ready(kept))
 
 	b.pdns.Resume(t)
@@ -160,7 +165,8 @@ func TestAClusterGoesAway(t *testing.T) {
 	b := newBed(t)
 	b.agentOptions.Interval, b.replicator.options.SweepInterval = often, often
 	zone, www := b.start().served()
-	doomed, added := newSet(zone, "doomed", "A", a("doomed", "192.0.2.2")), newSet(zone, "added", "A", a("added", "192.0.2.3"))
+	doomed, added := newSet(zone, "doomed", "A", a("doomed", "192.0.2.2")),
+		newSet(zone, "added", "A", a("added", "192.0.2.3"))
 	b.create(b.up, doomed)
 	b.eventually(b.ready(doomed))
 	b.watchAnswers("www.example.com")
@@ -170,7 +176,9 @@ func TestAClusterGoesAway(t *testing.T) {
 	b.create(b.up, added)
 	b.remove(b.up, doomed)
 	b.replicator.Restart(t)
-	b.eventually(b.has(b.up, doomed), holds("the deletion reports the outage", func() bool { return meta.IsStatusConditionFalse(doomed.Status.Conditions, ready) }))
+	b.eventually(b.has(b.up, doomed), holds("the deletion reports the outage", func() bool {
+		return meta.IsStatusConditionFalse(doomed.Status.Conditions, ready)
+	}))
 	b.down.RestartAPIServer(t)
 	b.eventually(b.ready(zone, www, added), b.lacks(b.up, doomed))
 	b.now(b.serves("doomed.example.com", wire.TypeA), b.serves("added.example.com", wire.TypeA, "192.0.2.3"))
@@ -197,7 +205,9 @@ func TestFinalizerOutlastsAStaleCache(t *testing.T) {
 
 	b.replicator.shared.Reset()
 	b.remove(b.up, brief)
-	b.eventually(holds("the replicator has looked past its cache", func() bool { return len(b.replicator.shared.Reads().To("dnsrecordsets")) > 1 }))
+	b.eventually(holds("the replicator has looked past its cache", func() bool {
+		return len(b.replicator.shared.Reads().To("dnsrecordsets")) > 1
+	}))
 	b.now(b.has(b.up, brief))
 	release()
 	b.eventually(b.lacks(b.up, brief))
@@ -208,7 +218,8 @@ func TestSweep(t *testing.T) {
 	b := newBed(t)
 	zone, www := b.start().served()
 	orphanZone := newZone(b.ns, "orphan", "example.org")
-	first, second := newSet(zone, "first", "A", a("first", "192.0.2.2")), newSet(zone, "second", "A", a("second", "192.0.2.3"))
+	first, second := newSet(zone, "first", "A", a("first", "192.0.2.2")), newSet(zone, "second", "A",
+		a("second", "192.0.2.3"))
 	b.create(b.up, orphanZone, first, second)
 	b.eventually(b.ready(orphanZone, first, second))
 	b.replicator.Stop(t)
@@ -261,5 +272,6 @@ func TestSweep(t *testing.T) {
 	late.Namespace, late.Annotations = b.copies, model.Annotations
 	b.create(b.down, late)
 	b.eventually(b.lacks(b.down, late))
-	b.now(b.ready(www, second), b.serves("www.example.com", wire.TypeA, "192.0.2.1"), b.serves("second.example.com", wire.TypeA, "192.0.2.3"))
+	b.now(b.ready(www, second), b.serves("www.example.com", wire.TypeA, "192.0.2.1"),
+		b.serves("second.example.com", wire.TypeA, "192.0.2.3"))
 }

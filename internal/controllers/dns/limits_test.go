@@ -166,7 +166,9 @@ func TestAnOlderRecordSetCannotGrowPastTheCopiesOfYoungerOnes(t *testing.T) {
 	b.edit(b.up, older, func() { older.Spec = manyTXT(zone, "zz-1", 15, "n%d", "x").Spec })
 	b.eventually(b.says(b.up, older, ready, "TooManyEntries", ""))
 	b.now(b.serves("n14.example.com", wire.TypeTXT), b.serves("m14.example.com", wire.TypeTXT, `"x"`))
-	b.edit(b.up, younger, func() { younger.Spec.DNSZoneRef.Name, younger.Spec.Records = "missing", younger.Spec.Records[:1] })
+	b.edit(b.up, younger, func() {
+		younger.Spec.DNSZoneRef.Name, younger.Spec.Records = "missing", younger.Spec.Records[:1]
+	})
 	b.eventually(b.says(b.up, younger, ready, "DNSZonePending", ""))
 	b.eventually(b.ready(older))
 }

@@ -94,7 +94,9 @@ func TestAnIdleReplicatorShowsADeadCredential(t *testing.T) {
 	shared.Fail(isAny, http.StatusServiceUnavailable)
 	shared.Reset()
 	b.eventually(holds("it has asked again", func() bool {
-		return len(slices.DeleteFunc(shared.Reads().To("dnszones"), func(r settletest.Request) bool { return r.Verb != "list" })) > 2
+		return len(slices.DeleteFunc(shared.Reads().To("dnszones"), func(r settletest.Request) bool {
+			return r.Verb != "list"
+		})) > 2
 	}))
 	b.now(shows(0, "Unauthorized"))
 

@@ -37,7 +37,8 @@ func onEachBackend(t *testing.T, test func(*bed)) {
 func (b *bed) handOver(domain string) {
 	b.Helper()
 	_, err := b.pdns.Admin.Zones.Add(b.Context(), &powerdns.Zone{
-		Name: &domain, Kind: new(powerdns.NativeZoneKind), Account: new("settle"), Nameservers: []string{"ns1.example.net.", "ns2.example.net."},
+		Name: &domain, Kind: new(powerdns.NativeZoneKind), Account: new("settle"),
+		Nameservers: []string{"ns1.example.net.", "ns2.example.net."},
 	})
 	b.must(err)
 }
@@ -46,7 +47,8 @@ func (b *bed) handOver(domain string) {
 func (b *bed) write(name string, recordType powerdns.RRType, values ...string) {
 	b.Helper()
 	labels := strings.Split(name, ".")
-	b.must(b.pdns.Admin.Records.Change(b.Context(), strings.Join(labels[len(labels)-2:], "."), name, recordType, 300, values))
+	b.must(b.pdns.Admin.Records.Change(b.Context(), strings.Join(labels[len(labels)-2:], "."), name, recordType,
+		300, values))
 }
 
 func (b *bed) sign(domain string) {
@@ -100,7 +102,9 @@ func (b *bed) polled() func() error {
 
 // recordChanges returns the requests since the nth write that changed a record or deleted a zone.
 func (b *bed) recordChanges(n int) []pdnstest.Request {
-	return slices.DeleteFunc(b.pdns.Writes()[n:], func(r pdnstest.Request) bool { return strings.Contains(r.Path, "/metadata/") })
+	return slices.DeleteFunc(b.pdns.Writes()[n:], func(r pdnstest.Request) bool {
+		return strings.Contains(r.Path, "/metadata/")
+	})
 }
 
 func isReportedOrphan(domain string) bool {
@@ -124,7 +128,8 @@ func TestOnlyOurRecordsLeaveAZoneThatWasHandedOver(t *testing.T) {
 		b.write("example.com", "SOA", `ns.example.org. first\.last.example.org. 1 7200 900 86400 60`)
 		b.sign("example.com")
 		zone, www := b.start().served()
-		b.eventually(b.undeclared(b.up, zone, 2, "example.com MX"), b.serves("example.com", wire.TypeNS, "ns.example.org.", "secondary.example.org."))
+		b.eventually(b.undeclared(b.up, zone, 2, "example.com MX"), b.serves("example.com", wire.TypeNS, "ns.example.org.",
+			"secondary.example.org."))
 		if sent := b.recordChanges(0); len(sent) != 1 || strings.Count(sent[0].Body, "changetype") != 1 {
 			b.Errorf("the defaults must keep the SOA and NS, so that only www is sent; got %v", sent)
 		}
@@ -150,7 +155,9 @@ func TestOnlyOurRecordsLeaveAZoneThatWasHandedOver(t *testing.T) {
 		b.agent.Stop(b.T)
 		b.edit(b.up, www, func() { www.Spec.Records = entries(a("api", "192.0.2.2")) })
 		replica := copyOf(b, www)
-		b.eventually(b.has(b.down, replica), holds("the edit is copied", func() bool { return replica.Spec.Records[0].Name == "api" }))
+		b.eventually(b.has(b.down, replica), holds("the edit is copied", func() bool {
+			return replica.Spec.Records[0].Name == "api"
+		}))
 		b.write("www.example.com", "A", "192.0.2.1", "192.0.2.77")
 		b.agent.Start(b.T)
 		b.eventually(b.ready(www), b.serves("www.example.com", wire.TypeA, "192.0.2.77"))
@@ -230,7 +237,8 @@ func TestASecondClusterLeavesAServedZoneAlone(t *testing.T) {
 		namespace, _ := b.namespace(b.down)
 		zone, trialZone := newZone(namespace, "zone", "example.com"), newZone(b.ns, "zone", "example.com")
 		trialZone.Spec.Prune = true
-		www, trialWWW := newSet(zone, "www", "A", a("www", "192.0.2.1"), a("api", "192.0.2.2")), newSet(trialZone, "www", "A", a("www", "192.0.2.99"))
+		www, trialWWW := newSet(zone, "www", "A", a("www", "192.0.2.1"), a("api", "192.0.2.2")), newSet(trialZone, "www", "A",
+			a("www", "192.0.2.99"))
 		b.create(b.down, zone, www)
 		b.eventually(b.readyIn(b.down, zone, www))
 		first, errFirst := protocol.ClusterUID(b.Context(), b.down.Client)
@@ -238,8 +246,11 @@ func TestASecondClusterLeavesAServedZoneAlone(t *testing.T) {
 		b.must(errors.Join(errFirst, errSecond))
 
 		before := len(b.pdns.Writes())
-		b.as(b.up, "settle-dns-agent").Run(b.T, func(mgr manager.Manager) error { return agent.Setup(b.Context(), mgr, b.agentOptions) })
-		refused := all(b.says(b.up, trialZone, ready, "ForeignZone", "settle dns handover --from "+string(first)), b.says(b.up, trialWWW, ready, "ForeignZone", ""))
+		b.as(b.up, "settle-dns-agent").Run(b.T, func(mgr manager.Manager) error {
+			return agent.Setup(b.Context(), mgr, b.agentOptions)
+		})
+		refused := all(b.says(b.up, trialZone, ready, "ForeignZone", "settle dns handover --from "+string(first)),
+			b.says(b.up, trialWWW, ready, "ForeignZone", ""))
 		for _, remove := range []bool{true, false} {
 			trialZone.ResourceVersion, trialWWW.ResourceVersion = "", ""
 			b.create(b.up, trialZone, trialWWW)
@@ -255,7 +266,8 @@ func TestASecondClusterLeavesAServedZoneAlone(t *testing.T) {
 
 		b.Log("After a handover the two change places, and what the second has not declared yet stays.")
 		b.must(b.agentOptions.PowerDNS.HandOver(b.Context(), "example.com", first, second))
-		b.eventually(b.ready(trialZone, trialWWW), b.undeclared(b.up, trialZone, 1, "api.example.com A"), b.says(b.down, zone, ready, "ForeignZone", string(second)))
+		b.eventually(b.ready(trialZone, trialWWW), b.undeclared(b.up, trialZone, 1, "api.example.com A"),
+			b.says(b.down, zone, ready, "ForeignZone", string(second)))
 		b.remove(b.down, zone)
 		b.eventually(b.lacks(b.down, zone))
 		b.polls()
@@ -279,7 +291,8 @@ func TestPruningNamesWhatItDeletes(t *testing.T) {
 	zone := newZone(b.ns, "zone", "example.com")
 	zone.Spec.Prune = true
 	b.create(b.up, zone)
-	b.eventually(b.ready(zone), b.undeclared(b.up, zone, 3, "example.com MX", "host.example.com HINFO", "www.example.com A"))
+	b.eventually(b.ready(zone), b.undeclared(b.up, zone, 3, "example.com MX", "host.example.com HINFO",
+		"www.example.com A"))
 	b.create(b.up, newSet(zone, "www", "A", a("www", "192.0.2.1"))) // a little late, as in a folder of manifests
 	b.eventually(b.undeclared(b.up, zone, 2, "example.com MX", "host.example.com HINFO"))
 
@@ -298,7 +311,9 @@ func TestPruningNamesWhatItDeletes(t *testing.T) {
 		var events eventsv1.EventList
 		b.must(b.down.Client.List(t.Context(), &events, client.InNamespace(b.copies)))
 		return strings.Contains(b.agent.Logs(), line) &&
-			slices.ContainsFunc(events.Items, func(e eventsv1.Event) bool { return e.Reason == "Pruned" && e.Note == "Deleted "+line })
+			slices.ContainsFunc(events.Items, func(e eventsv1.Event) bool {
+				return e.Reason == "Pruned" && e.Note == "Deleted "+line
+			})
 	}))
 	b.staysQuiet(func() { b.agent.Restart(t) })
 }
@@ -313,18 +328,22 @@ func TestAZoneWithoutALedgerCarriesOn(t *testing.T) {
 		b.write("old.example.com", "A", "192.0.2.2")
 		dialect, err := b.agentOptions.PowerDNS.Dialect(b.Context())
 		b.must(err)
-		b.write("_dmarc.example.com", "TXT", dialect.Spell(records.RRset{Values: []string{`"v=DMARC1\\; p=reject"`}}).Values...)
+		b.write("_dmarc.example.com", "TXT", dialect.Spell(records.RRset{Values: []string{`"v=DMARC1\\; p=reject"`}}).
+			Values...)
 		namespace, _ := b.namespace(b.down)
 		zone := newZone(namespace, "zone", "example.com")
 		www, old := newSet(zone, "www", "A", a("www", "192.0.2.1")), newSet(zone, "old", "A", a("old", "192.0.2.2"))
 		dmarc := newSet(zone, "dmarc", "TXT", `{name: _dmarc, txt: {content: 'v=DMARC1\; p=reject'}}`)
-		zone.Finalizers, old.Finalizers = []string{v1alpha1.ZoneDownstreamFinalizer}, []string{v1alpha1.RecordSetDownstreamFinalizer}
+		zone.Finalizers, old.Finalizers = []string{v1alpha1.ZoneDownstreamFinalizer}, []string{
+			v1alpha1.RecordSetDownstreamFinalizer,
+		}
 		b.create(b.down, zone, www, old, dmarc)
 		b.remove(b.down, old) // between the two releases
 
 		b.agent.Start(b.T)
 		b.eventually(b.readyIn(b.down, zone, www, dmarc), b.lacks(b.down, old))
-		b.now(b.undeclared(b.down, zone, 0), b.serves("_dmarc.example.com", wire.TypeTXT, `"v=DMARC1; p=reject"`), b.serves("old.example.com", wire.TypeA))
+		b.now(b.undeclared(b.down, zone, 0), b.serves("_dmarc.example.com", wire.TypeTXT, `"v=DMARC1; p=reject"`),
+			b.serves("old.example.com", wire.TypeA))
 		sent := b.recordChanges(0)
 		if len(sent) != 1 || sent[0].Method != http.MethodPatch || strings.Count(sent[0].Body, "changetype") != 2 {
 			b.Errorf("want a change of _dmarc and old alone, got %v", sent)

@@ -21,7 +21,9 @@ func (b *bed) lose(c *settletest.Cluster, objs ...dns.Object) {
 	b.Helper()
 	for _, obj := range objs {
 		b.now(b.has(c, obj))
-		b.eventually(holds("a second has passed", func() bool { return time.Since(obj.GetCreationTimestamp().Time) > time.Second }))
+		b.eventually(holds("a second has passed", func() bool {
+			return time.Since(obj.GetCreationTimestamp().Time) > time.Second
+		}))
 		b.must(forceDelete(b.Context(), c, obj))
 		obj.SetUID("")
 		obj.SetResourceVersion("")
@@ -54,7 +56,8 @@ func TestARestoreOfTheAgentsClusterLosesNoRecord(t *testing.T) {
 		namespace, _ := b.namespace(b.down)
 		zone := newZone(namespace, "zone", "example.com")
 		zone.Spec.Prune = true
-		www, ns := newSet(zone, "www", "A", a("www", "192.0.2.1")), newSet(zone, "ns", "NS", `{name: "@", ns: {content: ns.example.org}}`)
+		www, ns := newSet(zone, "www", "A", a("www", "192.0.2.1")),
+			newSet(zone, "ns", "NS", `{name: "@", ns: {content: ns.example.org}}`)
 		soa := newSet(zone, "soa", "SOA", `{name: "@", soa: {mname: ns.example.org, rname: dns@example.org}}`)
 		b.create(b.down, zone, www, ns, soa)
 		b.eventually(b.readyIn(b.down, zone, www, ns, soa))
@@ -80,9 +83,11 @@ func TestARestoreOfATenantLosesNoRecord(t *testing.T) {
 	b := newBed(t)
 	b.replicator.options.SweepInterval, b.replicator.options.RestoreDelay = often, time.Nanosecond
 	zone, www := b.start().served()
-	mail, soa, ns := newSet(zone, "mail", "A", a("mail", "192.0.2.2")), newSet(zone, "zone-soa", ""), newSet(zone, "zone-ns", "")
+	mail, soa, ns := newSet(zone, "mail", "A", a("mail", "192.0.2.2")), newSet(zone, "zone-soa", ""),
+		newSet(zone, "zone-ns", "")
 	other := newZone(b.ns, "other", "example.org")
-	otherNS, otherSOA := newSet(other, "own-ns", "NS", `{name: "@", ns: {content: ns.example.com}}`), newSet(other, "other-soa", "")
+	otherNS, otherSOA := newSet(other, "own-ns", "NS", `{name: "@", ns: {content: ns.example.com}}`),
+		newSet(other, "other-soa", "")
 	b.create(b.up, mail, otherNS)
 	b.eventually(b.says(b.up, otherNS, accepted, "Pending", "does not exist"))
 	b.create(b.up, other)
@@ -110,7 +115,9 @@ func TestARestoreOfATenantLosesNoRecord(t *testing.T) {
 	b.replicator.Stop(t)
 	b.lose(b.up, mail)
 	collected := mail.DeepCopy()
-	collected.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "DNSZone", Name: zone.Name, UID: "former"}}
+	collected.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: v1alpha1.GroupVersion.String(), Kind: "DNSZone", Name: zone.Name, UID: "former"},
+	}
 	b.create(b.up, collected)
 	b.remove(b.up, collected)
 	b.replicator.Start(t)
@@ -131,7 +138,8 @@ func TestARestoreOfATenantLosesNoRecord(t *testing.T) {
 	b.eventually(b.lacks(b.up, namespace))
 	b.create(b.up, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.ns}}, zone)
 	b.replicator.Start(t)
-	b.eventually(b.ready(zone), b.lacks(b.down, copyOf(b, zone), copyOf(b, www)), b.undeclared(b.up, zone, 2, "mail.example.com A", "www.example.com A"))
+	b.eventually(b.ready(zone), b.lacks(b.down, copyOf(b, zone), copyOf(b, www)),
+		b.undeclared(b.up, zone, 2, "mail.example.com A", "www.example.com A"))
 	b.sweeps(b.replicator)
 	b.create(b.up, www, mail, otherNS, other)
 	b.eventually(b.ready(everything...), b.undeclared(b.up, zone, 0))
@@ -166,7 +174,8 @@ func TestARestoreBringsBackAnEditedDefaultAfterItsZone(t *testing.T) {
 	b.replicator.Stop(t)
 	b.lose(b.up, www, soa, ns, zone)
 	b.remove(b.down, copyOf(b, zone), claimOn("example.com"))
-	b.eventually(b.lacks(b.down, copyOf(b, zone), copyOf(b, ns), copyOf(b, soa), copyOf(b, www)), b.serves("example.com", wire.TypeNS))
+	b.eventually(b.lacks(b.down, copyOf(b, zone), copyOf(b, ns), copyOf(b, soa), copyOf(b, www)),
+		b.serves("example.com", wire.TypeNS))
 	restore()
 
 	t.Log("The restore is over, so a default that is deleted is made afresh.")

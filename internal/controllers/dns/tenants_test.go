@@ -61,7 +61,8 @@ func TestSpellingsAreOneName(t *testing.T) {
 	b.eventually(holds("a second has passed", func() bool { return time.Since(www.CreationTimestamp.Time) > time.Second }))
 	younger := newSet(zone, "a-younger", "A", a("WWW", "192.0.2.2"), a("own", "192.0.2.3"))
 	b.create(b.up, younger)
-	b.eventually(b.says(b.up, younger, ready, "NotOwner", "older DNSRecordSet www"), b.says(b.up, younger, programmed, "Pending", "records[0] (WWW)"))
+	b.eventually(b.says(b.up, younger, ready, "NotOwner", "older DNSRecordSet www"),
+		b.says(b.up, younger, programmed, "Pending", "records[0] (WWW)"))
 	names := younger.Status.RecordSets
 	if names[0].Conditions[0].Reason != "NotOwner" || names[1].Conditions[0].Reason != "Programmed" {
 		t.Errorf("the names are %+v", names)
@@ -90,7 +91,8 @@ func TestAgeIsThatOfTheOriginal(t *testing.T) {
 	b.now(b.has(b.down, replica))
 	uid := replica.UID
 	b.remove(b.down, replica)
-	b.eventually(b.readyIn(b.down, replica), holds("the copy is new", func() bool { return replica.UID != uid }), b.serves("www.example.com", wire.TypeA, "192.0.2.1"))
+	b.eventually(b.readyIn(b.down, replica), holds("the copy is new", func() bool { return replica.UID != uid }),
+		b.serves("www.example.com", wire.TypeA, "192.0.2.1"))
 }
 
 func TestBadRecordSetsHarmNoOthers(t *testing.T) {
@@ -109,11 +111,13 @@ func TestBadRecordSetsHarmNoOthers(t *testing.T) {
 		recordType           v1alpha1.RecordType
 		entry, reason, words string
 	}{
-		"outside":    {"A", a("www.notexample.com.", "192.0.2.1"), "InvalidRecord", "records[0] (www.notexample.com.): it is outside the zone"},
+		"outside": {"A", a("www.notexample.com.", "192.0.2.1"), "InvalidRecord",
+			"records[0] (www.notexample.com.): it is outside the zone"},
 		"wrong-type": {"TXT", a("x", "192.0.2.1"), "InvalidRecord", `records[0] (x): it sets "a"`},
 		"no-value":   {"A", `{name: x}`, "InvalidRecord", "records[0] (x): it has no value"},
-		"cname":      {"CNAME", `{name: WWW, cname: {content: example.org}}`, "Conflict", "records[0] (WWW): a CNAME cannot share its name"},
-		"refused":    {"A", a("unlucky", "192.0.2.13"), "PDNSError", "unlucky: PowerDNS refused the record: not to my taste"},
+		"cname": {"CNAME", `{name: WWW, cname: {content: example.org}}`, "Conflict",
+			"records[0] (WWW): a CNAME cannot share its name"},
+		"refused": {"A", a("unlucky", "192.0.2.13"), "PDNSError", "unlucky: PowerDNS refused the record: not to my taste"},
 	} {
 		set := newSet(zone, name, c.recordType, c.entry)
 		b.create(b.up, set)
@@ -122,7 +126,8 @@ func TestBadRecordSetsHarmNoOthers(t *testing.T) {
 	b.eventually(b.has(b.down, copyOf(b, good)), b.has(b.down, copyOf(b, newSet(zone, "refused", ""))))
 	b.agent.Start(t) // now, so that the good and the bad are in one batch
 	b.eventually(checks...)
-	b.now(b.serves("www.notexample.com", wire.TypeA), b.serves("example.com", wire.TypeNS, "ns1.example.net.", "ns2.example.net."))
+	b.now(b.serves("www.notexample.com", wire.TypeA), b.serves("example.com", wire.TypeNS, "ns1.example.net.",
+		"ns2.example.net."))
 
 	answers, err := b.pdns.Ask("www.example.com", wire.TypeTXT)
 	if err != nil || len(answers) != 1 {
@@ -144,10 +149,12 @@ func TestSchemaNamesTheEntry(t *testing.T) {
 	b := newBed(t)
 	zone := newZone(b.ns, "zone", "example.com")
 	for field, set := range map[string]*v1alpha1.DNSRecordSet{
-		"spec.records[1].ttl":        newSet(zone, "x", "A", a("ok", "192.0.2.1"), `{name: x, ttl: -5, a: {content: 192.0.2.1}}`),
-		"spec.records[0].a.content":  newSet(zone, "x", "A", a("x", "192.0.2")),
-		"spec.records[0].name":       newSet(zone, "x", "A", a("a b", "192.0.2.1")),
-		"spec.records[0].tlsa.usage": newSet(zone, "x", "TLSA", `{name: x, tlsa: {usage: 300, selector: 0, matchingType: 0, certData: ab}}`),
+		"spec.records[1].ttl": newSet(zone, "x", "A", a("ok", "192.0.2.1"),
+			`{name: x, ttl: -5, a: {content: 192.0.2.1}}`),
+		"spec.records[0].a.content": newSet(zone, "x", "A", a("x", "192.0.2")),
+		"spec.records[0].name":      newSet(zone, "x", "A", a("a b", "192.0.2.1")),
+		"spec.records[0].tlsa.usage": newSet(zone, "x", "TLSA",
+			`{name: x, tlsa: {usage: 300, selector: 0, matchingType: 0, certData: ab}}`),
 		"spec.records[0].soa.serial": newSet(zone, "x", "SOA", `{name: "@", soa: {mname: a, rname: b, serial: -1}}`),
 	} {
 		if err := b.up.Client.Create(t.Context(), set); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), field) {
@@ -176,17 +183,22 @@ func TestStoredNumbersOutOfRangeDoNotBreakTheWatch(t *testing.T) {
 		if i == 0 {
 			c = b.up
 		}
-		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "dnsrecordsets.dns.networking.miloapis.com"}}
+		crd := &apiextensionsv1.CustomResourceDefinition{
+			ObjectMeta: metav1.ObjectMeta{Name: "dnsrecordsets.dns.networking.miloapis.com"},
+		}
 		var strict *apiextensionsv1.JSONSchemaProps
 		b.edit(c, crd, func() {
 			schema := crd.Spec.Versions[0].Schema.OpenAPIV3Schema
 			strict = schema.DeepCopy()
-			schema.Properties["spec"].Properties["records"].Items.Schema = &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
+			schema.Properties["spec"].Properties["records"].Items.Schema = &apiextensionsv1.JSONSchemaProps{
+				Type: "object", XPreserveUnknownFields: new(true),
+			}
 		})
 		b.eventually(func() error { return c.Client.Create(t.Context(), set) })
 		b.edit(c, crd, func() { crd.Spec.Versions[0].Schema.OpenAPIV3Schema = strict })
 		b.eventually(holds("the schema is strict again", func() bool {
-			return apierrors.IsInvalid(c.Client.Create(t.Context(), newSet(newZone(set.Namespace, "zone", ""), "probe", "TLSA", tlsa), client.DryRunAll))
+			return apierrors.IsInvalid(c.Client.Create(t.Context(), newSet(newZone(set.Namespace, "zone", ""), "probe", "TLSA",
+				tlsa), client.DryRunAll))
 		}))
 	}
 	b.create(b.down, directZone)
@@ -225,10 +237,12 @@ func TestTenantsCannotOverlap(t *testing.T) {
 
 	held := claim("east", b.ns, "shop.example.com")
 	b.eventually(b.ready(held))
-	same, below, above := claim("west", westNamespace, "shop.example.com"), claim("west", westNamespace, "a.b.shop.example.com"), claim("west", westNamespace, "example.com")
+	same, below, above := claim("west", westNamespace, "shop.example.com"), claim("west", westNamespace,
+		"a.b.shop.example.com"), claim("west", westNamespace, "example.com")
 	nextDoor, suffix := claim("east", neighbours, "x.shop.example.com"), claim("west", westNamespace, "co.uk")
 	own, lookalike := claim("east", b.ns, "eu.shop.example.com"), claim("west", westNamespace, "myshop.example.com")
-	b.eventually(inUse(same), inUse(below), inUse(above), inUse(nextDoor), b.says(b.up, suffix, accepted, "PublicSuffix", ""), b.ready(own, lookalike))
+	b.eventually(inUse(same), inUse(below), inUse(above), inUse(nextDoor),
+		b.says(b.up, suffix, accepted, "PublicSuffix", ""), b.ready(own, lookalike))
 	b.now(b.serves("example.com", wire.TypeSOA), b.lacks(b.down, claimOn("example.com"), claimOn("a.b.shop.example.com")))
 
 	t.Log("A loser's going releases nothing, and a winner's wakes those above it.")
@@ -263,14 +277,20 @@ func TestTakeoverKeepsCopiesAndDropsAnchors(t *testing.T) {
 
 	// What Datum's operator leaves: marks as labels, anchors, one that leaked, and an orphan.
 	marks := func(name string) map[string]string {
-		return map[string]string{protocol.UpstreamCluster: "cluster-single", protocol.UpstreamNamespace: b.ns, protocol.UpstreamName: name}
+		return map[string]string{
+			protocol.UpstreamCluster: "cluster-single", protocol.UpstreamNamespace: b.ns, protocol.UpstreamName: name,
+		}
 	}
 	newAnchor := func(name string) *corev1.ConfigMap {
-		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: b.copies, Name: "anchor-" + name, Labels: marks(name)}}
+		return &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: b.copies, Name: "anchor-" + name, Labels: marks(name)},
+		}
 	}
 	leaked, claim := newAnchor("leaked"), claimOn("example.com")
 	claim.Data = map[string]string{"owner": "single/" + b.ns + "/zone"}
-	b.must(client.IgnoreAlreadyExists(b.down.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: accounting}})))
+	b.must(client.IgnoreAlreadyExists(b.down.Client.Create(t.Context(), &corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{Name: accounting},
+	})))
 	b.create(b.down, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: b.copies}}, leaked, claim)
 	zoneCopy, wwwCopy, goneCopy := copyOf(b, zone), copyOf(b, www), copyOf(b, gone)
 	swept := []client.Object{leaked, goneCopy}
@@ -278,7 +298,9 @@ func TestTakeoverKeepsCopiesAndDropsAnchors(t *testing.T) {
 		anchor := newAnchor(replica.GetName())
 		b.create(b.down, anchor)
 		replica.SetLabels(marks(replica.GetName()))
-		replica.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: anchor.Name, UID: anchor.UID}})
+		replica.SetOwnerReferences([]metav1.OwnerReference{
+			{APIVersion: "v1", Kind: "ConfigMap", Name: anchor.Name, UID: anchor.UID},
+		})
 		b.create(b.down, replica)
 		swept = append(swept, anchor)
 	}
@@ -303,7 +325,8 @@ func TestTakeoverKeepsCopiesAndDropsAnchors(t *testing.T) {
 			t.Errorf("the anchor of %s went before the reference to it:%s", name, writes)
 		}
 	}
-	if len(zoneCopy.OwnerReferences) != 0 || len(zoneCopy.Labels) != 0 || claim.Annotations[protocol.UpstreamClusterUID] == "" {
+	if len(zoneCopy.OwnerReferences) != 0 || len(zoneCopy.Labels) != 0 ||
+		claim.Annotations[protocol.UpstreamClusterUID] == "" {
 		t.Errorf("not taken over: %+v, %+v", zoneCopy.ObjectMeta, claim.ObjectMeta)
 	}
 }

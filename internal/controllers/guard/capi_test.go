@@ -53,7 +53,9 @@ func (w *world) list(kind string) (objs []*object) {
 func (w *world) awaitCount(kind string, want int) {
 	w.t.Helper()
 	count := func() int {
-		list := metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "cluster.x-k8s.io/v1beta2", Kind: kind + "List"}}
+		list := metav1.PartialObjectMetadataList{
+			TypeMeta: metav1.TypeMeta{APIVersion: "cluster.x-k8s.io/v1beta2", Kind: kind + "List"},
+		}
 		w.must(w.Client.List(w.t.Context(), &list, client.InNamespace(w.ControlPlaneNamespace())))
 		return len(list.Items)
 	}
@@ -106,7 +108,8 @@ func TestWithClusterAPIsControllers(t *testing.T) {
 	runClusterAPI(t, shared.Cluster(t).Kubeconfig)
 	start := func(t *testing.T, spec string) (w *world, g, pool, md *object) {
 		w = newWorld(t)
-		pool = w.create(with(w.NodePool("workers"), held), w.HostedCluster(), w.ControlPlane(), w.Hosted.Cluster(), w.Template())
+		pool = w.create(with(w.NodePool("workers"), held), w.HostedCluster(), w.ControlPlane(), w.Hosted.Cluster(),
+			w.Template())
 		g = w.guard("mode: Enforce, " + spec)
 		md = w.create(w.Member(deployment, "workers", "workers"))
 		w.awaitCount("Machine", 2)
@@ -187,7 +190,8 @@ func TestWithClusterAPIsControllers(t *testing.T) {
 		w, g := startPlain(t)
 		// Cluster API's webhook admits this, since the template matches. The controller then overwrites that label.
 		const label = "{cluster.x-k8s.io/set-name: former-name}"
-		lone := w.create(with(w.Member(set, "lone", ""), "{spec: {selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s}}}}", label))
+		lone := w.create(with(w.Member(set, "lone", ""),
+			"{spec: {selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s}}}}", label))
 		overshoots = append(overshoots, w.awaitStopped(g, set, "lone", 10))
 		w.patch(lone, theirPause)
 	})
@@ -196,11 +200,13 @@ func TestWithClusterAPIsControllers(t *testing.T) {
 		w, g := startPlain(t)
 		w.onEach("Machine", func(machine *object) {
 			if machine.GetLabels()[deploymentKey] != "" {
-				_ = w.tryPatch(machine, "{metadata: {labels: {cluster.x-k8s.io/deployment-name: null, cluster.x-k8s.io/set-name: null}}}")
+				_ = w.tryPatch(machine,
+					"{metadata: {labels: {cluster.x-k8s.io/deployment-name: null, cluster.x-k8s.io/set-name: null}}}")
 			}
 		})
 		const label = "{cluster.x-k8s.io/deployment-name: workers}" // as the webhook's default selector has it
-		w.create(with(w.Member(deployment, "workers", ""), "{spec: {selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s}}}}", label))
+		w.create(with(w.Member(deployment, "workers", ""),
+			"{spec: {selector: {matchLabels: %[1]s}, template: {metadata: {labels: %[1]s}}}}", label))
 		overshoots = append(overshoots, w.awaitStopped(g, deployment, "workers", 11))
 		unlabelled := with(guardtest.MachineOf(w.list(set)[0]), "{metadata: {labels: null}}")
 		w.must(checkRefused(w.tryCreate(unlabelled), "no new Machines for MachineDeployment workers: "))

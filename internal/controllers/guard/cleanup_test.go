@@ -10,9 +10,11 @@ import (
 
 func TestCleanupUnpausesAndThenDeletesInOrder(t *testing.T) {
 	w := newWorld(t)
-	pool := w.create(with(w.NodePool("workers"), `{metadata: {finalizers: [hypershift.openshift.io/finalizer]}, spec: {pausedUntil: "true"}}`))
+	pool := w.create(with(w.NodePool("workers"),
+		`{metadata: {finalizers: [hypershift.openshift.io/finalizer]}, spec: {pausedUntil: "true"}}`))
 	md := w.create(with(with(w.Member(deployment, "workers", "workers"), theirPause), held))
-	child := w.create(with(w.Member(set, "child", "workers"), "{metadata: {labels: {cluster.x-k8s.io/deployment-name: workers}}}"))
+	child := w.create(with(w.Member(set, "child", "workers"),
+		"{metadata: {labels: {cluster.x-k8s.io/deployment-name: workers}}}"))
 	leftover, spot := w.create(w.Member(set, "leftover", "workers")), w.create(w.Member(healthCheck, "workers-spot", ""))
 	other := w.create(w.Member(set, "other-1", "other"), w.NodePool("other"))
 	restoring := w.create(w.Member(set, "restoring-1", "restoring"))
@@ -27,11 +29,14 @@ func TestCleanupUnpausesAndThenDeletesInOrder(t *testing.T) {
 	w.must(w.tryCreate(w.Machine("other")))
 	w.awaitFindings(g, "PoolDeleting NodePool workers", "PoolMissing MachineSet restoring-1")
 	var steps []string
-	for _, r := range w.m.Writes().Where(func(r settletest.Request) bool { return r.Group != "settle.dev" && r.Code == http.StatusOK }) {
+	for _, r := range w.m.Writes().Where(func(r settletest.Request) bool {
+		return r.Group != "settle.dev" && r.Code == http.StatusOK
+	}) {
 		steps = append(steps, r.Verb+" "+strings.Replace(r.Name, w.ControlPlaneNamespace(), "namespace", 1))
 	}
 	w.must(equal("steps", strings.Join(steps, ", "),
-		"patch namespace, patch workers-spot, patch workers, patch child, patch leftover, delete workers-spot, delete workers, delete leftover"))
+		"patch namespace, patch workers-spot, patch workers, patch child, patch leftover, delete workers-spot, "+
+			"delete workers, delete leftover"))
 	w.must(equal("finalizers of others", len(w.live(md).GetFinalizers()), 1))
 
 	// The work is finished even if the pool goes first, and Settle restarts.

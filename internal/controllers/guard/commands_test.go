@@ -56,7 +56,8 @@ func TestPlanSaysWhatTheGuardThenDoes(t *testing.T) {
 	w.must(contains("the plan", plan("Report", 0), "# The guards would change nothing.",
 		"# WouldPause: MachineSet "+here+"/paused-1", "# WouldDelete: MachineSet "+here+"/deleting-1"))
 	w.must(contains("the plan", plan("Enforce", 0), "# MachineSet "+here+"/deleting-1: It would be deleted",
-		"# MachineLimitExceeded: NodePool "+w.home()+"/runaway", "kind: ValidatingAdmissionPolicyBinding", "kind: ResourceQuota"))
+		"# MachineLimitExceeded: NodePool "+w.home()+"/runaway", "kind: ValidatingAdmissionPolicyBinding",
+		"kind: ResourceQuota"))
 	w.must(contains("the diff", plan("Enforce", 1, "-o", "diff"), "+    cluster.x-k8s.io/paused: settle.dev/v1",
 		"+  infraID: "+guardtest.InfraID, "-  name: deleting-1", "+    settle.dev/pools-over-limit:"))
 	w.must(contains("the Markdown", plan("Enforce", 0, "-o", "markdown"), "MachineLimitExceeded", "delete"))
@@ -90,14 +91,16 @@ func TestReleaseNeedsNoController(t *testing.T) {
 	w := newWorld(t)
 	const keep = "{metadata: {annotations: {example.com/keep: me}}}"
 	second := w.sibling("second")
-	w.create(with(w.NodePool("paused"), pause), w.NodePool("runaway"), with(second.NodePool("other"), pause), w.ControlPlane())
+	w.create(with(w.NodePool("paused"), pause), w.NodePool("runaway"), with(second.NodePool("other"), pause),
+		w.ControlPlane())
 	conflict := w.create(with(w.HostedCluster(), otherInfra))
 	w.delete(w.create(with(w.NodePool("deleting"), held)))
 	ours := w.create(with(w.Member(healthCheck, "paused", ""), keep), w.Member(deployment, "paused", "paused"))
 	theirs := w.create(with(w.Member(set, "backed-up", "paused"), theirPause))
 	elsewhere := w.create(second.Member(set, "other-1", "other"))
 	w.createMany(4, w.Machine("runaway"))
-	w.guard("mode: Enforce, identity: {pauseOnConflict: true}, pause: {}, cleanup: {}, machineLimit: {factor: 1, minimum: 0, quota: {}}")
+	w.guard("mode: Enforce, identity: {pauseOnConflict: true}, pause: {}, cleanup: {}, machineLimit: {factor: 1, " +
+		"minimum: 0, quota: {}}")
 	w.awaitPaused(true, ours, elsewhere)
 	w.awaitSpec(conflict, "pausedUntil", "true")
 	w.awaitRefused(w.Machine("runaway"))
@@ -115,7 +118,8 @@ func TestReleaseNeedsNoController(t *testing.T) {
 	w.awaitPaused(true, ours)
 
 	did, hint := w.settle(w.Cluster, 0, "", "guards", "release", "--namespace", here)
-	w.must(equal("the output", strings.NewReplacer(here, "here", w.home(), "home").Replace(did), `NodePool home/runaway: New Machines are allowed again
+	w.must(equal("the output", strings.NewReplacer(here, "here", w.home(), "home").Replace(did),
+		`NodePool home/runaway: New Machines are allowed again
 ResourceQuota here/settle-machines: The quota was removed
 NodePool home/deleting: New Machines are allowed again
 MachineHealthCheck here/paused: The guard's pause was lifted

@@ -24,14 +24,18 @@ func TestReportThenEnforceThenRemove(t *testing.T) {
 	pausedSet, leftover := w.create(w.Member(set, "paused-1", "paused")), w.create(w.Member(set, "deleting-1", "deleting"))
 	w.createMany(4, w.Machine("runaway"))
 
-	g := w.guard("identity: {mint: true, pauseOnConflict: true}, pause: {}, cleanup: {}, machineLimit: {factor: 1, minimum: 0, quota: {}}")
+	g := w.guard("identity: {mint: true, pauseOnConflict: true}, pause: {}, cleanup: {}, machineLimit: {factor: 1, " +
+		"minimum: 0, quota: {}}")
 	w.awaitCondition(g, "Ready", "True Reporting")
-	w.awaitFindings(g, "IdentityConflict HostedCluster demo", "WouldRestore HostedCluster demo", "WouldPause HostedCluster demo", "WouldMint HostedCluster new",
+	w.awaitFindings(g, "IdentityConflict HostedCluster demo", "WouldRestore HostedCluster demo",
+		"WouldPause HostedCluster demo", "WouldMint HostedCluster new",
 		"WouldPause MachineSet paused-1", "WouldDelete MachineSet deleting-1", "MachineLimitExceeded NodePool runaway")
 	w.awaitCondition(g, guardv1.MachineLimitExceeded, "would be refused")
 	w.awaitOneEvent(leftover, guardv1.WouldDelete)
 	w.must(equal("the summary", *w.status(g).Summary, guardv1.Summary{HostedClusters: 2, Pools: 3, Findings: 7}))
-	w.must(equal("writes to others", w.m.Writes().Where(func(r settletest.Request) bool { return r.Resource != "clusterguards" }).String(), ""))
+	w.must(equal("writes to others", w.m.Writes().Where(func(r settletest.Request) bool {
+		return r.Resource != "clusterguards"
+	}).String(), ""))
 	w.must(w.tryCreate(w.Machine("runaway")))
 	w.expectRest()
 
@@ -53,7 +57,9 @@ func TestReportThenEnforceThenRemove(t *testing.T) {
 	w.expectRest()
 
 	// The guard stays for as long as something that it did cannot be undone.
-	heal := w.m.Fail(func(r settletest.Request) bool { return r.Resource == "machinesets" && r.IsWrite() }, http.StatusInternalServerError)
+	heal := w.m.Fail(func(r settletest.Request) bool {
+		return r.Resource == "machinesets" && r.IsWrite()
+	}, http.StatusInternalServerError)
 	w.delete(g)
 	w.awaitCondition(g, "Ready", "False NamespacesFailing", "paused-1")
 	heal()
@@ -94,7 +100,8 @@ func TestPoliciesAreProvenAndMaintained(t *testing.T) {
 	awaitStates("Proven Proven Proven Proven")
 
 	const stub = "{apiVersion: admissionregistration.k8s.io/v1, kind: %s, metadata: {name: settle.%s.machine-limit}}"
-	limit, binding := guardtest.Parse(stub, "ValidatingAdmissionPolicy", g.GetName()), guardtest.Parse(stub, "ValidatingAdmissionPolicyBinding", g.GetName())
+	limit, binding := guardtest.Parse(stub, "ValidatingAdmissionPolicy", g.GetName()),
+		guardtest.Parse(stub, "ValidatingAdmissionPolicyBinding", g.GetName())
 	for _, disarm := range []func(){
 		func() { w.patch(limit, `{spec: {validations: [{expression: "true"}]}}`) },
 		func() { w.patch(binding, `{spec: {matchResources: {objectSelector: {matchLabels: {never: set}}}}}`) },
@@ -150,7 +157,8 @@ func TestAnotherShardsGuardIsLeftAlone(t *testing.T) {
 	w.create(with(w.NodePool("workers"), pause))
 	g := w.newGuard(w.home(), "mode: Enforce, "+allSections)
 	w.m.Restart(t) // so that it knows of the guard
-	theirs := w.create(with(w.Member(set, "theirs", "workers"), "{metadata: {annotations: {cluster.x-k8s.io/paused: settle.dev/v1}}}"))
+	theirs := w.create(with(w.Member(set, "theirs", "workers"),
+		"{metadata: {annotations: {cluster.x-k8s.io/paused: settle.dev/v1}}}"))
 	running := w.create(w.Member(set, "running", "workers"))
 	w.m.ExpectQuiet(t)
 	w.must(equal("writes", len(w.m.Writes()), 0))

@@ -25,8 +25,10 @@ func TestEmptyIDsAreRestoredAndAConflictIsReportedOnce(t *testing.T) {
 	w := newWorld(t)
 	empty := w.create(with(w.HostedCluster(), noIDs), w.ControlPlane())
 	second, third, fourth := w.sibling("conflict"), w.sibling("unverified"), w.sibling("new")
-	conflict := w.create(with(second.HostedCluster(), "{spec: {infraID: demo-bbbbb, clusterID: null}}"), second.ControlPlane())
-	unverified := w.create(with(third.HostedCluster(), noIDs), with(third.ControlPlane(), "{metadata: {annotations: {hypershift.openshift.io/cluster: a/b}}}"))
+	conflict := w.create(with(second.HostedCluster(), "{spec: {infraID: demo-bbbbb, clusterID: null}}"),
+		second.ControlPlane())
+	unverified := w.create(with(third.HostedCluster(), noIDs),
+		with(third.ControlPlane(), "{metadata: {annotations: {hypershift.openshift.io/cluster: a/b}}}"))
 	unminted := w.create(with(fourth.HostedCluster(), noIDs))
 
 	g := w.guard("mode: Enforce, identity: {}")
@@ -41,10 +43,13 @@ func TestEmptyIDsAreRestoredAndAConflictIsReportedOnce(t *testing.T) {
 	// Another change to the cluster is admitted, and is no reason to try again.
 	w.patch(conflict, "{metadata: {annotations: {example.com/note: seen}}}")
 	w.m.Settle(t)
-	refused := w.m.Writes().To("hostedclusters").Where(func(r settletest.Request) bool { return r.Code == http.StatusUnprocessableEntity })
+	refused := w.m.Writes().To("hostedclusters").Where(func(r settletest.Request) bool {
+		return r.Code == http.StatusUnprocessableEntity
+	})
 	w.must(equal("refused restores", len(refused), 1))
 	for _, r := range w.m.Writes() {
-		if r.Resource == "hostedcontrolplanes" || r.Resource == "hostedclusters" && (r.Verb != "patch" || strings.Contains(string(r.Body), "null")) {
+		if r.Resource == "hostedcontrolplanes" || r.Resource == "hostedclusters" &&
+			(r.Verb != "patch" || strings.Contains(string(r.Body), "null")) {
 			t.Errorf("a forbidden write: %s %s", r, r.Body)
 		}
 	}
@@ -52,7 +57,8 @@ func TestEmptyIDsAreRestoredAndAConflictIsReportedOnce(t *testing.T) {
 	w.expectRest()
 	w.awaitOneEvent(conflict, guardv1.IdentityConflict, "demo-bbbbb", guardtest.InfraID)
 	w.awaitOneEvent(empty, guardv1.Restored, guardtest.ClusterID)
-	w.must(equal("IDs and pauses that must stay empty", w.spec(unverified, "infraID")+w.spec(unminted, "infraID")+w.spec(conflict, "pausedUntil"), ""))
+	w.must(equal("IDs and pauses that must stay empty", w.spec(unverified, "infraID")+w.spec(unminted, "infraID")+
+		w.spec(conflict, "pausedUntil"), ""))
 }
 
 func TestPoliciesKeepTheIdentityWhileSettleIsDown(t *testing.T) {
@@ -69,15 +75,20 @@ func TestPoliciesKeepTheIdentityWhileSettleIsDown(t *testing.T) {
 	}
 	w.m.Stop(t)
 
-	for _, patch := range []string{otherInfra, otherID, `{spec: {infraID: ""}}`, "{spec: {clusterID: null}}", "{spec: null}"} {
+	for _, patch := range []string{
+		otherInfra, otherID, `{spec: {infraID: ""}}`, "{spec: {clusterID: null}}", "{spec: null}",
+	} {
 		w.must(checkRefused(w.tryPatch(plane, patch), "must stay"))
 	}
-	w.must(checkRefused(w.tryPatch(plane, "{metadata: {annotations: {settle.dev/probe: another}}, spec: {infraID: demo-bbbbb}}"), "must stay"))
+	w.must(checkRefused(w.tryPatch(plane,
+		"{metadata: {annotations: {settle.dev/probe: another}}, spec: {infraID: demo-bbbbb}}"), "must stay"))
 	w.patch(plane, "{spec: {releaseImage: example.com/release:2}}")
 	w.patch(outsidePlane, otherInfra)
 
-	w.must(checkRefused(w.tryCreate(with(w.Hosted.Cluster(), "{metadata: {name: demo-bbbbb}}")), guardtest.InfraID, "demo-bbbbb"))
-	w.must(checkRefused(w.tryCreate(with(w.Machine("workers"), "{spec: {clusterName: demo-bbbbb}}")), "second set of infrastructure"))
+	w.must(checkRefused(w.tryCreate(with(w.Hosted.Cluster(), "{metadata: {name: demo-bbbbb}}")), guardtest.InfraID,
+		"demo-bbbbb"))
+	w.must(checkRefused(w.tryCreate(with(w.Machine("workers"), "{spec: {clusterName: demo-bbbbb}}")),
+		"second set of infrastructure"))
 	w.must(w.tryCreate(w.Hosted.Cluster()))
 	w.must(w.tryCreate(w.Machine("workers")))
 	w.must(w.tryCreate(outside.Machine("workers")))
@@ -156,7 +167,8 @@ func TestPauseOnConflictIsLiftedWithTheConflict(t *testing.T) {
 	plane := w.create(w.ControlPlane())
 	cluster := w.create(with(w.HostedCluster(), `{spec: {infraID: demo-bbbbb, pausedUntil: "false"}}`))
 	second, third := w.sibling("theirs"), w.sibling("overruled")
-	theirs := w.create(with(second.HostedCluster(), `{spec: {infraID: demo-bbbbb, pausedUntil: "true"}}`), second.ControlPlane())
+	theirs := w.create(with(second.HostedCluster(), `{spec: {infraID: demo-bbbbb, pausedUntil: "true"}}`),
+		second.ControlPlane())
 	overruled := w.create(with(third.HostedCluster(), otherInfra), third.ControlPlane())
 	g := w.guard("mode: Enforce, identity: {pauseOnConflict: true}")
 	w.awaitSpec(cluster, "pausedUntil", "true")

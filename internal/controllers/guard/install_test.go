@@ -47,7 +47,8 @@ const v1beta1 = "{apiVersion: cluster.x-k8s.io/v1beta1}"
 
 func TestKindsComeAndGo(t *testing.T) {
 	t.Parallel()
-	w := worldIn(t, settletest.Start(t, settletest.Options{Scheme: scheme, CRDs: []string{"../../../config/crd/guards"}}), guard.Options{})
+	w := worldIn(t, settletest.Start(t, settletest.Options{Scheme: scheme, CRDs: []string{"../../../config/crd/guards"}}),
+		guard.Options{})
 	g := w.example("hypershift.yaml")
 	w.awaitCondition(g, "Ready", "False KindMissing")
 	w.awaitPolicies(g, "")
@@ -56,7 +57,8 @@ func TestKindsComeAndGo(t *testing.T) {
 	w.installLoose("cluster.x-k8s.io", "Cluster", "Machine", set, deployment, healthCheck)
 	w.awaitCondition(g, "Ready", "True Enforcing: Enforcing machineLimit", "identity, pause, cleanup")
 	w.awaitPolicies(g, "machine-limit")
-	md := w.create(with(with(w.Member(deployment, "workers", ""), v1beta1), "{spec: {rollout: null, strategy: {rollingUpdate: {maxSurge: 2}}}}"))
+	md := w.create(with(with(w.Member(deployment, "workers", ""), v1beta1),
+		"{spec: {rollout: null, strategy: {rollingUpdate: {maxSurge: 2}}}}"))
 	machineOf := func(name string) *object {
 		return with(with(w.Machine(""), v1beta1), "{metadata: {labels: {cluster.x-k8s.io/deployment-name: %s}}}", name)
 	}
@@ -70,7 +72,9 @@ func TestKindsComeAndGo(t *testing.T) {
 	// Watches that fail after they have worked fail closed too, although no pool can be read any more.
 	w.patch(g, "{spec: {machineLimit: {gracePeriodSeconds: 0}}}")
 	w.awaitReady(g)
-	heal := w.m.Fail(func(r settletest.Request) bool { return r.Group == "cluster.x-k8s.io" && r.IsRead() }, http.StatusInternalServerError)
+	heal := w.m.Fail(func(r settletest.Request) bool {
+		return r.Group == "cluster.x-k8s.io" && r.IsRead()
+	}, http.StatusInternalServerError)
 	w.RestartAPIServer(t)
 	w.awaitRefused(machineOf("workers"), "cannot be counted")
 	heal()
@@ -98,7 +102,9 @@ func TestKindsComeAndGo(t *testing.T) {
 func TestAGuardIsNotReadyWhilePoliciesDoNotBite(t *testing.T) {
 	t.Parallel()
 	c := settletest.Start(t, settletest.Options{
-		Scheme: scheme, CRDs: []string{"../../../config/crd/guards"}, APIServerFlags: []string{"--disable-admission-plugins=ValidatingAdmissionPolicy"},
+		Scheme: scheme, CRDs: []string{"../../../config/crd/guards"}, APIServerFlags: []string{
+			"--disable-admission-plugins=ValidatingAdmissionPolicy",
+		},
 	})
 	w := worldIn(t, c, guard.Options{})
 	w.installLoose("cluster.x-k8s.io", "Machine")

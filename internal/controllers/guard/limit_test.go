@@ -21,9 +21,11 @@ func TestTheLimitTripsAndResets(t *testing.T) {
 	w.awaitFindings(g)
 
 	machines = append(machines, w.create(w.Machine("workers")))
-	w.awaitRefused(w.Machine("workers"), "NodePool "+w.home()+"/workers", "limit of 11 Machines", "max(10, 5 x 2 desired) + 1 surge")
+	w.awaitRefused(w.Machine("workers"), "NodePool "+w.home()+"/workers", "limit of 11 Machines",
+		"max(10, 5 x 2 desired) + 1 surge")
 	w.must(checkRefused(w.tryCreate(unannotated)))
-	w.must(checkRefused(w.Client.Create(t.Context(), with(w.Machine("workers"), "{metadata: {annotations: {settle.dev/probe: another}}}"))))
+	w.must(checkRefused(w.Client.Create(t.Context(),
+		with(w.Machine("workers"), "{metadata: {annotations: {settle.dev/probe: another}}}"))))
 	w.must(w.tryCreate(w.Machine("workers-b")))
 	w.must(w.tryCreate(w.Machine("")))
 	w.awaitCondition(g, guardv1.MachineLimitExceeded, "True", "With 12 Machines")
@@ -81,14 +83,16 @@ func TestTheLimitFailsClosed(t *testing.T) {
 }
 
 func (w *world) quota() *object {
-	return guardtest.Parse("{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %s, name: settle-machines}}", w.ControlPlaneNamespace())
+	return guardtest.Parse("{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %s, name: settle-machines}}",
+		w.ControlPlaneNamespace())
 }
 
 // awaitCap waits until the quota is in force.
 func (w *world) awaitCap(want int) {
 	w.t.Helper()
 	w.eventually(func() error {
-		got, _, _ := unstructured.NestedString(cmp.Or(w.live(w.quota()), &object{}).Object, "status", "hard", "count/machines.cluster.x-k8s.io")
+		got, _, _ := unstructured.NestedString(cmp.Or(w.live(w.quota()), &object{}).Object, "status", "hard",
+			"count/machines.cluster.x-k8s.io")
 		return equal("the cap", got, strconv.Itoa(want))
 	})
 }

@@ -40,7 +40,8 @@ const (
 var (
 	scheme = settletest.NewScheme(guard.AddToScheme)
 	shared = settletest.Share(settletest.Options{
-		Scheme: scheme, CRDs: append(guardtest.CRDs(), guardtest.PlainCRDs()...), Controllers: []string{"resourcequota-controller"},
+		Scheme: scheme, CRDs: append(guardtest.CRDs(), guardtest.PlainCRDs()...),
+		Controllers: []string{"resourcequota-controller"},
 	})
 )
 
@@ -110,7 +111,8 @@ func (w *world) createMany(n int, like *object) (made []*object) {
 }
 
 func (w *world) tryPatch(obj *object, patch string, opts ...client.PatchOption) error {
-	return w.Client.Patch(w.t.Context(), obj.DeepCopy(), client.RawPatch(types.MergePatchType, guardtest.JSON("%s", patch)), opts...)
+	return w.Client.Patch(w.t.Context(), obj.DeepCopy(),
+		client.RawPatch(types.MergePatchType, guardtest.JSON("%s", patch)), opts...)
 }
 
 func (w *world) patch(obj *object, format string, args ...any) {
@@ -262,7 +264,9 @@ func (w *world) metric(name string, values ...string) (sum float64) {
 			for _, label := range m.GetLabel() {
 				has = append(has, label.GetValue())
 			}
-			if family.GetName() == name && !slices.ContainsFunc(values, func(v string) bool { return !slices.Contains(has, v) }) {
+			if family.GetName() == name && !slices.ContainsFunc(values, func(v string) bool {
+				return !slices.Contains(has, v)
+			}) {
 				sum += m.GetGauge().GetValue() + m.GetCounter().GetValue()
 			}
 		}

@@ -58,7 +58,9 @@ func TestAssign(t *testing.T) {
 func TestMergingActionsAgainChangesNothing(t *testing.T) {
 	var done []guardv1.Action
 	for i := range int64(3 * maxActions) {
-		done = append(done, guardv1.Action{Time: metav1.NewTime(time.Unix(i/7, 0)), Note: guardv1.Note{Name: string(rune('z' - i))}})
+		done = append(done, guardv1.Action{
+			Time: metav1.NewTime(time.Unix(i/7, 0)), Note: guardv1.Note{Name: string(rune('z' - i))},
+		})
 	}
 	stored := latestActions(slices.Clone(done))
 	if again := latestActions(slices.Concat(stored, done)); len(stored) != maxActions || !slices.Equal(again, stored) {

@@ -166,7 +166,9 @@ func TestNoFightWithAControllerThatStripsPauses(t *testing.T) {
 	w.patch(pool, `{spec: {pausedUntil: "True"}}`)
 	w.awaitCondition(g, guardv1.PauseContested, "True", "workers")
 	w.m.Settle(t)
-	accepted := w.m.Writes().To("machinedeployments").Where(func(r settletest.Request) bool { return r.Code == http.StatusOK })
+	accepted := w.m.Writes().To("machinedeployments").Where(func(r settletest.Request) bool {
+		return r.Code == http.StatusOK
+	})
 	if len(accepted) > 1+3 {
 		t.Errorf("more than three tries at a contested pause:%s", accepted)
 	}

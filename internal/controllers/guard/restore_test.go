@@ -71,7 +71,8 @@ func TestAMissingPoolLiftsNoPause(t *testing.T) {
 	w.create(with(w.NodePool("still-paused"), pause), w.NodePool("resumed"), second.NodePool("old"))
 	w.awaitPaused(false, sets[1], unnamed)
 	w.awaitFindings(g, "PoolPaused NodePool still-paused")
-	w.must(equal("writes to the set that stays paused", w.live(sets[0]).GetResourceVersion(), sets[0].GetResourceVersion()))
+	w.must(equal("writes to the set that stays paused", w.live(sets[0]).GetResourceVersion(),
+		sets[0].GetResourceVersion()))
 }
 
 func TestTheRestoredObjectsOfADeletedPoolStay(t *testing.T) {
@@ -99,7 +100,8 @@ func TestTheRestoredObjectsOfADeletedPoolStay(t *testing.T) {
 	w.awaitFindings(g, "PoolMissing MachineDeployment workers", "PoolMissing MachineSet leftover")
 	w.awaitAllowed(w.Machine("workers"))
 	w.expectRest()
-	w.must(equal("deleted again", slices.ContainsFunc(backup, func(obj *object) bool { return w.live(obj) == nil }), false))
+	w.must(equal("deleted again", slices.ContainsFunc(backup, func(obj *object) bool { return w.live(obj) == nil }),
+		false))
 }
 
 func TestAStaleCacheDeletesNoRestoredObject(t *testing.T) {

@@ -44,8 +44,10 @@ releaseSeries:
 var (
 	scheme    = settletest.NewScheme(api.AddToScheme)
 	shared    = settletest.Share(settletest.Options{Scheme: scheme, CRDs: []string{providerCRDs, certManagerCRDs}})
-	collected = settletest.Share(settletest.Options{Scheme: scheme, CRDs: []string{providerCRDs, certManagerCRDs}, Controllers: []string{"garbage-collector-controller"}})
-	beds      atomic.Int32
+	collected = settletest.Share(settletest.Options{
+		Scheme: scheme, CRDs: []string{providerCRDs, certManagerCRDs}, Controllers: []string{"garbage-collector-controller"},
+	})
+	beds atomic.Int32
 )
 
 func TestMain(m *testing.M) {
@@ -85,9 +87,14 @@ func bedWithCore(t *testing.T, c *settletest.Cluster) *bed {
 }
 
 func bedIn(t *testing.T, c *settletest.Cluster, kind *api.Kind, name string) *bed {
-	b := &bed{T: t, c: c, forge: forgetest.Start(t), provider: kind.New(), name: name, namespace: c.Namespace(t), deploymentName: "manager"}
+	b := &bed{
+		T: t, c: c, forge: forgetest.Start(t), provider: kind.New(), name: name, namespace: c.Namespace(t),
+		deploymentName: "manager",
+	}
 	own := labels.Set{"bed": b.namespace}
-	b.opts = provider.Options{Selector: own.AsSelector(), Transport: b.forge.Transport, ConfigPath: filepath.Join(t.TempDir(), "clusterctl.yaml")}
+	b.opts = provider.Options{
+		Selector: own.AsSelector(), Transport: b.forge.Transport, ConfigPath: filepath.Join(t.TempDir(), "clusterctl.yaml"),
+	}
 	b.writeConfig("")
 	b.m = c.NewManager(t, func(mgr manager.Manager) error { return provider.Setup(mgr, b.opts) })
 	b.provider.SetName(name)
@@ -123,7 +130,9 @@ func (b *bed) meta(name string) metav1.ObjectMeta {
 }
 
 func (b *bed) namespaceAsOwner() metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: b.namespace, UID: get[corev1.Namespace](b, b.namespace).UID}
+	return metav1.OwnerReference{
+		APIVersion: "v1", Kind: "Namespace", Name: b.namespace, UID: get[corev1.Namespace](b, b.namespace).UID,
+	}
 }
 
 func (b *bed) create(obj client.Object) {
@@ -186,11 +195,14 @@ func (b *bed) expectKept(objs ...client.Object) {
 func (b *bed) components(version string, edits ...string) string {
 	data, err := os.ReadFile("testdata/components.yaml")
 	must(b, err)
-	return strings.NewReplacer("NAME", b.name, "VERSION", version).Replace(strings.NewReplacer(edits...).Replace(string(data)))
+	return strings.NewReplacer("NAME", b.name, "VERSION", version).
+		Replace(strings.NewReplacer(edits...).Replace(string(data)))
 }
 
 func (b *bed) publish(version string, edits ...string) {
-	b.store(release.Release{Version: version, Metadata: []byte(metadata), Components: []byte(b.components(version, edits...))})
+	b.store(release.Release{
+		Version: version, Metadata: []byte(metadata), Components: []byte(b.components(version, edits...)),
+	})
 }
 
 func (b *bed) store(r release.Release) {
@@ -266,7 +278,8 @@ func (b *bed) await(conditionType string, holds bool, reason string, texts ...st
 	b.awaitProvider(func() error {
 		conditions := b.provider.GetStatus().Conditions
 		c := meta.FindStatusCondition(conditions, conditionType)
-		ok := c != nil && (c.Status == metav1.ConditionTrue) == holds && c.Reason == reason && c.ObservedGeneration == b.provider.GetGeneration()
+		ok := c != nil && (c.Status == metav1.ConditionTrue) == holds && c.Reason == reason &&
+			c.ObservedGeneration == b.provider.GetGeneration()
 		for _, text := range texts {
 			ok = ok && strings.Contains(c.Message, text)
 		}
@@ -326,7 +339,9 @@ func (b *bed) rollOut() {
 		n := *d.Spec.Replicas
 		d.Status = appsv1.DeploymentStatus{
 			ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
-			Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue, Reason: "MinimumReplicasAvailable"}},
+			Conditions: []appsv1.DeploymentCondition{
+				{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue, Reason: "MinimumReplicasAvailable"},
+			},
 		}
 		return b.c.Client.Status().Update(b.Context(), d)
 	}))

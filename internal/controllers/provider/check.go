@@ -33,19 +33,24 @@ func (v clusterView) checkApplicable(t *target) error {
 	case theirs != "":
 		return fmt.Errorf("%s exists and belongs to the provider %s", t.ID, theirs)
 	default:
-		return fmt.Errorf("%s exists and was not installed for this provider; delete it, or hand it over with the label %s=%s",
+		return fmt.Errorf("%s exists and was not installed for this provider; delete it, or hand it over with the "+
+			"label %s=%s",
 			t.ID, providerLabel, api.ManifestLabel(v.provider))
 	}
 }
 
 func idOf(r apply.Receipt) render.ID {
-	return render.ID{GroupKind: schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind(), Namespace: r.Namespace, Name: r.Name}
+	return render.ID{
+		GroupKind: schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind(), Namespace: r.Namespace, Name: r.Name,
+	}
 }
 
 // sourcesOf returns the objects that the spec names as inputs.
 func sourcesOf(provider api.Provider) sets.Set[render.ID] {
 	ids := sets.New[render.ID]()
-	for kind, ref := range map[string]*api.Reference{"Secret": provider.GetSpec().ConfigSecret, "ConfigMap": provider.GetSpec().AdditionalManifests} {
+	for kind, ref := range map[string]*api.Reference{
+		"Secret": provider.GetSpec().ConfigSecret, "ConfigMap": provider.GetSpec().AdditionalManifests,
+	} {
 		if ref != nil {
 			key := keyOf(provider, ref)
 			ids.Insert(render.ID{GroupKind: schema.GroupKind{Kind: kind}, Namespace: key.Namespace, Name: key.Name})
@@ -84,7 +89,8 @@ func checkStoredVersions(t *target, callingOff bool) error {
 		return fmt.Errorf("the upgrade cannot be called off, since %s has the new stored version %s", t.ID, stored)
 	}
 	if dropped := droppedVersions(t.live, t.desired); len(dropped) > 0 {
-		return fmt.Errorf("%s would lose the stored version %s; migrate its objects, then take that version out of the CRD's status.storedVersions",
+		return fmt.Errorf("%s would lose the stored version %s; migrate its objects, then take that version out of the "+
+			"CRD's status.storedVersions",
 			t.ID, strings.Join(dropped, ", "))
 	}
 	return nil

@@ -50,7 +50,8 @@ func clearInstallFailure(provider api.Provider) {
 // setInstalled records a complete apply.
 func setInstalled(provider api.Provider, contract, warnings string) {
 	status := provider.GetStatus()
-	if !callingOff(provider) && (upgrading(provider) || meta.IsStatusConditionTrue(status.Conditions, api.ConditionUpgraded)) {
+	if !callingOff(provider) &&
+		(upgrading(provider) || meta.IsStatusConditionTrue(status.Conditions, api.ConditionUpgraded)) {
 		setPassed(provider, api.ConditionUpgraded, api.ReasonUpgraded, "")
 	} else {
 		meta.RemoveStatusCondition(&status.Conditions, api.ConditionUpgraded) // an upgrade was called off

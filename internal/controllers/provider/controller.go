@@ -131,7 +131,9 @@ func add[T api.Provider](mgr manager.Manager, r *reconciler, opts Options) error
 		Applies(objects.Unstructured(crdKind)).
 		AppliesAnyKind().
 		NoOwnerReferences(). // ours is not a controller reference
-		Finalize(api.Finalizer, func(ctx context.Context, p *converge.Pass, provider T) error { return r.finalize(ctx, p, provider) })
+		Finalize(api.Finalizer, func(ctx context.Context, p *converge.Pass, provider T) error {
+			return r.finalize(ctx, p, provider)
+		})
 	for _, other := range api.Kinds {
 		if other != none.ProviderKind() {
 			b.Reads(other.New())

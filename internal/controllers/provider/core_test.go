@@ -45,22 +45,27 @@ func TestTheExamplesAndAllKindsInstallWithTheGeneratedRole(t *testing.T) {
 
 	// These three come from the built-in table.
 	c.ApplyFiles(t, "../../../examples/providers/cluster-api.yaml")
-	core, bootstrap := existing(t, c, api.Core, "capi-system", "cluster-api"), existing(t, c, api.Bootstrap, "capi-kubeadm-bootstrap-system", "kubeadm")
-	core.await(api.ConditionInstalled, false, api.ReasonFetch, "https://github.com/kubernetes-sigs/cluster-api/releases/latest/core-components.yaml")
+	core, bootstrap := existing(t, c, api.Core, "capi-system", "cluster-api"), existing(t, c, api.Bootstrap,
+		"capi-kubeadm-bootstrap-system", "kubeadm")
+	core.await(api.ConditionInstalled, false, api.ReasonFetch,
+		"https://github.com/kubernetes-sigs/cluster-api/releases/latest/core-components.yaml")
 	bootstrap.await(api.ConditionPreflight, false, api.ReasonWaitingForCore)
 	role := func(name string) string {
-		return `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: ` + name + `}, rules: [{nonResourceURLs: [/metrics], verbs: [get]}]}`
+		return `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: ` + name +
+			`}, rules: [{nonResourceURLs: [/metrics], verbs: [get]}]}`
 	}
 	forge.Publish(forgetest.Release{Tag: "v1.12.10", Files: map[string]string{
 		"metadata.yaml": metadata, "core-components.yaml": role("core"),
 		"bootstrap-components.yaml": role("bootstrap"), "control-plane-components.yaml": role("control-plane"),
 	}})
 	bootstrap.await("Ready", true, api.ReasonInstalled)
-	existing(t, c, api.ControlPlane, "capi-kubeadm-control-plane-system", "kubeadm").await("Ready", true, api.ReasonInstalled)
+	existing(t, c, api.ControlPlane, "capi-kubeadm-control-plane-system", "kubeadm").
+		await("Ready", true, api.ReasonInstalled)
 
 	// The second example has a core of its own.
 	c.ApplyFiles(t, "../../../examples/providers/offline.yaml")
-	toyCore, demo := existing(t, c, api.Core, "demo-system", "cluster-api"), existing(t, c, api.Infrastructure, "demo-system", "demo")
+	toyCore, demo := existing(t, c, api.Core, "demo-system", "cluster-api"), existing(t, c, api.Infrastructure,
+		"demo-system", "demo")
 	toyCore.await(api.ConditionPreflight, false, api.ReasonMoreThanOne, "capi-system")
 	core.remove(core.provider)
 	toyCore.await("Ready", true, api.ReasonInstalled)
@@ -73,7 +78,10 @@ func TestTheExamplesAndAllKindsInstallWithTheGeneratedRole(t *testing.T) {
 		api.Addon: "addon-x", api.IPAM: "ipam-x", api.RuntimeExtension: "runtime-extension-x",
 	} {
 		b := bedIn(t, c, kind, "x")
-		b.store(release.Release{Version: "v0.1.0", Metadata: []byte(metadata), Components: []byte("{apiVersion: v1, kind: ServiceAccount, metadata: {name: x}}")})
+		b.store(release.Release{
+			Version: "v0.1.0", Metadata: []byte(metadata),
+			Components: []byte("{apiVersion: v1, kind: ServiceAccount, metadata: {name: x}}"),
+		})
 		b.create(b.provider)
 		b.await("Ready", true, api.ReasonInstalled)
 		account := get[corev1.ServiceAccount](b, "x")
@@ -118,7 +126,8 @@ func realRelease(t *testing.T, folder, version, file string) release.Release {
 }
 
 func TestClusterAPIItselfCostsTheWritesThatArePromised(t *testing.T) {
-	old, next := realRelease(t, "cluster-api", "v1.12.10", "core-components.yaml"), realRelease(t, "cluster-api", "v1.13.5", "core-components.yaml")
+	old, next := realRelease(t, "cluster-api", "v1.12.10", "core-components.yaml"), realRelease(t, "cluster-api",
+		"v1.13.5", "core-components.yaml")
 	b := bedIn(t, ownCluster(t, certManagerCRDs), api.Core, "cluster-api")
 	b.deploymentName, b.provider.GetSpec().Version = "capi-controller-manager", old.Version
 	b.store(old)
@@ -136,7 +145,8 @@ func TestClusterAPIItselfCostsTheWritesThatArePromised(t *testing.T) {
 	b.m.Restart(t)
 	b.patch(b.provider, `{"metadata": {"labels": {"team": "a"}}}`)
 	b.setVariable("UNUSED", "x")
-	b.patch(get[rbacv1.ClusterRole](b, "capi-aggregated-manager-role"), `{"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}`)
+	b.patch(get[rbacv1.ClusterRole](b, "capi-aggregated-manager-role"),
+		`{"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}`)
 	b.expectWrites(0)
 
 	b.setSpec(`{"manager": {"verbosity": 3}}`)
@@ -159,7 +169,8 @@ func TestClusterAPIItselfCostsTheWritesThatArePromised(t *testing.T) {
 	b.setSpec(`{"version": "v1.13.5"}`)
 	b.becomeReady()
 	b.expectKept(deployment)
-	equal(t, "deletions in the upgrade", len(b.m.Writes().Where(func(r settletest.Request) bool { return r.Verb == "delete" })), 0)
+	equal(t, "deletions in the upgrade",
+		len(b.m.Writes().Where(func(r settletest.Request) bool { return r.Verb == "delete" })), 0)
 	equal(t, "aggregated rules", len(get[rbacv1.ClusterRole](b, "capi-aggregated-manager-role").Rules), 1)
 	b.expectQuietAcrossRestart()
 

@@ -27,7 +27,9 @@ func (in installer) publishDemands(ctx context.Context) (map[string]sharedCRD, e
 }
 
 // sharedCRDs finds them among the components. A provider that is at rest, and applies all its CRDs, reads no peers.
-func (v clusterView) sharedCRDs(ctx context.Context, result *render.Result, changing bool) (map[string]sharedCRD, error) {
+func (v clusterView) sharedCRDs(
+	ctx context.Context, result *render.Result, changing bool,
+) (map[string]sharedCRD, error) {
 	shared := map[string]sharedCRD{}
 	for _, c := range result.Components {
 		if c.GroupKind != render.CRD {
@@ -44,7 +46,9 @@ func (v clusterView) sharedCRDs(ctx context.Context, result *render.Result, chan
 	return shared, nil
 }
 
-func (v clusterView) sharedCRD(ctx context.Context, c render.Component, changing bool) (s sharedCRD, isShared bool, _ error) {
+func (v clusterView) sharedCRD(
+	ctx context.Context, c render.Component, changing bool,
+) (s sharedCRD, isShared bool, _ error) {
 	named := objects.Unstructured(crdKind)
 	named.SetName(c.Name)
 	live, err := v.read(ctx, named)
@@ -100,7 +104,8 @@ func (v clusterView) ownerOf(ctx context.Context, crd *unstructured.Unstructured
 		return "", false, nil
 	case label == "":
 		return "unknown", false, nil // its owner is about to repair the label
-	case exists && !applied && (render.IsHash(p.GetAnnotations()[api.AppliedHashAnnotation]) || p.GetDeletionTimestamp() != nil):
+	case exists && !applied &&
+		(render.IsHash(p.GetAnnotations()[api.AppliedHashAnnotation]) || p.GetDeletionTimestamp() != nil):
 		return "", false, nil
 	case exists && (applied || wasInstalled(p)):
 		return label, false, nil

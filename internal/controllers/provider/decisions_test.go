@@ -71,7 +71,8 @@ func TestUpgradeObstacle(t *testing.T) {
 		{core("v1.11.0", "v1.12.0", "v1beta2"), aws("v1alpha4"), "v1beta2", "aws has the contract v1alpha4"},
 		{moving(api.ControlPlane, "kubeadm", "v1.10.0", "v1.14.0", ""), aws(""), "v1beta2", "at most 3"},
 		{aws("v1beta1"), core("v1.12.0", "v1.12.0", "v1beta2"), "v1beta1", "<nil>"},
-		{aws("v1beta1"), core("v1.10.0", "v1.10.0", "v1beta1"), "v1beta1", "cluster-api has the contract v1beta1; upgrade it first"},
+		{aws("v1beta1"), core("v1.10.0", "v1.10.0", "v1beta1"), "v1beta1",
+			"cluster-api has the contract v1beta1; upgrade it first"},
 		{aws("v1beta1"), sharing, "v1beta2", "<nil>"},
 	} {
 		got := fmt.Sprint(upgradeObstacle(c.provider, c.contract, []api.Provider{c.provider, c.peer}))
@@ -132,8 +133,12 @@ func TestAShippedCABundleIsSentOnlyIfNobodyInjectsOne(t *testing.T) {
 	for _, c := range []struct{ annotation, shipped, want string }{
 		{"other", bundle, bundle}, {"other", "Cg==", ""}, {"cert-manager.io/inject-ca-from", bundle, ""},
 	} {
-		crd := decode[map[string]any](t, fmt.Sprintf(`{metadata: {annotations: {%s: a}}, spec: {conversion: {webhook: {clientConfig: {caBundle: %q}}}}}`, c.annotation, c.shipped))
-		(&target{Component: render.Component{ID: render.ID{GroupKind: render.CRD}}, desired: &unstructured.Unstructured{Object: crd}}).shareFields()
+		crd := decode[map[string]any](t,
+			fmt.Sprintf(`{metadata: {annotations: {%s: a}}, spec: {conversion: {webhook: {clientConfig: {caBundle: %q}}}}}`,
+				c.annotation, c.shipped))
+		(&target{
+			Component: render.Component{ID: render.ID{GroupKind: render.CRD}}, desired: &unstructured.Unstructured{Object: crd},
+		}).shareFields()
 		got, _, _ := unstructured.NestedString(crd, "spec", "conversion", "webhook", "clientConfig", "caBundle")
 		if got != c.want {
 			t.Errorf("%+v: got %q", c, got)

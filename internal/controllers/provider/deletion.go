@@ -67,15 +67,17 @@ func (in installer) orphaned(ctx context.Context) (bool, error) {
 // Deployments then had no owner but the provider, and the garbage collector has left them none.
 func (in installer) lostAllOwners(ctx context.Context) (bool, error) {
 	deployments, err := in.labelled(ctx, render.Deployment.WithVersion("v1"))
-	return wasInstalled(in.provider) && len(deployments) > 0 && !slices.ContainsFunc(deployments, func(d unstructured.Unstructured) bool {
-		return len(d.GetOwnerReferences()) > 0
-	}), err
+	return wasInstalled(in.provider) && len(deployments) > 0 &&
+		!slices.ContainsFunc(deployments, func(d unstructured.Unstructured) bool {
+			return len(d.GetOwnerReferences()) > 0
+		}), err
 }
 
 // wasInstalled is false for a provider that was refused, such as a second one of its name.
 func wasInstalled(provider api.Provider) bool {
 	status := provider.GetStatus()
-	return status.InstalledVersion != "" || len(status.Receipts) > 0 || provider.GetAnnotations()[api.AppliedHashAnnotation] != ""
+	return status.InstalledVersion != "" || len(status.Receipts) > 0 ||
+		provider.GetAnnotations()[api.AppliedHashAnnotation] != ""
 }
 
 // releaseAll leaves the components running, for a later provider to take over.
@@ -115,9 +117,11 @@ func (in installer) awaitObjects(ctx context.Context) error {
 		return in.deleteFirst(ctx, components)
 	}
 	in.pass.After(lookAgain) // the objects are not watched
-	wayOut := fmt.Sprintf("To remove the controllers all the same, annotate the provider with %s=true", api.ForceDeleteAnnotation)
+	wayOut := fmt.Sprintf("To remove the controllers all the same, annotate the provider with %s=true",
+		api.ForceDeleteAnnotation)
 	if err != nil {
-		return converge.WithReason(api.ReasonInUse, fmt.Errorf("the deletion waits, since it is unknown whether objects still need the provider: %w. %s", err, wayOut))
+		return converge.WithReason(api.ReasonInUse,
+			fmt.Errorf("the deletion waits, since it is unknown whether objects still need the provider: %w. %s", err, wayOut))
 	}
 	if len(users) > maxNamedObjects {
 		users = append(users[:maxNamedObjects], "and more")
@@ -144,7 +148,8 @@ func (in installer) deleteFirst(ctx context.Context, components []*metav1.Partia
 			return err
 		}
 		in.pass.After(time.Second)
-		result = converge.Waiting(api.ReasonInUse, "The provider's controllers are finalizing the components of their own kinds")
+		result = converge.Waiting(api.ReasonInUse,
+			"The provider's controllers are finalizing the components of their own kinds")
 	}
 	return result
 }

@@ -29,15 +29,21 @@ func newCollectedBed(t *testing.T) *bed {
 var conversion = regexp.MustCompile(`(?s)  conversion:\n.*?(  versions:)`)
 
 func (b *bed) plainRelease(more string) release.Release {
-	return release.Release{Version: "v0.1.0", Metadata: []byte(metadata), Components: []byte(conversion.ReplaceAllString(b.components("v0.1.0"), "$1") + more)}
+	return release.Release{
+		Version: "v0.1.0", Metadata: []byte(metadata),
+		Components: []byte(conversion.ReplaceAllString(b.components("v0.1.0"), "$1") + more),
+	}
 }
 
 func (b *bed) widget(namespace, name string) client.Object {
-	return namedObject(schema.GroupVersionKind{Group: b.name + ".example.com", Version: "v1alpha1", Kind: "Widget"}, namespace, name)
+	return namedObject(schema.GroupVersionKind{Group: b.name + ".example.com", Version: "v1alpha1", Kind: "Widget"},
+		namespace, name)
 }
 
 func (b *bed) someComponents() []client.Object {
-	return []client.Object{b.deployment(), get[corev1.ServiceAccount](b, "manager"), get[rbacv1.ClusterRole](b, b.name+"-manager"), b.webhooks()}
+	return []client.Object{
+		b.deployment(), get[corev1.ServiceAccount](b, "manager"), get[rbacv1.ClusterRole](b, b.name+"-manager"), b.webhooks(),
+	}
 }
 
 // removeWhileDown lets the garbage collector finish before the controller sees the deletion.
@@ -56,13 +62,16 @@ func (b *bed) removeWhileDown(cascade metav1.DeletionPropagation) {
 
 func TestADeletionWaitsForTheObjectsOfItsCRDs(t *testing.T) {
 	t.Parallel()
-	for _, cascade := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground} {
+	for _, cascade := range []metav1.DeletionPropagation{
+		metav1.DeletePropagationBackground, metav1.DeletePropagationForeground,
+	} {
 		t.Run(string(cascade), func(t *testing.T) {
 			b := newCollectedBed(t).install()
 			components, mine := b.someComponents(), b.widget("default", "mine")
 			b.create(mine)
 			b.removeWhileDown(cascade)
-			b.await("Ready", false, api.ReasonInUse, "controllers: Widget default/mine. Delete those", api.ForceDeleteAnnotation+"=true")
+			b.await("Ready", false, api.ReasonInUse, "controllers: Widget default/mine. Delete those",
+				api.ForceDeleteAnnotation+"=true")
 			b.expectQuietAcrossRestart()
 			b.expectKept(components...)
 
@@ -76,7 +85,9 @@ func TestADeletionCanBeForcedPastObjectsThatCannotBeListed(t *testing.T) {
 	b := newCollectedBed(t).install()
 	components, mine := b.someComponents(), b.widget("default", "mine")
 	b.create(mine)
-	b.m.Fail(func(r settletest.Request) bool { return r.Resource == "widgets" && r.Verb == "list" }, http.StatusInternalServerError)
+	b.m.Fail(func(r settletest.Request) bool {
+		return r.Resource == "widgets" && r.Verb == "list"
+	}, http.StatusInternalServerError)
 	b.remove(b.provider)
 	b.await("Ready", false, api.ReasonInUse, "unknown whether objects still need", api.ForceDeleteAnnotation)
 	b.expectKept(components...)

@@ -35,7 +35,9 @@ const (
 type lastDownload string
 
 // download returns the release that the cluster keeps for q, and fetches and stores it first if need be.
-func (r *reconciler) download(ctx context.Context, p *converge.Pass, provider api.Provider, q query) (release.Release, error) {
+func (r *reconciler) download(
+	ctx context.Context, p *converge.Pass, provider api.Provider, q query,
+) (release.Release, error) {
 	q, cm, err := findDownload(ctx, p, provider, q)
 	if err != nil {
 		return release.Release{}, err
@@ -67,7 +69,9 @@ func (r *reconciler) download(ctx context.Context, p *converge.Pass, provider ap
 }
 
 // findDownload returns q, with any version that a bundle gives it, and the ConfigMap for that.
-func findDownload(ctx context.Context, reader client.Reader, provider api.Provider, q query) (query, *corev1.ConfigMap, error) {
+func findDownload(
+	ctx context.Context, reader client.Reader, provider api.Provider, q query,
+) (query, *corev1.ConfigMap, error) {
 	q, err := withBundledVersion(ctx, reader, provider, q)
 	if err != nil {
 		return q, nil, err
@@ -100,7 +104,8 @@ func withBundledVersion(ctx context.Context, reader client.Reader, provider api.
 		candidate := q
 		candidate.Version = version
 		r, kept := keptIn(cm, candidate)
-		if contract, err := release.Contract(r.Metadata, version); kept && err == nil && release.Compatible(contract, q.Core) {
+		if contract, err := release.Contract(r.Metadata, version); kept && err == nil &&
+			release.Compatible(contract, q.Core) {
 			return candidate, nil
 		}
 	}
@@ -142,12 +147,17 @@ func (r *reconciler) pruneDownloads(ctx context.Context, p *converge.Pass, provi
 
 // downloadName returns the name of the ConfigMap for a version.
 func downloadName(provider api.Provider, version string) string {
-	return strings.ToLower(fmt.Sprintf("%s-%s-%s", provider.ProviderKind().Type, provider.GetName(), strings.ReplaceAll(version, "+", "-")))
+	return strings.ToLower(fmt.Sprintf("%s-%s-%s", provider.ProviderKind().Type, provider.GetName(),
+		strings.ReplaceAll(version, "+", "-")))
 }
 
 // readDownload returns the ConfigMap for a version. One that does not exist has only its name.
-func readDownload(ctx context.Context, reader client.Reader, provider api.Provider, version string) (*corev1.ConfigMap, error) {
-	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: provider.GetNamespace(), Name: downloadName(provider, version)}}
+func readDownload(
+	ctx context.Context, reader client.Reader, provider api.Provider, version string,
+) (*corev1.ConfigMap, error) {
+	cm := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: provider.GetNamespace(), Name: downloadName(provider, version)},
+	}
 	if version == "" {
 		return cm, nil
 	}
@@ -156,7 +166,8 @@ func readDownload(ctx context.Context, reader client.Reader, provider api.Provid
 	}
 	if cm.Labels[managedByLabel] != "true" {
 		return nil, stalled(api.ConditionInstalled, api.ReasonFetch,
-			"the download belongs in ConfigMap %s, but one of that name exists without the label %s=true; rename it, or label it to have it used", cm.Name, managedByLabel)
+			"the download belongs in ConfigMap %s, but one of that name exists without the label %s=true; rename it, "+
+				"or label it to have it used", cm.Name, managedByLabel)
 	}
 	return cm, nil
 }

@@ -35,14 +35,17 @@ func TestOnlyARealChangeIsWritten(t *testing.T) {
 	equal(t, "args", b.container().Args, []string{"--leader-elect", "--workers=4"})
 
 	// A new pod beside the old one is not the end of the rollout.
-	must(t, b.c.Client.Status().Patch(t.Context(), b.deployment(), mergePatch(`{"status": {"observedGeneration": 2, "replicas": 2}}`)))
+	must(t, b.c.Client.Status().Patch(t.Context(), b.deployment(),
+		mergePatch(`{"status": {"observedGeneration": 2, "replicas": 2}}`)))
 	b.expectWrites(0)
 	b.becomeReady()
 	b.expectWrites(1)
 }
 
 func withCondition(p api.Provider, conditionType string) api.Provider {
-	meta.SetStatusCondition(&p.GetStatus().Conditions, metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: "Test"})
+	meta.SetStatusCondition(&p.GetStatus().Conditions, metav1.Condition{
+		Type: conditionType, Status: metav1.ConditionTrue, Reason: "Test",
+	})
 	return p
 }
 
@@ -109,7 +112,9 @@ func TestAdditionalManifestsAreFollowed(t *testing.T) {
 
 func TestWhatIsDroppedIsRemoved(t *testing.T) {
 	b := newBed(t)
-	b.provider.GetSpec().Deployment = &api.DeploymentSpec{NodeSelector: map[string]string{"pool": "a"}, Tolerations: []corev1.Toleration{}}
+	b.provider.GetSpec().Deployment = &api.DeploymentSpec{
+		NodeSelector: map[string]string{"pool": "a"}, Tolerations: []corev1.Toleration{},
+	}
 	b.install()
 	pod := b.deployment().Spec.Template.Spec
 	if pod.NodeSelector["pool"] != "a" || len(pod.Tolerations) != 0 {
@@ -182,7 +187,8 @@ func TestDriftIsRepairedAtOnce(t *testing.T) {
 func TestRevertingAVersionThatDoesNotExistRecovers(t *testing.T) {
 	b := newBed(t).install()
 	b.setSpec(`{"version": "v0.1.9"}`)
-	b.expectRefused(api.ConditionInstalled, api.ReasonIncompatible, "no ConfigMap holds the version v0.1.9; there are v0.1.0")
+	b.expectRefused(api.ConditionInstalled, api.ReasonIncompatible,
+		"no ConfigMap holds the version v0.1.9; there are v0.1.0")
 
 	b.setSpec(`{"version": "v0.1.0"}`)
 	b.await(api.ConditionInstalled, true, api.ReasonInstalled)
@@ -190,7 +196,8 @@ func TestRevertingAVersionThatDoesNotExistRecovers(t *testing.T) {
 	b.expectWrites(2)
 
 	must(t, b.c.Client.Status().Patch(t.Context(), b.deployment(),
-		mergePatch(`{"status": {"conditions": [{"type": "Available", "status": "False", "reason": "MinimumReplicasUnavailable"}]}}`)))
+		mergePatch(`{"status": {"conditions": [{"type": "Available", "status": "False", "reason": `+
+			`"MinimumReplicasUnavailable"}]}}`)))
 	b.await("Ready", false, "MinimumReplicasUnavailable")
 }
 
@@ -204,7 +211,9 @@ func TestAnUnusedSecretKeyChangesNothing(t *testing.T) {
 		b.m.Reset()
 		b.setVariable("UNUSED", fmt.Sprint(i))
 		settletest.Eventually(t, func() error {
-			if !slices.ContainsFunc(b.m.Reads(), func(r settletest.Request) bool { return r.Name == "variables" && r.Code != 0 }) {
+			if !slices.ContainsFunc(b.m.Reads(), func(r settletest.Request) bool {
+				return r.Name == "variables" && r.Code != 0
+			}) {
 				return fmt.Errorf("edit %d has not been read", i)
 			}
 			return nil
@@ -221,7 +230,8 @@ func TestSeveralVersionsShareASelector(t *testing.T) {
 	b.provider.GetSpec().Version = ""
 	b.install()
 	equal(t, "the version that was chosen", b.provider.GetSpec().Version, "v0.1.1")
-	equal(t, "the condition of an upgrade", meta.FindStatusCondition(b.provider.GetStatus().Conditions, api.ConditionUpgraded), nil)
+	equal(t, "the condition of an upgrade", meta.FindStatusCondition(b.provider.GetStatus().Conditions,
+		api.ConditionUpgraded), nil)
 
 	b.publish("v0.2.0")
 	b.expectWrites(0)
@@ -258,12 +268,14 @@ func TestUpgradesAreInPlaceAndDeletionIsComplete(t *testing.T) {
 	lookalike := &corev1.ConfigMap{ObjectMeta: b.meta("mine")}
 	lookalike.Labels = deployment.Labels
 	b.create(lookalike)
-	role, binding, crd := get[rbacv1.ClusterRole](b, b.name+"-manager"), get[rbacv1.ClusterRoleBinding](b, b.name+"-manager"), b.crd()
+	role, binding, crd := get[rbacv1.ClusterRole](b, b.name+"-manager"), get[rbacv1.ClusterRoleBinding](b,
+		b.name+"-manager"), b.crd()
 	b.remove(b.provider)
 	b.await("Ready", false, api.ReasonInUse, widget.GetName())
 	b.patch(b.provider, `{"metadata": {"annotations": {"`+api.ForceDeleteAnnotation+`": "true"}}}`)
 	b.awaitGone(b.provider, deployment, service, webhooks, role, binding)
-	b.expectKept(crd, widget, lookalike, get[corev1.Namespace](b, b.namespace), get[corev1.Secret](b, "variables"), get[corev1.ConfigMap](b, "v0.1.0"))
+	b.expectKept(crd, widget, lookalike, get[corev1.Namespace](b, b.namespace), get[corev1.Secret](b, "variables"),
+		get[corev1.ConfigMap](b, "v0.1.0"))
 	equal(t, "the CRD's owners", b.crd().OwnerReferences, nil)
 
 	// The CRD is free for an install in another namespace.

@@ -25,8 +25,8 @@ func (t *target) shareFields() {
 	case isWebhookConfiguration(t.ID):
 		for _, webhook := range render.Items(t.desired.Object, "webhooks") {
 			name, _ := webhook["name"].(string)
-			t.shareCABundle(webhook, named(render.Items(t.liveContent(), "webhooks"), name), []string{"clientConfig", "caBundle"},
-				fieldpath.MakePathOrDie("webhooks", fieldpath.KeyByFields("name", name)))
+			t.shareCABundle(webhook, named(render.Items(t.liveContent(), "webhooks"), name),
+				[]string{"clientConfig", "caBundle"}, fieldpath.MakePathOrDie("webhooks", fieldpath.KeyByFields("name", name)))
 		}
 	case t.Kind == "APIService":
 		t.shareCABundle(t.desired.Object, t.liveContent(), []string{"spec", "caBundle"}, nil)

@@ -109,7 +109,9 @@ func (in installer) awaitCRD(s sharedCRD) error {
 
 // applyComponent is impatient wherever the provider's own webhooks are likely to be asked: with
 // its own kinds, and with repairs. Other reads may take long while the caches fill.
-func (in installer) applyComponent(ctx context.Context, c render.Component, revisions *revisions) (t *target, err error) {
+func (in installer) applyComponent(
+	ctx context.Context, c render.Component, revisions *revisions,
+) (t *target, err error) {
 	read := func(ctx context.Context) (err error) {
 		t, err = in.target(ctx, c)
 		return in.failed(err)

@@ -18,9 +18,12 @@ import (
 // withRealCore returns a cluster with Cluster API itself, less the webhooks, which no pod would answer.
 func withRealCore(t *testing.T) *settletest.Cluster {
 	r := realRelease(t, "cluster-api", "v1.12.10", "core-components.yaml")
-	b := bedIn(t, settletest.Start(t, settletest.Options{Scheme: scheme, CRDs: []string{providerCRDs, certManagerCRDs}}), api.Core, "cluster-api")
+	b := bedIn(t, settletest.Start(t, settletest.Options{Scheme: scheme, CRDs: []string{providerCRDs, certManagerCRDs}}),
+		api.Core, "cluster-api")
 	b.deploymentName, b.provider.GetSpec().Version, b.opts.Inventory = "capi-controller-manager", r.Version, true
-	b.provider.GetSpec().Patches = []api.Patch{{Target: &api.PatchTarget{Group: "admissionregistration.k8s.io"}, Patch: "webhooks: null"}}
+	b.provider.GetSpec().Patches = []api.Patch{
+		{Target: &api.PatchTarget{Group: "admissionregistration.k8s.io"}, Patch: "webhooks: null"},
+	}
 	b.store(r)
 	return b.install().c
 }
@@ -53,15 +56,19 @@ func TestClusterctlMovesAClusterByTheInventory(t *testing.T) {
 	}
 
 	from := withInfrastructure(t, source)
-	source.ApplyYAML(t, `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: workload, namespace: default},
+	source.ApplyYAML(t,
+		`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: workload, namespace: default},
   spec: {infrastructureRef: {apiGroup: moved.example.com, kind: Widget, name: workload}}}`)
-	cluster := namedObject(schema.GroupVersionKind{Group: "cluster.x-k8s.io", Version: "v1beta2", Kind: "Cluster"}, "default", "workload")
-	must(t, source.Client.Status().Patch(t.Context(), cluster, mergePatch(`{"status": {"initialization": {"infrastructureProvisioned": true},
+	cluster := namedObject(schema.GroupVersionKind{Group: "cluster.x-k8s.io", Version: "v1beta2", Kind: "Cluster"},
+		"default", "workload")
+	must(t, source.Client.Status().
+		Patch(t.Context(), cluster, mergePatch(`{"status": {"initialization": {"infrastructureProvisioned": true},
 		"conditions": [{"type": "ControlPlaneInitialized", "status": "True", "reason": "Test", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`)))
 	widget := from.widget("default", "workload")
 	from.create(widget)
 	from.patch(widget, `{"metadata": {"ownerReferences": [
-		{"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster", "name": "workload", "uid": "`+string(cluster.GetUID())+`"}]}}`)
+		{"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster", "name": "workload", "uid": "`+string(cluster.GetUID())+
+		`"}]}}`)
 	login := &corev1.Secret{ObjectMeta: from.meta("login")} // only the provider's entry leads clusterctl to its namespace
 	login.Labels = map[string]string{"clusterctl.cluster.x-k8s.io/move": ""}
 	from.create(login)
@@ -80,7 +87,9 @@ func TestClusterctlMovesAClusterByTheInventory(t *testing.T) {
 	from.expectWrites(0)
 	to.expectWrites(0)
 
-	entry := objects.Unstructured(schema.GroupVersionKind{Group: "clusterctl.cluster.x-k8s.io", Version: "v1alpha3", Kind: "Provider"})
+	entry := objects.Unstructured(schema.GroupVersionKind{
+		Group: "clusterctl.cluster.x-k8s.io", Version: "v1alpha3", Kind: "Provider",
+	})
 	to.publish("v0.2.0")
 	to.setSpec(`{"version": "v0.2.0"}`)
 	to.awaitInstalled()

@@ -49,7 +49,8 @@ func (b *bed) restore(objs ...client.Object) {
 func TestARestoreKeepsNoDroppedComponent(t *testing.T) {
 	b := newBed(t)
 	policy := func(name string) string {
-		return "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: " + name + "}, spec: {podSelector: {}}}\n---\n"
+		return "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: " + name +
+			"}, spec: {podSelector: {}}}\n---\n"
 	}
 	b.publish("v0.1.0", "apiVersion: cert-manager.io/v1", policy("early")+policy("late")+
 		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NAME-dropped}}\n---\n"+
@@ -57,7 +58,8 @@ func TestARestoreKeepsNoDroppedComponent(t *testing.T) {
 	b.install()
 	b.m.Stop(t)
 	dropped := []client.Object{
-		get[networkingv1.NetworkPolicy](b, "early"), get[rbacv1.ClusterRole](b, b.name+"-dropped"), get[corev1.ServiceAccount](b, "dropped"),
+		get[networkingv1.NetworkPolicy](b, "early"), get[rbacv1.ClusterRole](b, b.name+"-dropped"),
+		get[corev1.ServiceAccount](b, "dropped"),
 	}
 	copied := &corev1.ServiceAccount{ObjectMeta: b.meta("copied")}
 	copied.Labels = dropped[2].GetLabels()
@@ -94,7 +96,8 @@ func TestAnUpgradeThatNeverWasReadyCanBeCalledOff(t *testing.T) {
 	b.setSpec(`{"version": "v0.1.0"}`)
 	b.becomeReady()
 	equal(t, "the image", b.container().Image, "registry.example.com/demo/manager:v0.1.0")
-	equal(t, "the condition of an upgrade", meta.FindStatusCondition(b.provider.GetStatus().Conditions, api.ConditionUpgraded), nil)
+	equal(t, "the condition of an upgrade", meta.FindStatusCondition(b.provider.GetStatus().Conditions,
+		api.ConditionUpgraded), nil)
 	b.expectKept(first)
 	b.expectQuietAcrossRestart()
 
@@ -148,7 +151,8 @@ func TestAVersionThatWasChosenCanBeSetWithoutAConflict(t *testing.T) {
 	b := newBed(t)
 	b.provider.GetSpec().Version = ""
 	b.install()
-	pinned := namedObject(api.GroupVersion.WithKind(api.Infrastructure.Name), b.namespace, b.name).(*unstructured.Unstructured)
+	pinned := namedObject(api.GroupVersion.WithKind(api.Infrastructure.Name), b.namespace,
+		b.name).(*unstructured.Unstructured)
 	pinned.Object["spec"] = map[string]any{"version": "v0.1.1"}
 	must(t, b.c.Client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(pinned), client.FieldOwner("helm")))
 }
@@ -185,13 +189,18 @@ func TestProvidersHeedTheCoresContract(t *testing.T) {
 	const series = `releaseSeries: [{major: 0, minor: 1, contract: v1beta1}, {major: 0, minor: 2, contract: v1beta2}]`
 	core := bedIn(t, ownCluster(t), api.Core, "cluster-api")
 	account := func(version string) release.Release {
-		return release.Release{Version: version, Metadata: []byte(series), Components: []byte("{apiVersion: v1, kind: ServiceAccount, metadata: {name: x}}")}
+		return release.Release{
+			Version: version, Metadata: []byte(series),
+			Components: []byte("{apiVersion: v1, kind: ServiceAccount, metadata: {name: x}}"),
+		}
 	}
 	newProvider := func(name, version string, from *api.FetchConfig) *bed {
 		b := bedIn(t, core.c, api.Infrastructure, name)
 		for _, r := range []release.Release{account("v0.1.0"), account("v0.2.0")} {
 			b.store(r)
-			b.forge.Publish(forgetest.Release{Tag: r.Version, Files: map[string]string{"metadata.yaml": series, "components.yaml": string(r.Components)}})
+			b.forge.Publish(forgetest.Release{
+				Tag: r.Version, Files: map[string]string{"metadata.yaml": series, "components.yaml": string(r.Components)},
+			})
 		}
 		b.provider.GetSpec().Version = version
 		if from != nil {
@@ -205,7 +214,8 @@ func TestProvidersHeedTheCoresContract(t *testing.T) {
 	core.start()
 
 	tooNew := newProvider("new", "v0.2.0", nil)
-	tooNew.expectRefused(api.ConditionInstalled, api.ReasonIncompatible, "contract v1beta2, and the core provider only v1beta1")
+	tooNew.expectRefused(api.ConditionInstalled, api.ReasonIncompatible,
+		"contract v1beta2, and the core provider only v1beta1")
 	if _, err := tooNew.plan(tooNew.provider); err == nil {
 		t.Error("a plan takes it")
 	}
@@ -213,11 +223,14 @@ func TestProvidersHeedTheCoresContract(t *testing.T) {
 	// A paused core holds up no other provider.
 	core.patch(core.provider, `{"metadata": {"annotations": {"`+api.PausedAnnotation+`": "true"}}}`)
 	core.await(converge.ConditionPaused, true, "Paused")
-	for _, b := range []*bed{newProvider("selected", "", nil), newProvider("latest", "", &api.FetchConfig{URL: forgetest.GitHubURL})} {
+	for _, b := range []*bed{
+		newProvider("selected", "", nil), newProvider("latest", "", &api.FetchConfig{URL: forgetest.GitHubURL}),
+	} {
 		b.awaitInstalled()
 		equal(t, "the version of "+b.name, b.provider.GetSpec().Version, "v0.1.0")
 	}
 
-	core.patch(core.provider, `{"metadata": {"annotations": {"`+api.PausedAnnotation+`": null}}, "spec": {"version": "v0.2.0"}}`)
+	core.patch(core.provider, `{"metadata": {"annotations": {"`+api.PausedAnnotation+
+		`": null}}, "spec": {"version": "v0.2.0"}}`)
 	tooNew.awaitInstalled()
 }

@@ -51,7 +51,9 @@ type planned struct {
 
 // Plan previews providers that are applied together. sources holds the Secrets and ConfigMaps.
 // cluster may be nil, and gets only dry runs.
-func Plan(ctx context.Context, providers []api.Provider, sources client.Reader, cluster client.Client, opts Options) []Preview {
+func Plan(
+	ctx context.Context, providers []api.Provider, sources client.Reader, cluster client.Client, opts Options,
+) []Preview {
 	previews, all := make([]Preview, len(providers)), make([]planned, len(providers))
 	core := ""
 	for _, isCore := range []bool{true, false} { // the others heed its contract
@@ -87,7 +89,9 @@ func Plan(ctx context.Context, providers []api.Provider, sources client.Reader, 
 }
 
 // render takes core for the core's contract, unless it is empty.
-func (p *planned) render(ctx context.Context, sources client.Reader, cluster client.Client, core string, opts Options) error {
+func (p *planned) render(
+	ctx context.Context, sources client.Reader, cluster client.Client, core string, opts Options,
+) error {
 	p.Redactor = &redact.Redactor{}
 	asGiven := helmWarning(p.provider)
 	if err := inheritState(ctx, cluster, p.provider); err != nil {
@@ -122,7 +126,9 @@ func (p *planned) render(ctx context.Context, sources client.Reader, cluster cli
 }
 
 // plannedContract is [contractToHeed], but a core among the files comes first, and cluster may be nil.
-func plannedContract(ctx context.Context, cluster client.Client, provider api.Provider, inFiles string) (string, error) {
+func plannedContract(
+	ctx context.Context, cluster client.Client, provider api.Provider, inFiles string,
+) (string, error) {
 	switch {
 	case !heedsCore(provider):
 		return "", nil
@@ -184,7 +190,8 @@ func helmWarning(provider api.Provider) string {
 	case release.Kept && provider.GetAnnotations()["settle.dev/values-hash"] != "":
 		// Settle's chart made it, so Helm's record says to keep it too.
 	case deployer.IsHelmHook(provider):
-		return "it is a hook of a Helm release, so helm upgrade deletes it, with its Namespace and the credentials there" + advice
+		return "it is a hook of a Helm release, so helm upgrade deletes it, with its Namespace and the credentials there" +
+			advice
 	case inRelease:
 		return fmt.Sprintf("it belongs to %s, so helm uninstall deletes it, with its Namespace and the credentials there%s",
 			release.Name, advice)
@@ -193,7 +200,9 @@ func helmWarning(provider api.Provider) string {
 }
 
 // readForPlan takes a snapshot, and stores no download.
-func readForPlan(ctx context.Context, provider api.Provider, sources client.Reader, core string, opts Options) (snapshot, error) {
+func readForPlan(
+	ctx context.Context, provider api.Provider, sources client.Reader, core string, opts Options,
+) (snapshot, error) {
 	return readWith(ctx, provider, sources, core, opts, func(q query) (release.Release, error) {
 		return opts.keptOrFetched(ctx, provider, sources, q)
 	})

@@ -43,8 +43,9 @@ func (b *bed) expectPlan(p api.Provider, want ...string) {
 
 func TestAPlanShowsWhatTheControllerThenDoes(t *testing.T) {
 	b := newBed(t)
-	b.expectPlan(b.provider, "create Certificate", "create CustomResourceDefinition", "create ServiceAccount", "create ClusterRole",
-		"create ClusterRoleBinding", "create ConfigMap", "create Service", "create Deployment", "create ValidatingWebhookConfiguration")
+	b.expectPlan(b.provider, "create Certificate", "create CustomResourceDefinition", "create ServiceAccount",
+		"create ClusterRole", "create ClusterRoleBinding", "create ConfigMap", "create Service", "create Deployment",
+		"create ValidatingWebhookConfiguration")
 	b.install()
 	b.injectCA("cainjector")
 	b.scale(3)
@@ -77,5 +78,6 @@ func TestAPlanTellsWhetherATakeoverRestartsPods(t *testing.T) {
 	b.expectPlan(b.provider, "delete ServiceAccount", "delete ClusterRole")
 
 	b.provider.GetSpec().Deployment.NodeSelector = nil // which the operator would have left in place
-	b.expectPlan(b.provider, "Deployment .spec.template.spec.nodeSelector.pool", "delete ServiceAccount", "delete ClusterRole")
+	b.expectPlan(b.provider, "Deployment .spec.template.spec.nodeSelector.pool", "delete ServiceAccount",
+		"delete ClusterRole")
 }

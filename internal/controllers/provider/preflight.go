@@ -29,7 +29,8 @@ func checkSpec(provider api.Provider) error {
 	spec := provider.GetSpec()
 	if spec.Version != "" {
 		if _, err := version.ParseSemantic(spec.Version); err != nil {
-			return stalled(api.ConditionPreflight, api.ReasonVersionFormat, "spec.version is %q, which is not a version like v1.2.3", spec.Version)
+			return stalled(api.ConditionPreflight, api.ReasonVersionFormat,
+				"spec.version is %q, which is not a version like v1.2.3", spec.Version)
 		}
 		if from := oldestVersion(provider); seriesFalls(from, spec.Version) {
 			return stalled(api.ConditionPreflight, api.ReasonDowngrade,
@@ -42,7 +43,8 @@ func checkSpec(provider api.Provider) error {
 	if from := spec.FetchConfig; from != nil {
 		given := []bool{from.URL != "", from.Selector != nil, from.OCI != ""}
 		if len(slices.DeleteFunc(given, func(is bool) bool { return !is })) > 1 {
-			return stalled(api.ConditionPreflight, api.ReasonFetchConfig, "spec.fetchConfig must have only one of url, selector and oci")
+			return stalled(api.ConditionPreflight, api.ReasonFetchConfig,
+				"spec.fetchConfig must have only one of url, selector and oci")
 		}
 	}
 	return nil
@@ -70,9 +72,11 @@ func callingOff(provider api.Provider) bool {
 	return seriesFalls(installed, to) || seriesFalls(changeRecord.get(provider).Version, to) && !seriesFalls(to, installed)
 }
 
-// heedsCore reports whether the provider is yet to be installed, or to choose a version. An upgrade has checks of its own.
+// heedsCore reports whether the provider is yet to be installed, or to choose a version. An upgrade has
+// checks of its own.
 func heedsCore(provider api.Provider) bool {
-	return provider.ProviderKind() != api.Core && (provider.GetSpec().Version == "" || provider.GetStatus().InstalledVersion == "")
+	return provider.ProviderKind() != api.Core &&
+		(provider.GetSpec().Version == "" || provider.GetStatus().InstalledVersion == "")
 }
 
 // contractToHeed returns the core's, or "" if there is none to heed.
@@ -104,7 +108,8 @@ func checkPeers(ctx context.Context, reader client.Reader, provider api.Provider
 	}
 	for _, peer := range peers {
 		if !same(peer, provider) && (kind == api.Core || peer.GetName() == provider.GetName()) {
-			return stalled(api.ConditionPreflight, api.ReasonMoreThanOne, "%s exists too, and a cluster can have only one; delete either", describe(peer))
+			return stalled(api.ConditionPreflight, api.ReasonMoreThanOne,
+				"%s exists too, and a cluster can have only one; delete either", describe(peer))
 		}
 	}
 	if kind == api.Core {
@@ -146,7 +151,8 @@ func checkUpgrade(ctx context.Context, reader client.Reader, provider api.Provid
 func upgradeObstacle(provider api.Provider, contract string, peers []api.Provider) error {
 	kind := provider.ProviderKind()
 	if kind == api.Core && contract != release.CurrentContract {
-		return fmt.Errorf("the core provider must reach the contract %s, but that version has %s", release.CurrentContract, contract)
+		return fmt.Errorf("the core provider must reach the contract %s, but that version has %s",
+			release.CurrentContract, contract)
 	}
 	for _, peer := range peers {
 		switch theirs := peer.GetStatus().Contract; {
@@ -162,7 +168,8 @@ func upgradeObstacle(provider api.Provider, contract string, peers []api.Provide
 	if builtIn && err == nil && series(from).AtLeast(skipLimitSince) {
 		to := version.MustParseSemantic(provider.GetSpec().Version)
 		if to.Major() == from.Major() && to.Minor() > from.Minor()+maxMinorSkip {
-			return fmt.Errorf("it may rise by at most %d minor versions at once; go to v%d.%d first", maxMinorSkip, from.Major(), from.Minor()+maxMinorSkip)
+			return fmt.Errorf("it may rise by at most %d minor versions at once; go to v%d.%d first",
+				maxMinorSkip, from.Major(), from.Minor()+maxMinorSkip)
 		}
 	}
 	return nil

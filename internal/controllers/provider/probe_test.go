@@ -31,13 +31,16 @@ func (b *bed) silenceWidgets() client.Object {
 	b.Cleanup(func() { server.CloseClientConnections(); server.Close() })
 	webhook := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: b.name + "-silent"}}
 	webhook.Webhooks = []admissionv1.ValidatingWebhook{{
-		Name: "silent.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(7)),
+		Name: "silent.example.com", AdmissionReviewVersions: []string{"v1"},
+		SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(7)),
 		ClientConfig: admissionv1.WebhookClientConfig{
 			URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 		},
 		Rules: []admissionv1.RuleWithOperations{{
 			Operations: []admissionv1.OperationType{admissionv1.Create},
-			Rule:       admissionv1.Rule{APIGroups: []string{b.name + ".example.com"}, APIVersions: []string{"*"}, Resources: []string{"widgets"}},
+			Rule: admissionv1.Rule{
+				APIGroups: []string{b.name + ".example.com"}, APIVersions: []string{"*"}, Resources: []string{"widgets"},
+			},
 		}},
 	}}
 	b.create(webhook)
@@ -54,7 +57,8 @@ func (b *bed) silenceWidgets() client.Object {
 }
 
 func (b *bed) withShippedWidget() *bed {
-	b.store(b.plainRelease("---\n{apiVersion: " + b.name + ".example.com/v1alpha1, kind: Widget, metadata: {name: shipped}}"))
+	b.store(b.plainRelease("---\n{apiVersion: " + b.name +
+		".example.com/v1alpha1, kind: Widget, metadata: {name: shipped}}"))
 	return b
 }
 

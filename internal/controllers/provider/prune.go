@@ -60,7 +60,8 @@ func (in installer) kindsToPrune() (kinds []client.Object) {
 func unusualKinds(result *render.Result) (kinds []metav1.TypeMeta) {
 	for _, c := range result.Components {
 		kind := metav1.TypeMeta{APIVersion: c.APIVersion, Kind: c.Kind}
-		if c.GroupKind != render.CRD && !slices.Contains(usualKinds, kind.GroupVersionKind()) && !slices.Contains(kinds, kind) {
+		if c.GroupKind != render.CRD && !slices.Contains(usualKinds, kind.GroupVersionKind()) &&
+			!slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
 	}
@@ -78,7 +79,8 @@ func idsOf(result *render.Result) sets.Set[render.ID] {
 
 func (in installer) releaseCRDs(ctx context.Context, wanted sets.Set[render.ID]) error {
 	crds := listOf(crdKind)
-	if err := in.pass.List(ctx, crds, client.MatchingLabels{providerLabel: api.ManifestLabel(in.provider)}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := in.pass.List(ctx, crds, client.MatchingLabels{providerLabel: api.ManifestLabel(in.provider)},
+		client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	for i := range crds.Items {

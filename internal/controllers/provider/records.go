@@ -87,10 +87,12 @@ func recordOldestVersion(provider api.Provider, changing, ready bool) {
 }
 
 func isChanging(provider api.Provider, result *render.Result) bool {
-	return !result.HasHash(provider.GetAnnotations()[api.AppliedHashAnnotation]) || changeRecord.get(provider).Version != ""
+	return !result.HasHash(provider.GetAnnotations()[api.AppliedHashAnnotation]) ||
+		changeRecord.get(provider).Version != ""
 }
 
-// patchProvider also lets go of a version that we chose earlier, so that Helm or kubectl can set one without a conflict.
+// patchProvider also lets go of a version that we chose earlier, so that Helm or kubectl can set one
+// without a conflict.
 func patchProvider(ctx context.Context, p *converge.Pass, provider api.Provider) error {
 	version := fieldpath.MakePathOrDie("spec", "version")
 	managers, err := fields.Disown(provider.GetManagedFields(), fieldManager(provider.ProviderKind()), version)

@@ -20,7 +20,8 @@ import (
 // comes after it, and a second Deployment reads the ConfigMap.
 var readers = []string{
 	"          args:", "          envFrom: [{secretRef: {name: login}}]\n          args:",
-	"apiVersion: cert-manager.io/v1", `{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: "${PASSWORD:=first}"}}
+	"apiVersion: cert-manager.io/v1",
+	`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: "${PASSWORD:=first}"}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -105,7 +106,8 @@ func TestARotationRollsItsReadersOnce(t *testing.T) {
 	b.expectRolls(3, 1)
 
 	// An upgrade that also changes the Secret is one rollout.
-	b.publish("v0.2.0", append(slices.Clone(readers[:3]), "{apiVersion: v1, kind: Secret, metadata: {name: login}}\n---\n"+readers[2])...)
+	b.publish("v0.2.0",
+		append(slices.Clone(readers[:3]), "{apiVersion: v1, kind: Secret, metadata: {name: login}}\n---\n"+readers[2])...)
 	b.setSpec(`{"version": "v0.2.0"}`)
 	b.awaitInstalled()
 	equal(t, "rolls after the upgrade", b.deployment().Generation-1, 4)
@@ -136,8 +138,11 @@ func TestARotationSurvivesACrashAndAChangeOfMind(t *testing.T) {
 
 func TestATakeoverRollsNoReader(t *testing.T) {
 	b := newBed(t)
-	b.installAsOperator(release.Release{Version: "v0.1.0", Metadata: []byte(metadata), Components: []byte(b.components("v0.1.0", readers...))})
-	must(t, b.c.Client.Patch(t.Context(), get[corev1.Secret](b, "login"), mergePatch(`{"stringData": {"stale": "x"}}`), client.FieldOwner("manager")))
+	b.installAsOperator(release.Release{
+		Version: "v0.1.0", Metadata: []byte(metadata), Components: []byte(b.components("v0.1.0", readers...)),
+	})
+	must(t, b.c.Client.Patch(t.Context(), get[corev1.Secret](b, "login"), mergePatch(`{"stringData": {"stale": "x"}}`),
+		client.FieldOwner("manager")))
 	hash := b.hash()
 	b.m.Start(t)
 	b.awaitNewHash(hash)
@@ -160,8 +165,10 @@ func TestAPlanShowsTheRollOfARotation(t *testing.T) {
 
 // addVariable sends the patch that Reloader does.
 func (b *bed) addVariable(manager, name, value string) {
-	patch := fmt.Sprintf(`{"spec":{"template":{"spec":{"containers":[{"name":"manager","env":[{"name":%q,"value":%q}]}]}}}}`, name, value)
-	must(b, b.c.Client.Patch(b.Context(), b.deployment(), client.RawPatch(types.StrategicMergePatchType, []byte(patch)), client.FieldOwner(manager)))
+	patch := fmt.Sprintf(
+		`{"spec":{"template":{"spec":{"containers":[{"name":"manager","env":[{"name":%q,"value":%q}]}]}}}}`, name, value)
+	must(b, b.c.Client.Patch(b.Context(), b.deployment(), client.RawPatch(types.StrategicMergePatchType, []byte(patch)),
+		client.FieldOwner(manager)))
 }
 
 func (b *bed) awaitVariables(want ...string) {

@@ -22,7 +22,9 @@ import (
 )
 
 // gainVersion is an edit of the small release.
-var gainVersion = []string{"# more versions", "- {name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}"}
+var gainVersion = []string{
+	"# more versions", "- {name: v1beta1, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}",
+}
 
 func (b *bed) createWidget() client.Object {
 	widget := &unstructured.Unstructured{}
@@ -36,7 +38,8 @@ func (b *bed) createWidget() client.Object {
 
 func (b *bed) scale(replicas int32) {
 	scale := &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: replicas}}
-	must(b, b.c.Client.SubResource("scale").Update(b.Context(), b.deployment(), client.WithSubResourceBody(scale), client.FieldOwner("autoscaler")))
+	must(b, b.c.Client.SubResource("scale").Update(b.Context(), b.deployment(), client.WithSubResourceBody(scale),
+		client.FieldOwner("autoscaler")))
 }
 
 func (b *bed) awaitReplicas(want int32) {
@@ -79,14 +82,17 @@ func TestABadInputLeavesTheInstallAsItIs(t *testing.T) {
 		{`{"version": "v0.3.0"}`, api.ConditionInstalled, api.ReasonIncompatible, "v1alpha4"},
 		{`{"version": "v0.1.1"}`, api.ConditionInstalled, api.ReasonFetch, "ACCOUNT, ZONE"},
 		{`{"manager": {"syncPeriod": "soon"}}`, api.ConditionInstalled, api.ReasonCustomization, "syncPeriod"},
-		{`{"patches": [{"patch": "[{op: remove, path: /nothing}]"}]}`, api.ConditionInstalled, api.ReasonPatch, "spec.patches[0]"},
+		{`{"patches": [{"patch": "[{op: remove, path: /nothing}]"}]}`, api.ConditionInstalled, api.ReasonPatch,
+			"spec.patches[0]"},
 		{ // Only the server knows that the second patch is bad, and the first must not get through.
-			`{"patches": [{"target": {"kind": "ConfigMap"}, "patch": "data: {more: x}"}, {"target": {"kind": "Service"}, "patch": "spec: {type: eu-west}"}]}`,
+			`{"patches": [{"target": {"kind": "ConfigMap"}, "patch": "data: {more: x}"}, {"target": {"kind": "Service"}, ` +
+				`"patch": "spec: {type: eu-west}"}]}`,
 			api.ConditionInstalled, api.ReasonInstallFailed, `Unsupported value: "${REGION}"`,
 		},
 		{`{"version": "v0.1.2"}`, api.ConditionUpgraded, api.ReasonUpgradeFailed, "would lose the stored version v1alpha1"},
 		{`{"version": "v0.1.3"}`, api.ConditionUpgraded, api.ReasonUpgradeFailed, "cert-manager's CRDs are missing"},
-		{`{"version": "v0.1.4"}`, api.ConditionUpgraded, api.ReasonUpgradeFailed, "users-own exists and was not installed for this provider"},
+		{`{"version": "v0.1.4"}`, api.ConditionUpgraded, api.ReasonUpgradeFailed,
+			"users-own exists and was not installed for this provider"},
 		{`{"version": "v0.1.5"}`, api.ConditionUpgraded, api.ReasonUpgradeFailed, "variables, which the provider reads"},
 	} {
 		b.setSpec(c.spec)
@@ -100,7 +106,9 @@ func TestABadInputLeavesTheInstallAsItIs(t *testing.T) {
 			return b.c.Client.Update(t.Context(), b.provider)
 		})
 		b.await("Ready", true, "MinimumReplicasAvailable")
-		if slices.ContainsFunc(b.provider.GetStatus().Conditions, func(c metav1.Condition) bool { return c.Status != metav1.ConditionTrue }) {
+		if slices.ContainsFunc(b.provider.GetStatus().Conditions, func(c metav1.Condition) bool {
+			return c.Status != metav1.ConditionTrue
+		}) {
 			t.Errorf("after %s was reverted: %v", c.spec, b.provider.GetStatus().Conditions)
 		}
 	}
@@ -109,7 +117,9 @@ func TestABadInputLeavesTheInstallAsItIs(t *testing.T) {
 
 func TestTheHashWaitsForACompleteApply(t *testing.T) {
 	b := newBed(t)
-	heal := b.m.Fail(func(r settletest.Request) bool { return r.IsWrite() && r.Resource == "validatingwebhookconfigurations" }, http.StatusForbidden)
+	heal := b.m.Fail(func(r settletest.Request) bool {
+		return r.IsWrite() && r.Resource == "validatingwebhookconfigurations"
+	}, http.StatusForbidden)
 	b.start()
 	b.await(api.ConditionInstalled, false, api.ReasonInstallFailed, "ValidatingWebhookConfiguration")
 	equal(t, "the hash", b.hash(), "")
@@ -125,9 +135,13 @@ func TestOldPodsStopBeforeACRDGainsAVersion(t *testing.T) {
 	b.becomeReady()
 	b.create(&corev1.ServiceAccount{ObjectMeta: b.meta("default")})
 	pod := func(name, replicaSet string) *corev1.Pod {
-		pod := &corev1.Pod{ObjectMeta: b.meta(name), Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "i"}}}}
+		pod := &corev1.Pod{
+			ObjectMeta: b.meta(name), Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "i"}}},
+		}
 		pod.Labels = map[string]string{"app": "manager"}
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: replicaSet, UID: "1", Controller: new(true)}}
+		pod.OwnerReferences = []metav1.OwnerReference{
+			{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: replicaSet, UID: "1", Controller: new(true)},
+		}
 		b.create(pod)
 		return pod
 	}
@@ -149,7 +163,8 @@ func TestOldPodsStopBeforeACRDGainsAVersion(t *testing.T) {
 		}
 		return nil
 	})
-	equal(t, "dry runs while an old pod runs", len(b.m.Requests().Where(func(r settletest.Request) bool { return r.DryRun })), 0)
+	equal(t, "dry runs while an old pod runs",
+		len(b.m.Requests().Where(func(r settletest.Request) bool { return r.DryRun })), 0)
 	equal(t, "versions while an old pod runs", len(b.crd().Spec.Versions), 1)
 
 	b.remove(old)
@@ -167,7 +182,8 @@ func TestOldPodsStopBeforeACRDGainsAVersion(t *testing.T) {
 
 func TestAnUpgradeCanBeCalledOffWhileThePodsStop(t *testing.T) {
 	b := newBed(t).install()
-	b.publish("v0.2.0", append(slices.Clone(gainVersion), "kind: Deployment\nmetadata: {name: manager", "kind: Deployment\nmetadata: {name: renamed")...)
+	b.publish("v0.2.0", append(slices.Clone(gainVersion), "kind: Deployment\nmetadata: {name: manager",
+		"kind: Deployment\nmetadata: {name: renamed")...)
 	b.setSpec(`{"version": "v0.2.0"}`)
 	b.await(api.ConditionUpgraded, false, api.ReasonStoppingPods, "Deployment manager")
 	b.awaitReplicas(0)
@@ -177,7 +193,8 @@ func TestAnUpgradeCanBeCalledOffWhileThePodsStop(t *testing.T) {
 	b.awaitReplicas(1)
 	b.awaitGone(renamed)
 	b.becomeReady()
-	equal(t, "the condition of an upgrade", meta.FindStatusCondition(b.provider.GetStatus().Conditions, api.ConditionUpgraded), nil)
+	equal(t, "the condition of an upgrade", meta.FindStatusCondition(b.provider.GetStatus().Conditions,
+		api.ConditionUpgraded), nil)
 	b.expectQuietAcrossRestart()
 }
 
@@ -228,7 +245,8 @@ func (b *bed) crashAtEachStep(done func() bool) (crashes int) {
 
 func (b *bed) hasInstalled(version string) func() bool {
 	return func() bool {
-		return strings.HasPrefix(b.hash(), "v1:") && b.provider.GetStatus().InstalledVersion == version && len(b.provider.GetStatus().Receipts) > 0
+		return strings.HasPrefix(b.hash(), "v1:") && b.provider.GetStatus().InstalledVersion == version &&
+			len(b.provider.GetStatus().Receipts) > 0
 	}
 }
 
@@ -295,7 +313,8 @@ func TestFieldsOfOthersAreNotFoughtOver(t *testing.T) {
 func TestAnImmutableFieldIsChangedByReplacingItsObject(t *testing.T) {
 	b := newBed(t).install()
 	webhooks, service := b.webhooks(), get[corev1.Service](b, "webhook")
-	b.publish("v0.2.0", "app: manager", "app: manager-v2", "kind: ClusterRole, name: NAME-manager", "kind: ClusterRole, name: view")
+	b.publish("v0.2.0", "app: manager", "app: manager-v2", "kind: ClusterRole, name: NAME-manager",
+		"kind: ClusterRole, name: view")
 	b.setSpec(`{"version": "v0.2.0"}`)
 	b.becomeReady()
 	equal(t, "the selector", b.deployment().Spec.Selector.MatchLabels, map[string]string{"app": "manager-v2"})

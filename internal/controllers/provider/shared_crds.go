@@ -159,7 +159,8 @@ func digestOf(crd render.Component) (string, error) {
 	return crdDigest(obj)
 }
 
-// crdDigest covers what makes two CRDs equal: the spec, but for whose webhook converts, since each release names its own.
+// crdDigest covers what makes two CRDs equal: the spec, but for whose webhook converts, since each release
+// names its own.
 func crdDigest(obj *unstructured.Unstructured) (string, error) {
 	var crd apiextensionsv1.CustomResourceDefinition
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &crd); err != nil {

@@ -52,7 +52,8 @@ spec:
 
 func (b *bed) ship(version string, crds ...string) {
 	b.store(release.Release{Version: version, Metadata: []byte(metadata),
-		Components: []byte("{apiVersion: v1, kind: ServiceAccount, metadata: {name: " + version + "}}" + strings.Join(crds, ""))})
+		Components: []byte("{apiVersion: v1, kind: ServiceAccount, metadata: {name: " + version + "}}" +
+			strings.Join(crds, ""))})
 }
 
 func (b *bed) upgradeWith(version string, crds ...string) {
@@ -113,7 +114,8 @@ func TestASharedCRDChangesWhenAllAgree(t *testing.T) {
 		first.m.Settle(t)
 		first.m.Reset()
 		first.upgradeWith(version, p.crd("Pool", description))
-		first.expectRefused(api.ConditionUpgraded, api.ReasonUpgradeFailed, "pools."+p.group, api.ManifestLabel(second.provider))
+		first.expectRefused(api.ConditionUpgraded, api.ReasonUpgradeFailed, "pools."+p.group,
+			api.ManifestLabel(second.provider))
 		second.await("Ready", true, api.ReasonInstalled)
 		p.expectQuiet()
 

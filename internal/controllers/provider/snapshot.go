@@ -35,7 +35,8 @@ type snapshot struct {
 
 // takeSnapshot reads the inputs. If the spec has no version, it sets the one that the source
 // chose for a core of the contract core.
-func takeSnapshot(ctx context.Context, reader client.Reader, provider api.Provider, config clusterctl.Config, core string,
+func takeSnapshot(ctx context.Context, reader client.Reader, provider api.Provider, config clusterctl.Config,
+	core string,
 	download func(query) (release.Release, error),
 ) (s snapshot, err error) {
 	s.Provider, s.Images = provider, config.Images.For(api.ManifestLabel(provider))
@@ -73,7 +74,9 @@ func keyOf(provider api.Provider, ref *api.Reference) client.ObjectKey {
 	return client.ObjectKey{Namespace: cmp.Or(ref.Namespace, provider.GetNamespace()), Name: ref.Name}
 }
 
-func readVariables(ctx context.Context, reader client.Reader, provider api.Provider) (map[string]string, types.UID, error) {
+func readVariables(
+	ctx context.Context, reader client.Reader, provider api.Provider,
+) (map[string]string, types.UID, error) {
 	ref := provider.GetSpec().ConfigSecret
 	if ref == nil {
 		return nil, "", nil
@@ -81,9 +84,11 @@ func readVariables(ctx context.Context, reader client.Reader, provider api.Provi
 	var secret corev1.Secret
 	key := keyOf(provider, ref)
 	if err := reader.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
-		return nil, "", stalled(api.ConditionPreflight, api.ReasonSecretMissing, "the Secret %s in spec.configSecret does not exist", key)
+		return nil, "", stalled(api.ConditionPreflight, api.ReasonSecretMissing,
+			"the Secret %s in spec.configSecret does not exist", key)
 	} else if err != nil {
-		return nil, "", failed(api.ConditionPreflight, api.ReasonSecretUnreadable, fmt.Errorf("reading the Secret %s: %w", key, err))
+		return nil, "", failed(api.ConditionPreflight, api.ReasonSecretUnreadable, fmt.Errorf("reading the Secret %s: %w",
+			key, err))
 	}
 	variables := make(map[string]string, len(secret.Data))
 	for name, value := range secret.Data {
@@ -100,21 +105,25 @@ func readAdditional(ctx context.Context, reader client.Reader, provider api.Prov
 	var cm corev1.ConfigMap
 	key := keyOf(provider, ref)
 	if err := reader.Get(ctx, key, &cm); apierrors.IsNotFound(err) {
-		return nil, stalled(api.ConditionInstalled, api.ReasonFetch, "the ConfigMap %s in spec.additionalManifests does not exist", key)
+		return nil, stalled(api.ConditionInstalled, api.ReasonFetch,
+			"the ConfigMap %s in spec.additionalManifests does not exist", key)
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the ConfigMap %s: %w", key, err)
 	}
 	// A misspelt key must not pass for "no manifests", which would remove them.
 	manifests, ok := cm.Data[additionalManifestsKey]
 	if !ok {
-		return nil, stalled(api.ConditionInstalled, api.ReasonFetch, "the ConfigMap %s in spec.additionalManifests has no key %q", key, additionalManifestsKey)
+		return nil, stalled(api.ConditionInstalled, api.ReasonFetch,
+			"the ConfigMap %s in spec.additionalManifests has no key %q", key, additionalManifestsKey)
 	}
 	return []byte(manifests), nil
 }
 
 // readSelected reads the release from the ConfigMap that has the version, and the contents of no
 // other. Without a version it takes the highest that works with the core.
-func readSelected(ctx context.Context, reader client.Reader, provider api.Provider, core string) (r release.Release, err error) {
+func readSelected(
+	ctx context.Context, reader client.Reader, provider api.Provider, core string,
+) (r release.Release, err error) {
 	selector, err := metav1.LabelSelectorAsSelector(provider.GetSpec().FetchConfig.Selector)
 	if err != nil {
 		return r, stalled(api.ConditionPreflight, api.ReasonFetchConfig, "spec.fetchConfig.selector: %w", err)
@@ -130,9 +139,11 @@ func readSelected(ctx context.Context, reader client.Reader, provider api.Provid
 			if errors.Is(err, release.ErrNoSuchVersion) {
 				reason = api.ReasonIncompatible
 			}
-			return r, stalled(api.ConditionInstalled, reason, "selecting %q in namespace %s: %w", selector, provider.GetNamespace(), err)
+			return r, stalled(api.ConditionInstalled, reason, "selecting %q in namespace %s: %w",
+				selector, provider.GetNamespace(), err)
 		}
-		if r, err = readRelease(ctx, reader, client.ObjectKey{Namespace: provider.GetNamespace(), Name: name}, version); err != nil {
+		if r, err = readRelease(ctx, reader, client.ObjectKey{Namespace: provider.GetNamespace(), Name: name},
+			version); err != nil {
 			return r, err
 		}
 		contract, _ := release.Contract(r.Metadata, version)
@@ -147,13 +158,16 @@ func listConfigMaps(ctx context.Context, reader client.Reader, provider api.Prov
 ) ([]metav1.PartialObjectMetadata, error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
-	if err := reader.List(ctx, &list, client.InNamespace(provider.GetNamespace()), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+	if err := reader.List(ctx, &list, client.InNamespace(provider.GetNamespace()),
+		client.MatchingLabelsSelector{Selector: selector}); err != nil {
 		return nil, fmt.Errorf("listing ConfigMaps: %w", err)
 	}
 	return list.Items, nil
 }
 
-func readRelease(ctx context.Context, reader client.Reader, key client.ObjectKey, version string) (r release.Release, err error) {
+func readRelease(
+	ctx context.Context, reader client.Reader, key client.ObjectKey, version string,
+) (r release.Release, err error) {
 	var cm corev1.ConfigMap
 	if err := reader.Get(ctx, key, &cm); err != nil {
 		return r, fmt.Errorf("reading the ConfigMap %s: %w", key.Name, err)

@@ -25,7 +25,9 @@ import (
 )
 
 func (b *bed) release(version string, edits ...string) {
-	b.forge.Publish(forgetest.Release{Tag: version, Files: map[string]string{"metadata.yaml": metadata, "components.yaml": b.components(version, edits...)}})
+	b.forge.Publish(forgetest.Release{
+		Tag: version, Files: map[string]string{"metadata.yaml": metadata, "components.yaml": b.components(version, edits...)},
+	})
 }
 
 func (b *bed) download(version string) *corev1.ConfigMap {
@@ -219,7 +221,9 @@ func TestTheConfigSecretsImagesAndProvidersAreFollowed(t *testing.T) {
 
 func TestOCIArtifactsComeFromTheRealRegistry(t *testing.T) {
 	b := newBed(t)
-	registry, err := ocitest.StartDocker(context.WithoutCancel(t.Context()), ocitest.DockerOptions{Username: "robot", Password: "correct-horse"})
+	registry, err := ocitest.StartDocker(context.WithoutCancel(t.Context()), ocitest.DockerOptions{
+		Username: "robot", Password: "correct-horse",
+	})
 	if errors.Is(err, ocitest.ErrNotInstalled) {
 		t.Skip(err)
 	}
@@ -227,7 +231,9 @@ func TestOCIArtifactsComeFromTheRealRegistry(t *testing.T) {
 	defer registry.Close()
 	push := func(repository, tag, components string) {
 		var layers []ocispec.Descriptor
-		for title, content := range map[string]string{"metadata.yaml": metadata, "infrastructure-components.yaml": components} {
+		for title, content := range map[string]string{
+			"metadata.yaml": metadata, "infrastructure-components.yaml": components,
+		} {
 			layer, err := registry.PushBlob(repository, "application/vnd.test", []byte(content))
 			must(t, err)
 			layer.Annotations = map[string]string{ocispec.AnnotationTitle: title}
@@ -265,7 +271,8 @@ func TestClusterctlYAMLIsFollowed(t *testing.T) {
 	hash := b.hash()
 	b.writeConfig(table + "images: {infrastructure-other: {tag: v9}}\nREGION: ignored")
 	b.expectWrites(0)
-	b.writeConfig(table + "images: {all: {repository: mirror.example.com/capi}, infrastructure-" + b.name + "/manager: {tag: 1.30}}")
+	b.writeConfig(table + "images: {all: {repository: mirror.example.com/capi}, infrastructure-" + b.name +
+		"/manager: {tag: 1.30}}")
 	b.awaitDeployment("the mirror", func(d *appsv1.Deployment) bool {
 		return d.Spec.Template.Spec.Containers[0].Image == "mirror.example.com/capi/manager:1.30"
 	})
@@ -296,7 +303,10 @@ func TestConfigSecretsCanBeConfinedToSomeNamespaces(t *testing.T) {
 	b.start()
 	b.expectRefused(api.ConditionPreflight, api.ReasonSecretUnreadable, "only read from namespace "+allowed)
 
-	b.create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: allowed, Name: "variables"}, StringData: map[string]string{"REGION": "elsewhere"}})
+	b.create(&corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: allowed, Name: "variables"},
+		StringData: map[string]string{"REGION": "elsewhere"},
+	})
 	b.setSpec(`{"configSecret": {"namespace": "` + allowed + `"}}`)
 	b.becomeReady()
 	equal(t, "a Secret among the components", string(get[corev1.Secret](b, "settings").Data["region"]), "elsewhere")

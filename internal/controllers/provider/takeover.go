@@ -28,7 +28,8 @@ const operatorManager = "capi-operator"
 
 // takingOver reports whether the provider's last complete install was not ours.
 func takingOver(provider api.Provider) bool {
-	return provider.GetStatus().InstalledVersion != "" && !render.IsHash(provider.GetAnnotations()[api.AppliedHashAnnotation])
+	return provider.GetStatus().InstalledVersion != "" &&
+		!render.IsHash(provider.GetAnnotations()[api.AppliedHashAnnotation])
 }
 
 // leftovers returns what the Cluster API Operator installed for the provider, and is not wanted.
@@ -45,7 +46,9 @@ func (v clusterView) leftovers(ctx context.Context, wanted sets.Set[render.ID]) 
 		kind := obj.GroupVersionKind()
 		listed.Insert(render.ID{GroupKind: kind.GroupKind(), Name: obj.Name})
 		if kind.GroupKind() != render.CRD && kind.Kind != "Namespace" &&
-			!slices.ContainsFunc(kinds, func(known schema.GroupVersionKind) bool { return known.GroupKind() == kind.GroupKind() }) {
+			!slices.ContainsFunc(kinds, func(known schema.GroupVersionKind) bool {
+				return known.GroupKind() == kind.GroupKind()
+			}) {
 			kinds = append(kinds, kind)
 		}
 	}
@@ -84,25 +87,31 @@ func (v clusterView) labelled(ctx context.Context, kind schema.GroupVersionKind)
 func installedByOperator(obj *unstructured.Unstructured, provider api.Provider, listed sets.Set[render.ID]) bool {
 	id := render.IDOf(obj)
 	switch {
-	case obj.GetLabels()[apply.OwnerLabel] != "", obj.GetLabels()[release.VersionLabel] != "", obj.GetDeletionTimestamp() != nil:
+	case obj.GetLabels()[apply.OwnerLabel] != "", obj.GetLabels()[release.VersionLabel] != "",
+		obj.GetDeletionTimestamp() != nil:
 		return false
 	case id.Namespace != "":
 		// A foreground deletion leaves only the second owner, which we gave to those that had the first.
-		return slices.ContainsFunc(obj.GetOwnerReferences(), refersTo(provider)) || slices.ContainsFunc(obj.GetOwnerReferences(), isNamespace)
+		return slices.ContainsFunc(obj.GetOwnerReferences(), refersTo(provider)) ||
+			slices.ContainsFunc(obj.GetOwnerReferences(), isNamespace)
 	case listed.Has(id), fields.Applied(obj.GetManagedFields(), operatorManager) >= 0:
 		return true
 	}
 	// Left behind, a webhook of the provider's would refuse requests for good.
-	return isWebhookConfiguration(id) && slices.ContainsFunc(render.Items(obj.Object, "webhooks"), func(webhook map[string]any) bool {
-		namespace, _, _ := unstructured.NestedString(webhook, "clientConfig", "service", "namespace")
-		return namespace == provider.GetNamespace()
-	})
+	return isWebhookConfiguration(id) &&
+		slices.ContainsFunc(render.Items(obj.Object, "webhooks"), func(webhook map[string]any) bool {
+			namespace, _, _ := unstructured.NestedString(webhook, "clientConfig", "service", "namespace")
+			return namespace == provider.GetNamespace()
+		})
 }
 
 // operatorRecord returns the objects in the Cluster API Operator's cache Secret, if it can be read.
 func (v clusterView) operatorRecord(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {
 	var secret corev1.Secret
-	key := client.ObjectKey{Namespace: v.provider.GetNamespace(), Name: downloadName(v.provider, v.provider.GetStatus().InstalledVersion) + "-cache"}
+	key := client.ObjectKey{
+		Namespace: v.provider.GetNamespace(), Name: downloadName(v.provider, v.provider.GetStatus().InstalledVersion) +
+			"-cache",
+	}
 	err := v.live.Get(ctx, key, &secret)
 	if err != nil {
 		return nil, client.IgnoreNotFound(err)

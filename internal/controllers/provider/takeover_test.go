@@ -28,7 +28,9 @@ func (b *bed) installAsOperator(r release.Release) {
 	b.provider.SetFinalizers([]string{api.Finalizer})
 	b.provider.SetAnnotations(map[string]string{api.AppliedHashAnnotation: strings.Repeat("ab", 32)})
 	b.create(b.provider)
-	owner := []metav1.OwnerReference{{APIVersion: api.GroupVersion.String(), Kind: b.provider.ProviderKind().Name, Name: b.name, UID: b.provider.GetUID()}}
+	owner := []metav1.OwnerReference{
+		{APIVersion: api.GroupVersion.String(), Kind: b.provider.ProviderKind().Name, Name: b.name, UID: b.provider.GetUID()},
+	}
 
 	text, _, err := clusterctl.Substitute(r.Components, map[string]string{"REGION": "eu-west"})
 	must(b, err)
@@ -39,11 +41,14 @@ func (b *bed) installAsOperator(r release.Release) {
 			obj.SetOwnerReferences(owner)
 		}
 		must(b, b.c.Client.Create(b.Context(), obj.DeepCopy(), client.FieldOwner("manager")))
-		must(b, b.c.Client.Apply(b.Context(), client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner("capi-operator"), client.ForceOwnership))
+		must(b, b.c.Client.Apply(b.Context(), client.ApplyConfigurationFromUnstructured(obj.DeepCopy()),
+			client.FieldOwner("capi-operator"), client.ForceOwnership))
 	}
 
 	download := &corev1.ConfigMap{ObjectMeta: b.meta(b.provider.ProviderKind().Type + "-" + b.name + "-" + r.Version)}
-	download.Labels, download.OwnerReferences = map[string]string{"managed-by.operator.cluster.x-k8s.io": "true", release.VersionLabel: r.Version}, owner
+	download.Labels, download.OwnerReferences = map[string]string{
+		"managed-by.operator.cluster.x-k8s.io": "true", release.VersionLabel: r.Version,
+	}, owner
 	must(b, r.Store(download))
 	b.create(download)
 	if record, err := json.Marshal(objs); err == nil && len(record) < corev1.MaxSecretSize {
@@ -59,17 +64,20 @@ func (b *bed) installAsOperator(r release.Release) {
 	b.rollOut()
 }
 
-// withOperatorsInstall has the flags in the order that chance gave them, and two objects that the release has since lost.
+// withOperatorsInstall has the flags in the order that chance gave them, and two objects that the release
+// has since lost.
 func withOperatorsInstall(t *testing.T) (b *bed, stale []client.Object) {
 	b = newBed(t)
 	b.provider.GetSpec().Deployment = &api.DeploymentSpec{
 		NodeSelector: map[string]string{"pool": "a"},
 		Containers:   []api.ContainerSpec{{Name: "manager", Args: map[string]string{"--a": "1", "--b": "2", "--c": "3"}}},
 	}
-	b.installAsOperator(release.Release{Version: "v0.1.0", Metadata: []byte(metadata), Components: []byte(b.components("v0.1.0",
-		`=2}"]`, `=2}", --c=3, --a=1, --b=2]`, "serviceAccountName: manager", "serviceAccountName: manager\n      nodeSelector: {pool: a}",
-		"        caBundle: Cg==\n        service", "        service",
-	) + `
+	b.installAsOperator(release.Release{Version: "v0.1.0", Metadata: []byte(metadata),
+		Components: []byte(b.components("v0.1.0",
+			`=2}"]`, `=2}", --c=3, --a=1, --b=2]`, "serviceAccountName: manager",
+			"serviceAccountName: manager\n      nodeSelector: {pool: a}",
+			"        caBundle: Cg==\n        service", "        service",
+		) + `
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: stale}}
 ---
@@ -82,7 +90,11 @@ func withOperatorsInstall(t *testing.T) (b *bed, stale []client.Object) {
 
 // lookalikes are a user's objects that have the provider's labels.
 func (b *bed) lookalikes() []client.Object {
-	own := []client.Object{&corev1.Secret{ObjectMeta: b.meta("mine")}, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: b.name + "-mine"}}}
+	own := []client.Object{
+		&corev1.Secret{ObjectMeta: b.meta("mine")}, &rbacv1.ClusterRole{
+			ObjectMeta: metav1.ObjectMeta{Name: b.name + "-mine"},
+		},
+	}
 	for _, obj := range own {
 		obj.SetLabels(b.deployment().Labels)
 		b.create(obj)
@@ -101,7 +113,9 @@ func (b *bed) expectTakenOver(before *appsv1.Deployment) {
 		obj.SetAPIVersion(receipt.APIVersion)
 		obj.SetKind(receipt.Kind)
 		must(b, b.c.Client.Get(b.Context(), client.ObjectKey{Namespace: receipt.Namespace, Name: receipt.Name}, obj))
-		if slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "manager" || e.Manager == "capi-operator" }) {
+		if slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+			return e.Manager == "manager" || e.Manager == "capi-operator"
+		}) {
 			b.Errorf("%s %s still has the operator among its managers", receipt.Kind, receipt.Name)
 		}
 	}
@@ -111,7 +125,8 @@ func (b *bed) expectTakenOver(before *appsv1.Deployment) {
 func TestAnInstallOfTheOperatorIsTakenOverInPlace(t *testing.T) {
 	b, stale := withOperatorsInstall(t)
 	bundle := b.injectCA("manager") // the worst case: the bundle is among the fields that we inherit
-	b.patch(get[rbacv1.ClusterRole](b, b.name+"-manager"), `{"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}`)
+	b.patch(get[rbacv1.ClusterRole](b, b.name+"-manager"),
+		`{"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}`)
 	before, own, hash := b.deployment(), b.lookalikes(), b.hash()
 	service := get[corev1.Service](b, "webhook")
 
@@ -134,7 +149,9 @@ func TestAnInstallOfTheOperatorIsTakenOverInPlace(t *testing.T) {
 
 	// With either of the two managers left, this field would stay.
 	b.setSpec(`{"deployment": {"nodeSelector": null}}`)
-	b.awaitDeployment("no nodeSelector", func(d *appsv1.Deployment) bool { return d.Spec.Template.Spec.NodeSelector == nil })
+	b.awaitDeployment("no nodeSelector", func(d *appsv1.Deployment) bool {
+		return d.Spec.Template.Spec.NodeSelector == nil
+	})
 
 	b.release("v0.1.0", "${REGION}", "from-gitlab")
 	b.setSpec(`{"fetchConfig": {"url": "` + forgetest.GitLabURL + `"}}`)

@@ -107,14 +107,16 @@ func (v clusterView) place(t *target) error {
 		t.Namespace = ""
 		t.desired.SetNamespace("")
 	case t.Namespace == v.provider.GetNamespace() && v.provider.GetUID() != "":
-		t.desired.SetOwnerReferences(slices.Concat(t.desired.GetOwnerReferences(), []metav1.OwnerReference{referenceTo(v.provider)}, v.secondOwner(t.live)))
+		t.desired.SetOwnerReferences(slices.Concat(t.desired.GetOwnerReferences(),
+			[]metav1.OwnerReference{referenceTo(v.provider)}, v.secondOwner(t.live)))
 	}
 	return nil
 }
 
 func referenceTo(provider api.Provider) metav1.OwnerReference {
 	return metav1.OwnerReference{
-		APIVersion: api.GroupVersion.String(), Kind: provider.ProviderKind().Name, Name: provider.GetName(), UID: provider.GetUID(),
+		APIVersion: api.GroupVersion.String(), Kind: provider.ProviderKind().Name, Name: provider.GetName(),
+		UID: provider.GetUID(),
 	}
 }
 
@@ -142,7 +144,8 @@ func (t *target) readFieldOwners() error {
 			return err
 		}
 		t.fieldOwners = append(t.fieldOwners, fieldOwner{entry, set})
-		if !t.owned() && (entry.Manager == operatorManager || set.Has(fieldpath.MakePathOrDie("metadata", "labels", clusterctlLabel))) {
+		if !t.owned() &&
+			(entry.Manager == operatorManager || set.Has(fieldpath.MakePathOrDie("metadata", "labels", clusterctlLabel))) {
 			t.predecessors = append(t.predecessors, entry.Manager)
 		}
 	}

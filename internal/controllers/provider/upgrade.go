@@ -56,7 +56,8 @@ func (in installer) stopOldPods(ctx context.Context) error {
 		if d.Status.Replicas > 0 || slices.ContainsFunc(pods.Items, runs) {
 			in.pass.After(podInterval)
 			condition, _ := installStep(in.provider)
-			return waiting(condition, api.ReasonStoppingPods, "a CRD gains a version, so the pods of Deployment %s must stop first", d.Name)
+			return waiting(condition, api.ReasonStoppingPods,
+				"a CRD gains a version, so the pods of Deployment %s must stop first", d.Name)
 		}
 	}
 	return nil
@@ -75,11 +76,13 @@ func (in installer) scaleDownDropped(ctx context.Context) ([]appsv1.Deployment, 
 		return nil, fmt.Errorf("listing Deployments: %w", err)
 	}
 	own := slices.DeleteFunc(list.Items, func(d appsv1.Deployment) bool {
-		return !slices.ContainsFunc(d.OwnerReferences, refersTo(in.provider)) || d.Labels[providerLabel] != api.ManifestLabel(in.provider)
+		return !slices.ContainsFunc(d.OwnerReferences, refersTo(in.provider)) ||
+			d.Labels[providerLabel] != api.ManifestLabel(in.provider)
 	})
 	wanted := idsOf(in.result)
 	for _, d := range own {
-		if wanted.Has(render.ID{GroupKind: render.Deployment, Namespace: d.Namespace, Name: d.Name}) || *d.Spec.Replicas == 0 {
+		if wanted.Has(render.ID{GroupKind: render.Deployment, Namespace: d.Namespace, Name: d.Name}) ||
+			*d.Spec.Replicas == 0 {
 			continue
 		}
 		d.Spec.Replicas = new(int32(0))

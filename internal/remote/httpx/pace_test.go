@@ -52,7 +52,9 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (s *server) client() *Transport {
-	return &Transport{hosts: &s.hosts, opts: Options{Base: s, Timeout: 20 * time.Second, RetryDelay: 50 * time.Millisecond}}
+	return &Transport{
+		hosts: &s.hosts, opts: Options{Base: s, Timeout: 20 * time.Second, RetryDelay: 50 * time.Millisecond},
+	}
 }
 
 func get(ctx context.Context, client *Transport, address string) error {
@@ -131,7 +133,9 @@ func TestAHostThatAllowsTwentyASecondRefusesUnderATenth(t *testing.T) {
 		"strict window":  func() func() bool { return window(sliding, true) },
 	} {
 		for retryAfter := range limits {
-			for _, load := range []struct{ clients, workers, requests int }{{1, 64, 1000}, {1, 64, 200}, {1, 2, 1000}, {200, 2, 5}} {
+			for _, load := range []struct{ clients, workers, requests int }{
+				{1, 64, 1000}, {1, 64, 200}, {1, 2, 1000}, {200, 2, 5},
+			} {
 				if load.requests == 200 && (name == "bucket of 1" || name == "bucket of 100") {
 					continue // they refuse a whole round, which only a longer sync makes up for
 				}
@@ -265,7 +269,8 @@ func TestAClientThatIsRefusedForItsOwnSakeSlowsNoOther(t *testing.T) {
 				cancel()
 				poller.Wait()
 				if first > 20*time.Second || later > 2*time.Second {
-					t.Errorf("beside %d workers that get Retry-After %q, a sync took %s at first, and %s later", workers, retryAfter, first, later)
+					t.Errorf("beside %d workers that get Retry-After %q, a sync took %s at first, and %s later",
+						workers, retryAfter, first, later)
 				}
 			})
 		}

@@ -89,7 +89,8 @@ func TestRepositoryHidesItsPassword(t *testing.T) {
 	encoded, err := json.Marshal(repo)
 	must(t, err)
 	pasted := oci.Repository{Registry: "robot:" + password + "@registry.example", Name: name}
-	got := fmt.Sprintf("%v %+v %#v %s %v %v", repo, &repo, struct{ oci.Repository }{repo}, encoded, pasted, pasted.Validate())
+	got := fmt.Sprintf("%v %+v %#v %s %v %v", repo, &repo, struct{ oci.Repository }{repo}, encoded, pasted,
+		pasted.Validate())
 	if strings.Contains(got, password) || !strings.HasPrefix(got, "registry.example/os/image ") {
 		t.Errorf("printed %s", got)
 	}
@@ -122,7 +123,8 @@ func TestErrorsNameTheCauseAndAreStable(t *testing.T) {
 		{ocitest.List, answer(403, echo), "the registry answered 403 Forbidden (DENIED)"},
 		{ocitest.List, answer(204, ""), "the registry answered 204 No Content"},
 		{ocitest.List, ocitest.Fault{Cut: true}, cut},
-		{ocitest.List, answer(307, "", "Location", "/v2/os/image/tags/list?signature="+password), "stopped after 10 redirects"},
+		{ocitest.List, answer(307, "", "Location", "/v2/os/image/tags/list?signature="+password),
+			"stopped after 10 redirects"},
 		{ocitest.List, answer(307, "", "Location", "%zz"+password), "the server redirects to a malformed URL"},
 		{ocitest.Token, ocitest.Fault{Status: 500}, "the token service answered 500 Internal Server Error"},
 		{ocitest.Token, answer(403, echo), "the token service answered 403 Forbidden"},
@@ -146,7 +148,8 @@ func TestAccessErrors(t *testing.T) {
 		r, _ := start(t, opts)
 		repo := r.Repository(name)
 		repo.Password = "wrong"
-		wantListError(t, connect(t, repo, 0), "the "+who+" answered 401 Unauthorized; check the username, the password and their access to the repository")
+		wantListError(t, connect(t, repo, 0),
+			"the "+who+" answered 401 Unauthorized; check the username, the password and their access to the repository")
 		repo.Password = ""
 		wantListError(t, connect(t, repo, 0), "the "+who+" answered 401 Unauthorized; it needs a username and a password")
 	}
@@ -159,7 +162,8 @@ func TestConnectionErrors(t *testing.T) {
 	secure, _ := start(t, ocitest.Options{TLS: true})
 	repo := secure.Repository(name)
 	repo.CABundle = ""
-	wantListError(t, connect(t, repo, 0), "the TLS certificate is signed by an unknown authority; a private one needs a CA bundle")
+	wantListError(t, connect(t, repo, 0),
+		"the TLS certificate is signed by an unknown authority; a private one needs a CA bundle")
 	repo = secure.Repository(name)
 	repo.Registry = strings.Replace(repo.Registry, "127.0.0.1", "other.localhost", 1)
 	wantListError(t, connect(t, repo, 0), "the TLS certificate is not valid for other.localhost")

@@ -51,10 +51,12 @@ func TestOnlyTheBestEntryOfTheRegistryIsUsed(t *testing.T) {
 			"", "*", "*.com", "example.com", "r.example.com:5000", "r.example.com:80", "r.example.com.example.org",
 			"example.org/r.example.com", "r.example.com@example.org", "https://index.docker.io/v1/",
 		}},
-		{"R.example.com:5000", []string{"https://r.example.com:5000", "*.example.com:5000"}, []string{"r.example.com", "*.example.*", "*.example.com:*"}},
+		{"R.example.com:5000", []string{"https://r.example.com:5000", "*.example.com:5000"},
+			[]string{"r.example.com", "*.example.*", "*.example.com:*"}},
 		{"[::1]:5000", []string{"http://[::1]:5000/v2/"}, []string{"[::1]"}},
 		{"docker.io", []string{"docker.io", "registry-1.docker.io", "https://index.docker.io/v1/"}, nil},
-		{"registry-1.docker.io", []string{"https://index.docker.io/v1/", "https://index.docker.io/v1/access-token"}, []string{"hub.docker.io"}},
+		{"registry-1.docker.io", []string{"https://index.docker.io/v1/", "https://index.docker.io/v1/access-token"},
+			[]string{"hub.docker.io"}},
 	} {
 		for i := range len(tc.matching) + 1 {
 			var entries []string
@@ -79,12 +81,13 @@ func TestADockerConfigWithoutCredentialsIsRefusedAndNotQuoted(t *testing.T) {
 	for config, want := range map[string]string{
 		`hidden`:              "not JSON of the form",
 		`{"auths": "hidden"}`: "not JSON of the form",
-		`{"auths": {"hidden.example.com": {"auth": "hidden"}}}`:                 "no entry for example.com",
-		`{"credHelpers": {"hidden.example.com": "hidden"}}`:                     "no entry for example.com",
-		`{"auths": {"example.com": {}}, "credsStore": "hidden"}`:                "leaves example.com to a credential helper",
-		`{"credHelpers": {"example.com": "hidden"}}`:                            "leaves example.com to a credential helper",
-		`{"auths": {"example.com": "hidden"}}`:                                  "is not an object",
-		`{"auths": {"example.com": {"password": "hidden"}}}`:                    "neither a username with a password, nor a token",
+		`{"auths": {"hidden.example.com": {"auth": "hidden"}}}`:  "no entry for example.com",
+		`{"credHelpers": {"hidden.example.com": "hidden"}}`:      "no entry for example.com",
+		`{"auths": {"example.com": {}}, "credsStore": "hidden"}`: "leaves example.com to a credential helper",
+		`{"credHelpers": {"example.com": "hidden"}}`:             "leaves example.com to a credential helper",
+		`{"auths": {"example.com": "hidden"}}`:                   "is not an object",
+		`{"auths": {"example.com": {"password": "hidden"}}}`: "neither a username with a password, " +
+			"nor a token",
 		`{"auths": {"example.com": {"auth": "robot:hidden"}}}`:                  "not username:password in base64",
 		`{"auths": {"example.com": {"auth": "` + encodedAuth("hidden") + `"}}}`: "not username:password in base64",
 	} {

@@ -27,15 +27,18 @@ func TestTagsPaging(t *testing.T) {
 			return rest[:min(len(rest), 1000)]
 		}},
 		{"paging ignored", all, 1, func(http.ResponseWriter, string) []string { return all }},
-		{"paging ignored, with exactly one page", all[:1000], 2, func(http.ResponseWriter, string) []string { return all[:1000] }},
-		{"null", nil, 1, func(http.ResponseWriter, string) []string { return nil }},
-		{"unsorted, overlapping and empty pages, with several links", []string{"a", "b", "c"}, 3, func(w http.ResponseWriter, last string) []string {
-			w.Header().Add("Link", `<?last=>; rel="prev"`)
-			if len(last) < 2 {
-				w.Header().Add("Link", `<?last=x`+last+`>; rel=next`)
-			}
-			return [][]string{{"c", "b"}, {}, {"b", "a"}}[len(last)]
+		{"paging ignored, with exactly one page", all[:1000], 2, func(http.ResponseWriter, string) []string {
+			return all[:1000]
 		}},
+		{"null", nil, 1, func(http.ResponseWriter, string) []string { return nil }},
+		{"unsorted, overlapping and empty pages, with several links", []string{"a", "b", "c"}, 3,
+			func(w http.ResponseWriter, last string) []string {
+				w.Header().Add("Link", `<?last=>; rel="prev"`)
+				if len(last) < 2 {
+					w.Header().Add("Link", `<?last=x`+last+`>; rel=next`)
+				}
+				return [][]string{{"c", "b"}, {}, {"b", "a"}}[len(last)]
+			}},
 	} {
 		r, client := start(t, ocitest.Options{})
 		r.Fail(ocitest.Fault{Handler: func(w http.ResponseWriter, req *http.Request) {

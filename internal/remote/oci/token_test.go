@@ -37,7 +37,8 @@ func TestAnAccessTokenNeedsNoTokenService(t *testing.T) {
 	must(t, err)
 
 	repo.AccessToken = "expired"
-	wantListError(t, connect(t, repo, 0), "the registry answered 401 Unauthorized; check the token and its access to the repository")
+	wantListError(t, connect(t, repo, 0),
+		"the registry answered 401 Unauthorized; check the token and its access to the repository")
 }
 
 func TestARefreshTokenIsSentAgainOnARetry(t *testing.T) {
@@ -59,7 +60,9 @@ func TestARefreshTokenIsSentAgainOnARetry(t *testing.T) {
 }
 
 func TestARefreshTokenFollowsNoRedirectToAnotherHost(t *testing.T) {
-	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the token was passed on") }))
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("the token was passed on")
+	}))
 	defer other.Close()
 	repo := tokenRegistry(t, func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)

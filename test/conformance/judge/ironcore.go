@@ -85,7 +85,9 @@ func (c *metalConfig) flavors(name, version string) []gardenv1beta1.MachineImage
 	}
 	slices.Sort(architectures)
 	for _, a := range slices.Compact(architectures) {
-		flavors = append(flavors, gardenv1beta1.MachineImageFlavor{Capabilities: gardenv1beta1.Capabilities{"architecture": {a}}})
+		flavors = append(flavors, gardenv1beta1.MachineImageFlavor{
+			Capabilities: gardenv1beta1.Capabilities{"architecture": {a}},
+		})
 	}
 	return flavors
 }
@@ -125,7 +127,8 @@ func (ironcoreMetal) validate(p *core.CloudProfile) error {
 		for _, v := range image.Versions {
 			flavors := config.flavors(image.Name, v.Version)
 			if flavors == nil {
-				errs = append(errs, fmt.Errorf("spec.machineImages: %s@%s is not defined in the providerConfig", image.Name, v.Version))
+				errs = append(errs, fmt.Errorf("spec.machineImages: %s@%s is not defined in the providerConfig",
+					image.Name, v.Version))
 				continue
 			}
 			for _, a := range v.Architectures {
@@ -133,7 +136,8 @@ func (ironcoreMetal) validate(p *core.CloudProfile) error {
 					named := f.Capabilities["architecture"]
 					return len(named) == 0 || slices.Contains(named, a)
 				}) {
-					errs = append(errs, fmt.Errorf("spec.machineImages: %s@%s has no providerConfig mapping for %s", image.Name, v.Version, a))
+					errs = append(errs, fmt.Errorf("spec.machineImages: %s@%s has no providerConfig mapping for %s",
+						image.Name, v.Version, a))
 				}
 			}
 		}

@@ -53,7 +53,8 @@ func ValidateUpdate(before, after *gardenv1beta1.CloudProfile) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(cloudprofile.Strategy.ValidateUpdate(context.Background(), p, old).ToAggregate(), validateProvider(p))
+	return errors.Join(cloudprofile.Strategy.ValidateUpdate(context.Background(), p, old).ToAggregate(),
+		validateProvider(p))
 }
 
 // Stored returns what Gardener would store for a valid write of after over

@@ -50,7 +50,9 @@ func Find(live, planned *gardenv1beta1.CloudProfileSpec, shoots []usage.Member, 
 		}
 	}
 	var all []Disruption
-	for _, cause := range slices.SortedFunc(maps.Keys(found), func(a, b Cause) int { return cmp.Compare(a.Reason, b.Reason) }) {
+	for _, cause := range slices.SortedFunc(maps.Keys(found), func(a, b Cause) int {
+		return cmp.Compare(a.Reason, b.Reason)
+	}) {
 		all = append(all, Disruption{cause, sets.List(sets.New(found[cause]...))})
 	}
 	return all
@@ -162,7 +164,8 @@ func checkZones(c *causes, region gardenv1beta1.Region, worker usage.Worker) {
 	}
 }
 
-// checkFlavors and checkKubelet matter since Gardener's maintenance takes a version that does not fit a pool for expired.
+// checkFlavors and checkKubelet matter since Gardener's maintenance takes a version that does not fit a
+// pool for expired.
 func (p profile) checkFlavors(c *causes, child *usage.ChildSpec, worker usage.Worker) {
 	ref, name := worker.Image(), worker.Machine.Type
 	capabilities := p.machineTypes[name].Capabilities

@@ -104,7 +104,8 @@ spec:
     type: %s
     workers:
     - {name: pool, minimum: 1, maximum: 1, machine: {type: %s, image: {name: %s, version: %q}}, %s}`,
-		s.Namespace, s.Name, s.Profile, s.Region, s.bind(t, c), s.Kubernetes, s.Provider, s.MachineType, s.ImageName, s.ImageVersion, s.Pool)
+		s.Namespace, s.Name, s.Profile, s.Region, s.bind(t, c), s.Kubernetes, s.Provider, s.MachineType, s.ImageName,
+		s.ImageVersion, s.Pool)
 }
 
 // bind returns the name of credentials for the Shoot. A cluster with stand-in CRDs has none.
@@ -125,10 +126,12 @@ credentialsRef: {apiVersion: v1, kind: Secret, namespace: %[1]s, name: cloud}`, 
 
 // ApplyChild creates a NamespacedCloudProfile that has these further fields in its spec, and gives it
 // the status that gardener-controller-manager would.
-func ApplyChild(t testing.TB, c *settletest.Cluster, key client.ObjectKey, parent *gardenv1beta1.CloudProfile, fields string,
+func ApplyChild(t testing.TB, c *settletest.Cluster, key client.ObjectKey, parent *gardenv1beta1.CloudProfile,
+	fields string,
 ) *gardenv1beta1.NamespacedCloudProfile {
 	t.Helper()
-	apply(t, c, `{apiVersion: core.gardener.cloud/v1beta1, kind: NamespacedCloudProfile, metadata: {namespace: %s, name: %s},
+	apply(t, c,
+		`{apiVersion: core.gardener.cloud/v1beta1, kind: NamespacedCloudProfile, metadata: {namespace: %s, name: %s},
   spec: {parent: {kind: CloudProfile, name: %s}, %s}}`, key.Namespace, key.Name, parent.Name, fields)
 	child := &gardenv1beta1.NamespacedCloudProfile{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	patch := client.MergeFrom(child.DeepCopy())

@@ -19,7 +19,8 @@ import (
 	"github.com/settle/settle/internal/remote/httpx"
 )
 
-var errTokenRefused = errors.New("listing images: 401 Unauthorized: Glance refuses a token that Keystone has just issued")
+var errTokenRefused = errors.New(
+	"listing images: 401 Unauthorized: Glance refuses a token that Keystone has just issued")
 
 // An Image is an active image in Glance. Names are not unique.
 type Image struct {

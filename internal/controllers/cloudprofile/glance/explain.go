@@ -35,14 +35,18 @@ func (f Filter) Matches(images []Image) (matches []Match) {
 			matches = append(matches, Match{image.Name, parsed.String(), f.whyRejected(image, result), result})
 		}
 	}
-	slices.SortFunc(matches, func(a, b Match) int { return cmp.Or(cmp.Compare(b.result, a.result), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(matches, func(a, b Match) int {
+		return cmp.Or(cmp.Compare(b.result, a.result), cmp.Compare(a.Name, b.Name))
+	})
 	return matches
 }
 
 // whyRejected speaks of this image alone, where [Filter.describe] takes it as an example.
 func (f Filter) whyRejected(image Image, result checkResult) string {
 	subject := fmt.Sprintf("image %.100q", image.Name)
-	suffix := slices.IndexFunc(f.ExcludedSuffixes, func(s string) bool { return s != "" && strings.HasSuffix(image.Name, s) })
+	suffix := slices.IndexFunc(f.ExcludedSuffixes, func(s string) bool {
+		return s != "" && strings.HasSuffix(image.Name, s)
+	})
 	switch {
 	case result == noMatch && f.VersionProperty != "":
 		return fmt.Sprintf("%s lacks the property %s, which versionProperty names", subject, f.VersionProperty)

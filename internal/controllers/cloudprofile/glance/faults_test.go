@@ -43,7 +43,8 @@ func TestAFaultGivesAStableErrorAndNoPartialList(t *testing.T) {
 		{glancetest.Reply(`{}`), "no list of images", ""},
 		{glancetest.Reply(`{"images": null}`), "no list of images", ""},
 		{glancetest.Reply(`{"images": [{"id": "x"}]}`), "without an ID or a status", ""},
-		{glancetest.Reply(`{"images": [{"status": "active", "id": "` + strings.Repeat("x", 1025) + `"}]}`), "longer than 1024 bytes", ""},
+		{glancetest.Reply(`{"images": [{"status": "active", "id": "` + strings.Repeat("x", 1025) + `"}]}`),
+			"longer than 1024 bytes", ""},
 		{glancetest.Reply(`{"images": [], "next": "/v2/images?marker=x"}`), "in a circle", ""},
 		{glancetest.Reply(`{"images": [], "next": "/v2/images"}`), "in a circle", ""},
 		{glancetest.Reply(`{"images": [], "next": "%"}`), "not a usable URL", ""},
@@ -70,7 +71,8 @@ func TestRetriesAreBounded(t *testing.T) {
 		fault glancetest.Fault
 		want  glancetest.Counts
 	}{
-		{"a lost marker restarts three times", glancetest.AfterFirstPage(glancetest.Status(400)), glancetest.Counts{Logins: 1, Listings: 4, Pages: 8}},
+		{"a lost marker restarts three times", glancetest.AfterFirstPage(glancetest.Status(400)),
+			glancetest.Counts{Logins: 1, Listings: 4, Pages: 8}},
 		{"a 400 for the first page is final", glancetest.Status(400), glancetest.Counts{Logins: 1, Listings: 1, Pages: 1}},
 		{"a 401 gets one new token", glancetest.Status(401), glancetest.Counts{Logins: 2, Listings: 2, Pages: 2}},
 		{"a 429 is left to the caller", glancetest.Status(429), glancetest.Counts{Logins: 1, Listings: 1, Pages: 1}},

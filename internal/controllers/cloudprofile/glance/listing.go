@@ -21,7 +21,8 @@ const (
 	maxFieldBytes = 1024
 )
 
-const errMarkerGone = reason("400 Bad Request for a later page, also after starting again: images are being deleted during the listing")
+const errMarkerGone = reason("400 Bad Request for a later page, also after starting again: images are being deleted " +
+	"during the listing")
 
 // page is read in place of gophercloud's, whose pager stops silently at an
 // empty page and takes a reply without images for an empty region.

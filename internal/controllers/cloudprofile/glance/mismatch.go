@@ -62,7 +62,8 @@ func (f Filter) describeNoMatch(example string) string {
 	case f.NamePattern != nil:
 		return fmt.Sprintf("namePattern matches no name; one is %.100q", example)
 	default:
-		return fmt.Sprintf("no image is named %s<version>-<hash>; for names such as %.100q, set namePattern or versionProperty",
+		return fmt.Sprintf(
+			"no image is named %s<version>-<hash>; for names such as %.100q, set namePattern or versionProperty",
 			f.prefix(), example)
 	}
 }

@@ -153,7 +153,9 @@ func (c Credentials) secret() string {
 func (c Credentials) authOptions() *tokens.AuthOptions {
 	if c.isApplication() {
 		// It carries its own scope, and Keystone refuses another.
-		return &tokens.AuthOptions{ApplicationCredentialID: c.ApplicationCredentialID, ApplicationCredentialSecret: c.ApplicationCredentialSecret}
+		return &tokens.AuthOptions{
+			ApplicationCredentialID: c.ApplicationCredentialID, ApplicationCredentialSecret: c.ApplicationCredentialSecret,
+		}
 	}
 	return &tokens.AuthOptions{
 		Username:   c.Username,

@@ -23,7 +23,8 @@ func TestVersionsReadsNames(t *testing.T) {
 	}{
 		{rule: "the default prefix is amd64's", name: amd64 + "2150.8.0-40f62d58", want: "2150.8.0"},
 		{rule: "another architecture is not mixed in", name: arm64 + "2150.8.0-40f62d58"},
-		{rule: "arm64 has its own prefix", name: arm64 + "2150.8.0-40f62d58", prefix: glance.DefaultPrefixARM64, want: "2150.8.0"},
+		{rule: "arm64 has its own prefix", name: arm64 + "2150.8.0-40f62d58", prefix: glance.DefaultPrefixARM64,
+			want: "2150.8.0"},
 		{rule: "two parts are normalised", name: amd64 + "1877.13-40f62d58", want: "1877.13.0"},
 		{rule: "so are a v and a leading zero", name: "os-v24.04-abc", prefix: "os-", want: "24.4.0"},
 		{rule: "only the last part is the hash", name: amd64 + "2150.8.0-rc1-40f62d58", want: "2150.8.0-rc1"},
@@ -35,14 +36,18 @@ func TestVersionsReadsNames(t *testing.T) {
 		{rule: "_usi is skipped anywhere", name: amd64 + "2150.8.0-40f62d58_usi"},
 		{rule: "also in the prefix", name: "os_usi-1.0.0-abc", prefix: "os_usi-"},
 		{rule: "an excluded suffix is skipped", name: amd64 + "2150.8.0-40f62d58-test", excluded: []string{"-old", "-test"}},
-		{rule: "a suffix counts only at the end", name: amd64 + "2150.8.0-40f62d58", excluded: []string{"-40"}, want: "2150.8.0"},
-		{rule: "an empty suffix excludes nothing", name: amd64 + "2150.8.0-40f62d58", excluded: []string{""}, want: "2150.8.0"},
+		{rule: "a suffix counts only at the end", name: amd64 + "2150.8.0-40f62d58", excluded: []string{"-40"},
+			want: "2150.8.0"},
+		{rule: "an empty suffix excludes nothing", name: amd64 + "2150.8.0-40f62d58", excluded: []string{""},
+			want: "2150.8.0"},
 	} {
 		want := map[string]string{}
 		if tc.want != "" {
 			want[tc.want] = "id"
 		}
-		got := glance.Filter{NamePrefix: tc.prefix, ExcludedSuffixes: tc.excluded}.Versions([]glance.Image{{ID: "id", Name: tc.name}})
+		got := glance.Filter{
+			NamePrefix: tc.prefix, ExcludedSuffixes: tc.excluded,
+		}.Versions([]glance.Image{{ID: "id", Name: tc.name}})
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", tc.rule, diff)
 		}
@@ -58,7 +63,8 @@ func TestVersionsChoosesAmongDuplicatesInAnyOrder(t *testing.T) {
 		{ID: "a", Name: "os-2.0.0-bbb", CreatedAt: early},
 	}
 	for range 2 {
-		diff := cmp.Diff(map[string]string{"1.2.0": "newest", "2.0.0": "b"}, glance.Filter{NamePrefix: "os-"}.Versions(images))
+		diff := cmp.Diff(map[string]string{"1.2.0": "newest", "2.0.0": "b"},
+			glance.Filter{NamePrefix: "os-"}.Versions(images))
 		if diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
@@ -111,7 +117,8 @@ func TestPatternsAndProperties(t *testing.T) {
 		{byProperty, "os", values{"v": "1", "architecture": "unheard-of"}, "1.0.0"},
 		{byProperty, "os", values{"v": "1", "architecture": "AArch64"}, "is for AArch64, and architecture is amd64"},
 		{byName, "Ubuntu 1", values{"architecture": "s390x"}, "is for s390x, and architecture is amd64"},
-		{glance.Filter{VersionProperty: "v", Architecture: "arm64"}, "os", values{"v": "1", "architecture": "aarch64"}, "1.0.0"},
+		{glance.Filter{VersionProperty: "v", Architecture: "arm64"}, "os", values{"v": "1", "architecture": "aarch64"},
+			"1.0.0"},
 		{
 			glance.Filter{VersionProperty: "v", Properties: values{"architecture": "i686"}},
 			"os", values{"v": "1", "architecture": "i686"}, "1.0.0",
@@ -119,7 +126,8 @@ func TestPatternsAndProperties(t *testing.T) {
 
 		{narrow, "os-1.0-abc", values{"os_distro": "gardenlinux", "beta": "", "architecture": "aarch64"}, "1.0.0"},
 		{narrow, "os-1.0-abc", values{"os_distro": "gardenlinux"}, "lacks the property beta"},
-		{narrow, "os-1.0-abc", values{"os_distro": "GardenLinux", "beta": ""}, `"GardenLinux", and properties asks for "gardenlinux"`},
+		{narrow, "os-1.0-abc", values{"os_distro": "GardenLinux", "beta": ""},
+			`"GardenLinux", and properties asks for "gardenlinux"`},
 		{narrow, "OS 1.0", nil, `os-<version>-<hash>; for names such as "OS 1.0", set namePattern or versionProperty`},
 	} {
 		images := []glance.Image{{ID: "id", Name: tc.name, Properties: tc.properties}}

@@ -37,7 +37,8 @@ func convert(t *testing.T, text string) (manifest string, undeclared, difference
 	must(t, err)
 	printed, err := importer.Marshal(m)
 	must(t, err)
-	differences, err = importer.Verify(read[v1alpha1.ManagedCloudProfile](t, string(printed)), profile, *read[map[string]any](t, text), now)
+	differences, err = importer.Verify(read[v1alpha1.ManagedCloudProfile](t, string(printed)), profile,
+		*read[map[string]any](t, text), now)
 	must(t, err)
 	return string(printed), undeclared, differences
 }
@@ -119,7 +120,8 @@ spec:
 	if diff != "" {
 		t.Error(diff)
 	}
-	want := "app.kubernetes.io/managed-by provider.extensions.gardener.cloud/other settle.dev/owner meta.helm.sh/release-name"
+	want := "app.kubernetes.io/managed-by provider.extensions.gardener.cloud/other settle.dev/owner " +
+		"meta.helm.sh/release-name"
 	if got := strings.Join(undeclared, " "); got != want || differences != nil {
 		t.Errorf("undeclared are %s, and the differences %q", got, differences)
 	}
@@ -140,8 +142,8 @@ spec:
 func TestAnyTextReadsBackAsItWas(t *testing.T) {
 	t.Parallel()
 	for _, text := range []string{
-		"", "y", "Off", "~", "null", "1e3", "0o17", "1_000", "12:30", "2030-01-01", "<<", "=", "- a", "a: b", " a", "\ta\nb", "\n a\n\n",
-		"a\r\nb", "\u0085\u2028\x7f", "#", strings.Repeat("long  words ", 30),
+		"", "y", "Off", "~", "null", "1e3", "0o17", "1_000", "12:30", "2030-01-01", "<<", "=", "- a", "a: b", " a", "\ta\nb",
+		"\n a\n\n", "a\r\nb", "\u0085\u2028\x7f", "#", strings.Repeat("long  words ", 30),
 	} {
 		want := map[string]string{text: text}
 		printed, err := importer.Marshal(&v1alpha1.ManagedCloudProfile{

@@ -67,9 +67,10 @@ const (
 	notOffered          = "stays in the base, since the source does not offer it"
 	hasLifecycle        = "stays in the base, since its lifecycle has stages to come"
 	hasOwnFields        = "stays in the base for its own %s; the policy dates it, and you remove it"
-	needsClassification = "becomes deprecated, since an entry of the base without a classification or a date would not count"
-	keepsMapping        = "keeps its providerConfig entry in the base, since the source would not write the same"
-	willBeCurrent       = "is a preview, which the policy promotes after a week unless policy.hold names it"
+	needsClassification = "becomes deprecated, since an entry of the base without a classification or a date " +
+		"would not count"
+	keepsMapping  = "keeps its providerConfig entry in the base, since the source would not write the same"
+	willBeCurrent = "is a preview, which the policy promotes after a week unless policy.hold names it"
 )
 
 func (p *proposal) noteAll(subject string, r remarks) {

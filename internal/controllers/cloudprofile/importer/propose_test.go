@@ -15,7 +15,9 @@ import (
 
 var registry = v1alpha1.OCIRepository{Registry: "registry.example.com", Repository: "os"}
 
-func propose(t *testing.T, spec string, sources importer.Sources, offers importer.Offers) (*v1alpha1.ManagedCloudProfileSpec, string) {
+func propose(
+	t *testing.T, spec string, sources importer.Sources, offers importer.Offers,
+) (*v1alpha1.ManagedCloudProfileSpec, string) {
 	t.Helper()
 	m, _, err := importer.Convert(&gardenv1beta1.CloudProfile{Spec: *read[gardenv1beta1.CloudProfileSpec](t, spec)})
 	must(t, err)
@@ -28,7 +30,8 @@ func propose(t *testing.T, spec string, sources importer.Sources, offers importe
 
 // versions turns "1.0.0 2.0.0,classification:preview" into YAML.
 func versions(short string) string {
-	long := strings.NewReplacer(" ", "}, {version: ", ",", ", ", "classification:", "classification: ", "until:", "expirationDate: ")
+	long := strings.NewReplacer(" ", "}, {version: ", ",", ", ", "classification:", "classification: ", "until:",
+		"expirationDate: ")
 	return "[{version: " + long.Replace(short) + "}]"
 }
 
@@ -61,8 +64,10 @@ func TestAPolicyContinuesTheLinesThatAreAlive(t *testing.T) {
 			policy: `{versions: "10.x || 20.x || >=30", line: Major, keepLines: 4}`, newStrategy: "minor",
 		},
 		"the current version's date ends its line, unless a preview outlives it": {
-			listed: "1.1.0" + untilJune + " 2.1.0" + untilJune + " 2.2.0" + preview + " 3.0.0" + untilJune + " 3.1.0", alsoOffered: "0.1.0",
-			policy: `{versions: ">=1", line: Major, keepLines: 3, endOfLife: {"1": "2030-06-01T00:00:00Z"}}`, newStrategy: "minor",
+			listed:      "1.1.0" + untilJune + " 2.1.0" + untilJune + " 2.2.0" + preview + " 3.0.0" + untilJune + " 3.1.0",
+			alsoOffered: "0.1.0",
+			policy:      `{versions: ">=1", line: Major, keepLines: 3, endOfLife: {"1": "2030-06-01T00:00:00Z"}}`,
+			newStrategy: "minor",
 		},
 		"minors with patches of their own are lines": {
 			listed: "15.5.3 15.6.1", alsoOffered: "15.4.1",
@@ -82,9 +87,11 @@ func TestAPolicyContinuesTheLinesThatAreAlive(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			offered := read[gardenv1beta1.CloudProfileSpec](t, "machineImages: [{name: os, versions: "+versions(c.listed+" "+c.alsoOffered)+"}]")
+			offered := read[gardenv1beta1.CloudProfileSpec](t,
+				"machineImages: [{name: os, versions: "+versions(c.listed+" "+c.alsoOffered)+"}]")
 			spec, _ := propose(t, "{type: local, machineImages: [{name: os, "+c.strategy+"versions: "+versions(c.listed)+"}]}",
-				importer.Sources{Image: v1alpha1.ImageSource{OCI: &v1alpha1.OCISource{OCIRepository: registry}}}, importer.Offers{Images: offered})
+				importer.Sources{Image: v1alpha1.ImageSource{OCI: &v1alpha1.OCISource{OCIRepository: registry}}},
+				importer.Offers{Images: offered})
 			expectYAML(t, spec.MachineImageUpdates[0].Policy, c.policy)
 			expectYAML(t, spec.CloudProfile.MachineImages, "[{name: os, updateStrategy: "+c.newStrategy+"}]")
 		})
@@ -93,11 +100,16 @@ func TestAPolicyContinuesTheLinesThatAreAlive(t *testing.T) {
 
 func TestKubernetesGetsNoMinorThatIsNotListed(t *testing.T) {
 	t.Parallel()
-	spec, notes := propose(t, "{type: local, kubernetes: {versions: "+versions("1.33.1"+preview+" 1.32.4"+untilJune+" 1.32.1 1.31.9"+deprecated)+"}}",
-		importer.Sources{Kubernetes: &registry}, importer.Offers{KubernetesTags: []string{"latest", "v1.34.0", "v1.33.1", "v1.32.4"}})
-	expectYAML(t, spec.KubernetesUpdate.Policy, `{versions: ">=1.32 <1.34", keepLines: 2, endOfLife: {"1.32": "2030-06-01T00:00:00Z"}}`)
+	spec, notes := propose(t, "{type: local, kubernetes: {versions: "+
+		versions("1.33.1"+preview+" 1.32.4"+untilJune+" 1.32.1 1.31.9"+deprecated)+"}}",
+		importer.Sources{Kubernetes: &registry}, importer.Offers{
+			KubernetesTags: []string{"latest", "v1.34.0", "v1.33.1", "v1.32.4"},
+		})
+	expectYAML(t, spec.KubernetesUpdate.Policy,
+		`{versions: ">=1.32 <1.34", keepLines: 2, endOfLife: {"1.32": "2030-06-01T00:00:00Z"}}`)
 	expectYAML(t, spec.CloudProfile.Kubernetes.Versions, versions("1.32.1"+deprecated+" 1.31.9"+deprecated))
-	if !strings.Contains(notes, "Kubernetes 1.33.1 is a preview") || !strings.Contains(notes, "1.32.1, 1.31.9 stays in the base") {
+	if !strings.Contains(notes, "Kubernetes 1.33.1 is a preview") ||
+		!strings.Contains(notes, "1.32.1, 1.31.9 stays in the base") {
 		t.Errorf("the notes are:\n%s", notes)
 	}
 }
@@ -109,9 +121,10 @@ func TestTheBaseKeepsWhatTheSourceAndTheTemplateWouldChange(t *testing.T) {
 		"INPLACE", "inPlaceUpdates: {supported: true, minVersionForUpdate: 1.4.0}",
 		"STAGES", `lifecycle: [{classification: supported}, {classification: deprecated, startTime: "2030-06-01T00:00:00Z"}]`,
 	).Replace
-	glance := &v1alpha1.GlanceSource{AuthURLFormat: "https://keystone.example.com", ApplicationCredential: &v1alpha1.ApplicationCredential{
-		ID: "id", Secret: v1alpha1.SecretReference{Namespace: "garden", Name: "glance", Key: "secret"},
-	}}
+	glance := &v1alpha1.GlanceSource{AuthURLFormat: "https://keystone.example.com",
+		ApplicationCredential: &v1alpha1.ApplicationCredential{
+			ID: "id", Secret: v1alpha1.SecretReference{Namespace: "garden", Name: "glance", Key: "secret"},
+		}}
 	spec, _ := propose(t, expand(`
 type: openstack
 regions: [{name: a}, {name: unmapped}]
@@ -138,7 +151,8 @@ providerConfig:
     - {version: 1.3.0, regions: [{name: a, id: "3"}], image: fallback}
     - {version: 1.2.0, regions: [{name: a, id: "2", unknown: key}]}
     - {version: 1.1.0, regions: [{name: a, id: "1"}]}
-`), importer.Sources{ImageName: "os", Image: v1alpha1.ImageSource{Glance: glance}}, importer.Offers{Images: read[gardenv1beta1.CloudProfileSpec](t, `
+`), importer.Sources{ImageName: "os", Image: v1alpha1.ImageSource{Glance: glance}},
+		importer.Offers{Images: read[gardenv1beta1.CloudProfileSpec](t, `
 machineImages: [{name: os, versions: `+versions("1.2.0 1.3.0 1.4.0 1.5.0 1.6.0 1.7.0")+`}]
 providerConfig:
   machineImages:
@@ -150,7 +164,9 @@ providerConfig:
     - {version: 1.2.0, regions: [{name: a, id: "2"}]}
 `)})
 	updates := spec.MachineImageUpdates
-	expectYAML(t, []any{len(updates), updates[0].Source.Glance.Regions, updates[1].Source.Glance.Architecture, updates[1].Provider},
+	expectYAML(t, []any{
+		len(updates), updates[0].Source.Glance.Regions, updates[1].Source.Glance.Architecture, updates[1].Provider,
+	},
 		"[2, [a], arm64, {openStack: {}}]")
 	expectYAML(t, updates[0].VersionTemplate, expand("{NEW, INPLACE}"))
 	expectYAML(t, spec.CloudProfile.MachineImages[1].Versions, expand(`

@@ -96,7 +96,8 @@ func pulledFrom(locations []providerconfig.Location, source v1alpha1.OCIReposito
 	return &most
 }
 
-// regionsOf leaves out the regions in which the image has no ID, unless it has none anywhere. A policy would wait for them.
+// regionsOf leaves out the regions in which the image has no ID, unless it has none anywhere. A policy would
+// wait for them.
 func regionsOf(base *v1alpha1.CloudProfileSpec, locations []providerconfig.Location) []string {
 	var all, mapped []string
 	for _, region := range base.Regions {

@@ -61,7 +61,8 @@ func readNode(decoder *json.Decoder, opaque bool) (*yaml.Node, error) {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}, nil
 }
 
-// textNode lets the library choose the style, since it quotes what kubectl's older YAML takes for a boolean, such as no.
+// textNode lets the library choose the style, since it quotes what kubectl's older YAML takes for a
+// boolean, such as no.
 func textNode(text string) *yaml.Node {
 	var node yaml.Node
 	if err := node.Encode(text); err != nil || node.Value != text || node.Tag != "!!str" {

@@ -29,7 +29,9 @@ func TestCacheVersion1(t *testing.T) {
 		tags = append(tags, store.records[name].tag())
 	}
 	equal(t, "tags", withoutDigests(tags), []Tag{
-		{Name: "1.0.0", Image: Image{Architecture: "amd64", Version: "1.0", FeatureSet: "metal,_usi", Created: start.Add(-day)}},
+		{Name: "1.0.0", Image: Image{
+			Architecture: "amd64", Version: "1.0", FeatureSet: "metal,_usi", Created: start.Add(-day),
+		}},
 		{Name: "2.0", Index: true, Entries: []Image{{Architecture: "arm64"}}},
 		{Name: "3.0.0", Unreadable: UnreadableMissing},
 	})

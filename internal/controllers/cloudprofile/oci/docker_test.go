@@ -32,7 +32,9 @@ func TestDockerRegistry(t *testing.T) {
 			_, err = scanner.Scan(t.Context(), query)
 			wantError(t, err, "404 Not Found (NAME_UNKNOWN)")
 
-			must(t, registry.PushIndex(repoName, "2.0", ocitest.Image{}, ocitest.Image{Architecture: "arm64", FeatureSet: "metal"}))
+			must(t, registry.PushIndex(repoName, "2.0", ocitest.Image{}, ocitest.Image{
+				Architecture: "arm64", FeatureSet: "metal",
+			}))
 			must(t, registry.PushImage(repoName, "1.0.0_a", ocitest.Image{Architecture: "amd64", Created: start}))
 			index := Tag{Name: "2.0", Index: true, Entries: []Image{{Architecture: "arm64", FeatureSet: "metal"}}}
 			scan("first sync", Tag{Name: "1.0.0_a", Image: Image{Architecture: "amd64", Created: start}}, index)

@@ -45,7 +45,9 @@ type versionEntry struct {
 
 // KubernetesVersions reads the OCM component at the repository's highest SemVer tag, and returns those of the
 // provider's versions for which it has a kube-apiserver, in file order. To find none is an error.
-func (s *Scanner) KubernetesVersions(ctx context.Context, repo Repository, provider string) ([]KubernetesVersion, error) {
+func (s *Scanner) KubernetesVersions(
+	ctx context.Context, repo Repository, provider string,
+) ([]KubernetesVersion, error) {
 	ses, err := s.acquire(repo)
 	if err != nil {
 		return nil, err

@@ -60,7 +60,9 @@ func TestKubernetesVersionsForms(t *testing.T) {
 		"data in the index":      func(c *ocitest.Component) { c.DataAsArtifact = true },
 		"data compressed, split": func(c *ocitest.Component) { c.CompressData, c.BlobLimit = true, 100 },
 		"gzip, in a folder":      func(c *ocitest.Component) { c.Gzip, c.Folder = true, "./a/b" },
-		"from Windows":           func(c *ocitest.Component) { c.VersionData = "\ufeff" + strings.ReplaceAll(c.VersionData, "\n", "\r\n") },
+		"from Windows": func(c *ocitest.Component) {
+			c.VersionData = "\ufeff" + strings.ReplaceAll(c.VersionData, "\n", "\r\n")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, c := newBed(t, ocitest.Options{}, Options{}, 0), landscape
@@ -177,10 +179,13 @@ func TestKubernetesVersionsRefusals(t *testing.T) {
 		"has no layers":                   func(b *bed) error { return b.PushArtifact(repoName, "1.0.0") },
 		`no provider "metal" among ["a"]`: data("providers: [{name: a}]"),
 		"has a kube-apiserver resource":   data("providers: [{name: metal, versions: [{version: 1.2.3}]}]"),
-		`the expirationDate "01/02/2030"`: data("providers: [{name: metal, versions: [{version: 1.32.1, expirationDate: 01/02/2030}]}]"),
-		"twice, with different fields":    data("providers: [{name: metal, versions: [{version: 1.32.1}, {version: 1.32.1, classification: preview}]}]"),
+		`the expirationDate "01/02/2030"`: data(
+			"providers: [{name: metal, versions: [{version: 1.32.1, expirationDate: 01/02/2030}]}]"),
+		"twice, with different fields": data("providers: [{name: metal, versions: [{version: 1.32.1}, {version: 1.32.1, " +
+			"classification: preview}]}]"),
 		"kubernetes-version-data: line 2": data("\nproviders: yes"),
-		"excessive aliasing":              data(fmt.Sprintf(aliases, strings.Repeat("*v,", 1000), strings.Repeat("*p,", 1000))),
+		"excessive aliasing": data(fmt.Sprintf(aliases, strings.Repeat("*v,", 1000),
+			strings.Repeat("*p,", 1000))),
 		"exceeded max depth":              data(strings.Repeat("[", 20_000)),
 		"larger than 1 MiB":               data(tooMuch),
 		"data: it is larger than 1 MiB":   component(ocitest.Component{VersionData: tooMuch, BlobLimit: 1 << 19}),
@@ -188,15 +193,18 @@ func TestKubernetesVersionsRefusals(t *testing.T) {
 		"more than 100 parts":             component(ocitest.Component{VersionData: tooMuch[:101], BlobLimit: 1}),
 		"and only one may":                index(annotated + "," + annotated),
 		`index, "latest" is not a digest`: index(`{"digest": "latest"}`),
-		"in its index is malformed":       func(b *bed) error { return b.PushIndex(repoName, "1.0.0", ocitest.Image{}, ocitest.Image{}) },
-		"layer: it is larger than 8 MiB":  layer([]byte(strings.Repeat("#", maxDescriptorBytes+1))),
-		"larger than 16 MiB":              layer(make([]byte, maxArchiveBytes+1)),
-		"not a tar archive":               layer([]byte("PK\x03\x04\x00")),
-		"holds no component-descriptor":   file("README", 1, ""),
-		"unpacks to more than 64 MiB":     file("padding", maxUnpackedBytes, ""),
-		"yaml is larger than 8 MiB":       file(descriptorFile, maxDescriptorBytes+1, ""),
-		"no resource kubernetes-version":  file(descriptorFile, 0, "component: {}"),
-		`"../x" is not a digest`:          file(descriptorFile, 0, "component: {resources: [{name: kubernetes-version-data, access: {localReference: ../x}}]}"),
+		"in its index is malformed": func(b *bed) error {
+			return b.PushIndex(repoName, "1.0.0", ocitest.Image{}, ocitest.Image{})
+		},
+		"layer: it is larger than 8 MiB": layer([]byte(strings.Repeat("#", maxDescriptorBytes+1))),
+		"larger than 16 MiB":             layer(make([]byte, maxArchiveBytes+1)),
+		"not a tar archive":              layer([]byte("PK\x03\x04\x00")),
+		"holds no component-descriptor":  file("README", 1, ""),
+		"unpacks to more than 64 MiB":    file("padding", maxUnpackedBytes, ""),
+		"yaml is larger than 8 MiB":      file(descriptorFile, maxDescriptorBytes+1, ""),
+		"no resource kubernetes-version": file(descriptorFile, 0, "component: {}"),
+		`"../x" is not a digest`: file(descriptorFile, 0,
+			"component: {resources: [{name: kubernetes-version-data, access: {localReference: ../x}}]}"),
 	} {
 		t.Run(want, func(t *testing.T) {
 			b := newBed(t, ocitest.Options{}, Options{}, 0)

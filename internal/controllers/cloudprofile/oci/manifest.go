@@ -113,7 +113,8 @@ func (i storedImage) tooLarge() bool {
 	return max(len(i.Architecture), len(i.Version), len(i.FeatureSet)) > maxAnnotationBytes
 }
 
-// parseCreated returns zero for the dates that reproducible builds use in place of a real one: the years 1, 1970 and 1980.
+// parseCreated returns zero for the dates that reproducible builds use in place of a real one: the years 1,
+// 1970 and 1980.
 func parseCreated(value string) time.Time {
 	t, err := time.Parse(time.RFC3339, value)
 	t = t.UTC()

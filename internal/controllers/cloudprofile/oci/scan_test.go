@@ -30,9 +30,13 @@ func answer(contentType, body string) ocitest.Fault {
 func TestScanDescribesEveryTag(t *testing.T) {
 	b := newBed(t, ocitest.Options{PageSize: 3}, Options{CacheDir: t.TempDir()}, 0)
 	created := start.In(time.FixedZone("", 3600))
-	must(t, b.PushImage(repoName, "a-image", ocitest.Image{Architecture: "x86_64", Version: "1877.4", FeatureSet: "sci, _usi", Created: created}))
+	must(t, b.PushImage(repoName, "a-image", ocitest.Image{
+		Architecture: "x86_64", Version: "1877.4", FeatureSet: "sci, _usi", Created: created,
+	}))
 	must(t, b.PushIndex(repoName, "b-index", ocitest.Image{Version: "1877.4"},
-		ocitest.Image{Architecture: "aarch64", FeatureSet: "metal", Platform: &ocispec.Platform{OS: "linux", Architecture: "arm64"}},
+		ocitest.Image{
+			Architecture: "aarch64", FeatureSet: "metal", Platform: &ocispec.Platform{OS: "linux", Architecture: "arm64"},
+		},
 		ocitest.Image{Platform: &ocispec.Platform{OS: "unknown", Architecture: "unknown"}},
 		ocitest.Image{Platform: &ocispec.Platform{OS: "linux", Architecture: "amd64"}}))
 	must(t, b.PushManifest(repoName, "c-docker", oci.MediaTypeDockerManifest, []byte(`{"schemaVersion":2}`)))
@@ -43,7 +47,9 @@ func TestScanDescribesEveryTag(t *testing.T) {
 	must(t, b.PushImage(repoName, "h-long", ocitest.Image{FeatureSet: strings.Repeat("x", maxAnnotationBytes+1)}))
 	want := []Tag{
 		{Name: "a-image", Image: Image{Architecture: "x86_64", Version: "1877.4", FeatureSet: "sci, _usi", Created: start}},
-		{Name: "b-index", Index: true, Image: Image{Version: "1877.4"}, Entries: []Image{{Architecture: "aarch64", FeatureSet: "metal"}, {Architecture: "amd64"}}},
+		{Name: "b-index", Index: true, Image: Image{Version: "1877.4"}, Entries: []Image{
+			{Architecture: "aarch64", FeatureSet: "metal"}, {Architecture: "amd64"},
+		}},
 		{Name: "c-docker"},
 		{Name: "d-cut", Unreadable: UnreadableMalformed},
 		{Name: "e-null", Unreadable: UnreadableMalformed},

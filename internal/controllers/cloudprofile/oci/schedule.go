@@ -60,7 +60,8 @@ func lastBlocked(known []*record) []*record {
 
 // owed returns how many of the tags, oldest check first, must be rechecked now for all to meet their deadlines without
 // a burst later. Two plans do that, and it takes the cheaper:
-//   - Keep pace: go through all tags at a steady rate. This asks nothing of a poll that comes early, as after a restart.
+//   - Keep pace: go through all tags at a steady rate. This asks nothing of a poll that comes early, as
+//     after a restart.
 //   - Catch up: share the backlog equally among the polls that are left. This asks little after an outage.
 func (s schedule) owed(known []*record, since uint64) int {
 	// A tag is due if the next poll, which may be late, could miss its deadline.

@@ -168,7 +168,9 @@ func elements(t *testing.T, page string) (all []*html.Node) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return slices.DeleteFunc(slices.Collect(root.Descendants()), func(n *html.Node) bool { return n.Type != html.ElementNode })
+	return slices.DeleteFunc(slices.Collect(root.Descendants()), func(n *html.Node) bool {
+		return n.Type != html.ElementNode
+	})
 }
 
 func textOf(n *html.Node) string {
@@ -201,7 +203,9 @@ func TestThePageHasARowForEachVersion(t *testing.T) {
 		t.Error(diff)
 	}
 	// From the 1st to the 31st, with an eighth of that on each side.
-	for _, want := range []string{"--today: 10.00%; --at: 34.00%", `deprecated" style="left: 20.67%; width: 40.00%"`, "garden/a, garden/b"} {
+	for _, want := range []string{
+		"--today: 10.00%; --at: 34.00%", `deprecated" style="left: 20.67%; width: 40.00%"`, "garden/a, garden/b",
+	} {
 		if !strings.Contains(page, want) {
 			t.Errorf("the page lacks %s", want)
 		}
@@ -230,12 +234,15 @@ func TestForeignTextStaysText(t *testing.T) {
 			Usage: &render.Usage{ShootsOn: map[v1alpha1.VersionReference][]string{named: {text}}},
 			Planned: &render.Output{
 				Spec: spec, Changes: []render.Change{{VersionReference: named, After: v, Reason: text}},
-				Lines: []v1alpha1.LineStatus{{ImageName: text, Previews: []v1alpha1.WaitingPreview{{Version: text, Message: text}}}},
+				Lines: []v1alpha1.LineStatus{
+					{ImageName: text, Previews: []v1alpha1.WaitingPreview{{Version: text, Message: text}}},
+				},
 			},
 		}},
 	})
 	const escaped = `\#&#8203; &lt;img src=x&gt; \| \[a\](https\://b) ` + "\\`c\\`" + ` \*d\* @&#8203;e\\n\\x1b`
-	if strings.Count(markdown, escaped) != 9 || strings.Count(markdown, "img") != 9 || !strings.Contains(markdown, `- 1\. a`) {
+	if strings.Count(markdown, escaped) != 9 || strings.Count(markdown, "img") != 9 ||
+		!strings.Contains(markdown, `- 1\. a`) {
 		t.Errorf("got:\n%s", markdown)
 	}
 	for _, n := range elements(t, page) {

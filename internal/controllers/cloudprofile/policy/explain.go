@@ -58,16 +58,19 @@ func (e *explanation) leftOut() {
 	switch {
 	case !v.offered:
 	case v.PreRelease:
-		e.say("The policy does not add it: it is a pre-release, or has a suffix and no version annotation that names a release.")
+		e.say("The policy does not add it: it is a pre-release, or has a suffix and no version annotation that names " +
+			"a release.")
 	case !v.candidate:
 		e.say("The policy does not add it, because %s.", e.outOfRange())
 	case e.line.closed != "":
 		e.say("The policy does not add it, because %s.", e.whyClosed())
 	case e.line.current != nil:
-		e.say("It is below %s, the current version of line %s, and the policy adds no older one. To list it, name it in the base.",
+		e.say("It is below %s, the current version of line %s, and the policy adds no older one. To list it, "+
+			"name it in the base.",
 			e.line.current.name, e.line.name)
 	default:
-		e.say("Line %s has no current version, so the policy begins it at its highest ready candidate, and adds no older one.", e.line.name)
+		e.say("Line %s has no current version, so the policy begins it at its highest ready candidate, and adds no "+
+			"older one.", e.line.name)
 	}
 }
 
@@ -77,9 +80,11 @@ func (e *explanation) outOfRange() string {
 
 func (e *explanation) whyClosed() string {
 	if e.isPast(e.line.endOfLife) {
-		return fmt.Sprintf("line %s is closed: its policy.endOfLife was %s", e.line.name, e.line.endOfLife.Format(time.RFC3339))
+		return fmt.Sprintf("line %s is closed: its policy.endOfLife was %s",
+			e.line.name, e.line.endOfLife.Format(time.RFC3339))
 	}
-	return fmt.Sprintf("line %s is closed: policy.keepLines is %d, and higher lines take that many places", e.line.name, e.Rules.keepLines)
+	return fmt.Sprintf("line %s is closed: policy.keepLines is %d, and higher lines take that many places",
+		e.line.name, e.Rules.keepLines)
 }
 
 func (e *explanation) current() {
@@ -155,8 +160,10 @@ func (e *explanation) withdrawn() {
 		e.say("policy.withdraw names it.")
 		return
 	case len(v.strands) > 0:
-		e.say("policy.withdraw names it, but these Shoots have no version to move to in line %s: %s.", e.line.name, Names(v.strands))
-		e.say("Until they have, it is a preview with no date, so that Gardener moves no Shoot onto it and forces none into another line.")
+		e.say("policy.withdraw names it, but these Shoots have no version to move to in line %s: %s.",
+			e.line.name, Names(v.strands))
+		e.say("Until they have, it is a preview with no date, so that Gardener moves no Shoot onto it and forces none into " +
+			"another line.")
 	case v.undated != "":
 		e.say("policy.withdraw names it, but %s. So it is a preview, onto which Gardener moves no Shoot.", v.undated)
 	case v.date.IsZero():

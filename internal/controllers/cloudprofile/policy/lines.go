@@ -8,7 +8,9 @@ import (
 
 // advanceLines classifies the versions of each line. A line depends only on those above it.
 func (l *list) advanceLines() {
-	starting := l.seesNew && !slices.ContainsFunc(l.versions, func(v *version) bool { return v.recorded.listed && v.Live != nil })
+	starting := l.seesNew && !slices.ContainsFunc(l.versions, func(v *version) bool {
+		return v.recorded.listed && v.Live != nil
+	})
 	higher := 0
 	for _, ln := range l.lines {
 		ended := l.isPast(ln.endOfLife)

@@ -38,7 +38,9 @@ type Pool struct {
 
 // allows reports whether Gardener admits the update that its maintenance chooses, if that finds a target.
 func (p Pool) allows(target *version) bool {
-	return target != nil && !slices.ContainsFunc(p.Limits, func(c *semver.Constraints) bool { return !c.Check(target.parsed) })
+	return target != nil && !slices.ContainsFunc(p.Limits, func(c *semver.Constraints) bool {
+		return !c.Check(target.parsed)
+	})
 }
 
 // Needs are what a pool asks of an image version.
@@ -71,7 +73,9 @@ func (n *Needs) fit(from, to *version) bool {
 // FitsMachine reports whether a version with these flavors runs on a machine type with these capabilities.
 func FitsMachine(flavors []gardenv1beta1.MachineImageFlavor, machine gardenv1beta1.Capabilities) bool {
 	return len(flavors) == 0 ||
-		slices.ContainsFunc(flavors, func(flavor gardenv1beta1.MachineImageFlavor) bool { return hasCapabilities(flavor, machine) })
+		slices.ContainsFunc(flavors, func(flavor gardenv1beta1.MachineImageFlavor) bool {
+			return hasCapabilities(flavor, machine)
+		})
 }
 
 func hasCapabilities(flavor gardenv1beta1.MachineImageFlavor, machine gardenv1beta1.Capabilities) bool {
@@ -87,7 +91,9 @@ func hasCapabilities(flavor gardenv1beta1.MachineImageFlavor, machine gardenv1be
 
 func (n *Needs) fitRuntime(cri gardenv1beta1.CRI) bool {
 	return cri.Name == n.CRI && !slices.ContainsFunc(n.Runtimes, func(wanted string) bool {
-		return !slices.ContainsFunc(cri.ContainerRuntimes, func(r gardenv1beta1.ContainerRuntime) bool { return r.Type == wanted })
+		return !slices.ContainsFunc(cri.ContainerRuntimes, func(r gardenv1beta1.ContainerRuntime) bool {
+			return r.Type == wanted
+		})
 	})
 }
 

@@ -38,7 +38,8 @@ func (l *list) result() Result {
 			r.Overruled = append(r.Overruled, v.Name)
 		case v.Used && v.isManaged() && !v.InBase && (v.withdrawn || !v.offered || l.isPast(v.date)):
 			r.Retained = append(r.Retained, v.Name)
-		case l.UsageUnknown && (l.isLeaving(v) || l.Suspended == "" && v.undated == "" && !v.due.Equal(v.date) && !v.withdrawn):
+		case l.UsageUnknown &&
+			(l.isLeaving(v) || l.Suspended == "" && v.undated == "" && !v.due.Equal(v.date) && !v.withdrawn):
 			r.Blocked++
 		case l.isLeaving(v) && l.mayHaveUsers(v):
 			r.Deferred = append(r.Deferred, v.Name)
@@ -62,7 +63,9 @@ func (r *release) isListed() bool {
 }
 
 func (l *list) describe(ln *line) v1alpha1.LineStatus {
-	status := v1alpha1.LineStatus{Line: ln.name, Closed: ln.closed != "", Next: l.nextOf(ln, func(*version) bool { return true })}
+	status := v1alpha1.LineStatus{
+		Line: ln.name, Closed: ln.closed != "", Next: l.nextOf(ln, func(*version) bool { return true }),
+	}
 	if ln.current != nil {
 		status.Current = ln.current.name
 	}

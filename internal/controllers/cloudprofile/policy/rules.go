@@ -112,7 +112,8 @@ func (r *Rules) addEndOfLife(line, date string) error {
 	parsed, err := semver.NewVersion(line)
 	match := lineName.FindStringSubmatch(line)
 	if err != nil || match == nil || (match[1] != "") != (r.line == v1alpha1.LineMinor) {
-		return fmt.Errorf("%q is not a line, which looks like %q since policy.line is %s", line, r.nameOf(lineKey{88, 2}), r.line)
+		return fmt.Errorf("%q is not a line, which looks like %q since policy.line is %s",
+			line, r.nameOf(lineKey{88, 2}), r.line)
 	}
 	end, err := time.Parse(time.RFC3339, date)
 	if err != nil || end.Unix() <= 0 || end.UTC().Year() > endOfTime.Year() {
@@ -143,7 +144,8 @@ func (r *Rules) Admits(release *semver.Version) bool {
 
 // Equal reports whether two policies mean the same, however they are written.
 func (r *Rules) Equal(other *Rules) bool {
-	return fmt.Sprint(r.versions) == fmt.Sprint(other.versions) && r.line == other.line && r.keepLines == other.keepLines &&
+	return fmt.Sprint(r.versions) == fmt.Sprint(other.versions) && r.line == other.line &&
+		r.keepLines == other.keepLines &&
 		r.promoteAfter == other.promoteAfter && r.expireAfter == other.expireAfter &&
 		maps.EqualFunc(r.endOfLife, other.endOfLife, time.Time.Equal) &&
 		maps.Equal(r.hold, other.hold) && maps.Equal(r.promote, other.promote) && maps.Equal(r.withdraw, other.withdraw)

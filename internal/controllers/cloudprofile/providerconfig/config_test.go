@@ -42,7 +42,8 @@ func TestParseNamesWhatIsWrong(t *testing.T) {
 }
 
 func TestSetEntries(t *testing.T) {
-	config := parse(t, `{"machineImages":[{"name":"os","note":1,"versions":[{"version":"1"}]},{"name":"b"},{"name":"os","versions":[{"version":"2"}]}]}`)
+	config := parse(t, `{"machineImages":[{"name":"os","note":1,"versions":[{"version":"1"}]},{"name":"b"},`+
+		`{"name":"os","versions":[{"version":"2"}]}]}`)
 	expectJSON(t, config.Entries("os"), `[{"version":"1"},{"version":"2"}]`)
 
 	config.SetEntries("os", []Entry{{Version: "3"}})
@@ -63,10 +64,13 @@ func TestWith(t *testing.T) {
 		want          string
 	}{
 		{"a bare entry gives way", `[{"version":"1"}]`, reference, `[{"version":"1","image":"new","architecture":"arm64"}]`},
-		{"a taken architecture stays", `[{"image":"old","architecture":"arm64"}]`, reference, `[{"image":"old","architecture":"arm64"}]`},
+		{"a taken architecture stays", `[{"image":"old","architecture":"arm64"}]`, reference,
+			`[{"image":"old","architecture":"arm64"}]`},
 		{"a location without an image adds nothing", `[]`, flavor(Location{Architecture: "amd64"}), `[]`},
-		{"a flavor takes the flat form", `[{"image":"old"}]`, flavor(reference), `[{"image":"old"},{"version":"1","image":"new","architecture":"arm64"}]`},
-		{"regions are sorted", `[{"regions":[{"name":"b"}]}]`, flavor(id), `[{"regions":[{"name":"a","id":"new"},{"name":"b"}]}]`},
+		{"a flavor takes the flat form", `[{"image":"old"}]`, flavor(reference),
+			`[{"image":"old"},{"version":"1","image":"new","architecture":"arm64"}]`},
+		{"regions are sorted", `[{"regions":[{"name":"b"}]}]`, flavor(id),
+			`[{"regions":[{"name":"a","id":"new"},{"name":"b"}]}]`},
 		{"an ID joins the flavor of its architecture", `[{"capabilityFlavors":[{"image":"fallback"}]}]`, id,
 			`[{"capabilityFlavors":[{"image":"fallback","regions":[{"name":"a","id":"new"}]}]}]`},
 	} {

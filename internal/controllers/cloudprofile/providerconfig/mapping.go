@@ -108,12 +108,15 @@ func SameCapabilities(a, b gardenv1beta1.Capabilities) bool {
 // form, so locations take the form that the mapping has; if it is empty, they
 // become flavors if any of them has capabilities.
 func (m Mapping) With(version string, locations []Location) Mapping {
-	locations = slices.DeleteFunc(slices.Clone(locations), func(at Location) bool { return at.Image == "" && at.Region == "" })
+	locations = slices.DeleteFunc(slices.Clone(locations), func(at Location) bool {
+		return at.Image == "" && at.Region == ""
+	})
 	if len(locations) == 0 {
 		return m
 	}
 	m = m.clone()
-	if slices.ContainsFunc(m, Entry.hasFlavors) || len(m.Locations()) == 0 && slices.ContainsFunc(locations, Location.IsFlavor) {
+	if slices.ContainsFunc(m, Entry.hasFlavors) || len(m.Locations()) == 0 &&
+		slices.ContainsFunc(locations, Location.IsFlavor) {
 		return m.withFlavors(version, locations)
 	}
 	for _, at := range locations {
@@ -121,7 +124,9 @@ func (m Mapping) With(version string, locations []Location) Mapping {
 		case at.Region != "":
 			m = m.withRegion(version, at)
 		case !slices.Contains(Architectures(m.Locations()), at.Architecture):
-			m = append(slices.DeleteFunc(m, Entry.isBare), Entry{Version: version, Image: &at.Image, Architecture: at.Architecture})
+			m = append(slices.DeleteFunc(m, Entry.isBare), Entry{
+				Version: version, Image: &at.Image, Architecture: at.Architecture,
+			})
 		}
 	}
 	return m
@@ -162,7 +167,9 @@ func (m Mapping) withFlavors(version string, locations []Location) Mapping {
 		index[place{f.architecture(), f.Image}], index[place{f.architecture(), ""}] = i, i
 	}
 	for _, at := range locations {
-		if at.Region == "" && slices.ContainsFunc(given, func(f Flavor) bool { return SameCapabilities(f.Capabilities, at.AsFlavor()) }) {
+		if at.Region == "" && slices.ContainsFunc(given, func(f Flavor) bool {
+			return SameCapabilities(f.Capabilities, at.AsFlavor())
+		}) {
 			continue
 		}
 		i, taken := index[place{at.Architecture, at.Image}]
@@ -180,7 +187,8 @@ func (m Mapping) withFlavors(version string, locations []Location) Mapping {
 func addRegion(regions []Region, region Region) []Region {
 	order := func(a, b Region) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name),
-			cmp.Compare(cmp.Or(a.Architecture, constants.ArchitectureAMD64), cmp.Or(b.Architecture, constants.ArchitectureAMD64)))
+			cmp.Compare(cmp.Or(a.Architecture, constants.ArchitectureAMD64),
+				cmp.Or(b.Architecture, constants.ArchitectureAMD64)))
 	}
 	if !slices.ContainsFunc(regions, func(r Region) bool { return order(r, region) == 0 }) {
 		regions = append(regions, region)

@@ -20,16 +20,20 @@ func TestBaseVersionWins(t *testing.T) {
 
 func TestBaseEntryWins(t *testing.T) {
 	t.Run("reference", func(t *testing.T) {
-		g := withRegistry(t, "includeIndexes: true").baseEntries(`{version: 1.0.0, image: mine}`).tags(index("1.0.0", "amd64", "arm64")).sync()
-		g.expectEntries("1.0.0", `[{version: 1.0.0, image: mine}, {version: 1.0.0, image: "mirror/os:1.0.0", architecture: arm64}]`)
+		g := withRegistry(t, "includeIndexes: true").baseEntries(`{version: 1.0.0, image: mine}`).
+			tags(index("1.0.0", "amd64", "arm64")).sync()
+		g.expectEntries("1.0.0",
+			`[{version: 1.0.0, image: mine}, {version: 1.0.0, image: "mirror/os:1.0.0", architecture: arm64}]`)
 	})
 	t.Run("flavor", func(t *testing.T) {
-		g := withRegistry(t, "").declare("").baseEntries(`{version: 1.2.0, capabilityFlavors: [{image: mine, capabilities: {architecture: [arm64]}}]}`)
+		g := withRegistry(t, "").declare("").
+			baseEntries(`{version: 1.2.0, capabilityFlavors: [{image: mine, capabilities: {architecture: [arm64]}}]}`)
 		g.tags(variants[2:]...).sync().expectEntries("1.2.0", `[{version: 1.2.0, capabilityFlavors: [
 			{image: mine, capabilities: {architecture: [arm64]}}, {image: "mirror/os:1.2.0-sci2", capabilities: {architecture: [amd64]}}]}]`)
 	})
 	t.Run("region, and its form", func(t *testing.T) {
-		g := withGlance(t, "").declare("").baseEntries(`{version: 1.0.0, regions: [{name: b, id: mine}]}`).offer("1.0.0").sync()
+		g := withGlance(t, "").declare("").baseEntries(`{version: 1.0.0, regions: [{name: b, id: mine}]}`).offer("1.0.0").
+			sync()
 		g.expectEntries("1.0.0", `[{version: 1.0.0, regions: [{name: a, id: a1.0.0}, {name: b, id: mine}]}]`)
 	})
 }
@@ -54,8 +58,12 @@ func TestUnknownKeysSurvive(t *testing.T) {
 }
 
 func TestWithoutAProviderTheConfigIsLeftAlone(t *testing.T) {
-	for _, config := range []string{`null`, `{machineImages: {os: any shape}}`, `{apiVersion: other/v1, machineImages: [{name: os, versions: [{version: 1.0.0, ami: x}]}]}`} {
-		g := newGarden(t, `{imageName: os, source: {oci: {registry: registry.example, repository: os}}}`).edit(`cloudProfile: {providerConfig: ` + config + `}`)
+	for _, config := range []string{
+		`null`, `{machineImages: {os: any shape}}`,
+		`{apiVersion: other/v1, machineImages: [{name: os, versions: [{version: 1.0.0, ami: x}]}]}`,
+	} {
+		g := newGarden(t, `{imageName: os, source: {oci: {registry: registry.example, repository: os}}}`).
+			edit(`cloudProfile: {providerConfig: ` + config + `}`)
 		g.offer("1.0.0").sync().expectVersions("1.0.0").expectYAML("providerConfig", g.out.Spec.ProviderConfig, config)
 		g.update().Paused = true
 		g.sync().expectYAML("paused providerConfig", g.out.Spec.ProviderConfig, config)
@@ -93,7 +101,8 @@ func TestTakeover(t *testing.T) {
 	t.Run("references become pullable and features valid", func(t *testing.T) {
 		g := withRegistry(t, "").declare("{name: feature, values: [sci, usi]}").use("1.2.0")
 		g.Live = decode(t, metal, &gardenv1beta1.CloudProfileSpec{})
-		g.tags(tag("1.2.0-usi_1", "amd64", "1.2", "sci,_usi")).sync().expectVersions("1.2.0-usi+1 1.2.0").expectProblem("", "")
+		g.tags(tag("1.2.0-usi_1", "amd64", "1.2", "sci,_usi")).sync().expectVersions("1.2.0-usi+1 1.2.0").
+			expectProblem("", "")
 		g.expectEntries("1.2.0", `[{version: 1.2.0, image: "", capabilityFlavors: [
 			{image: "mirror/os:1.2.0-usi_1", capabilities: {architecture: [amd64], feature: [sci, usi]}}]}]`)
 	})
@@ -106,7 +115,8 @@ func TestTakeover(t *testing.T) {
 	t.Run("a date is kept", func(t *testing.T) {
 		g := withGlance(t, "")
 		g.Live = decode(t, `{machineImages: [{name: os, versions: [{version: 2.0.0, classification: supported},
-			{version: 1.0.0, classification: deprecated, expirationDate: "2029-06-01T00:00:00Z"}]}]}`, &gardenv1beta1.CloudProfileSpec{})
+			{version: 1.0.0, classification: deprecated, expirationDate: "2029-06-01T00:00:00Z"}]}]}`,
+			&gardenv1beta1.CloudProfileSpec{})
 		g.offer("1.0.0 2.0.0").sync().expectVersions("1.0.0:deprecated@2029-06-01 2.0.0:supported")
 	})
 }

@@ -71,12 +71,14 @@ func (r *renderer) supportBastion() {
 	if len(candidates) > 0 {
 		newest := r.order.latest(candidates)
 		newest.Classification = new(gardenv1beta1.ClassificationSupported)
-		r.why[v1alpha1.VersionReference{ImageName: image.Name, Version: newest.Version}] = "the bastion needs a supported version"
+		r.why[v1alpha1.VersionReference{ImageName: image.Name, Version: newest.Version}] = "the bastion needs a " +
+			"supported version"
 	}
 }
 
 func fitsBastion(spec *gardenv1beta1.CloudProfileSpec, architectures []string) bool {
-	return spec.Bastion.MachineType == nil || slices.ContainsFunc(spec.MachineTypes, func(t gardenv1beta1.MachineType) bool {
-		return t.Name == spec.Bastion.MachineType.Name && slices.Contains(architectures, ptr.Deref(t.Architecture, ""))
-	})
+	return spec.Bastion.MachineType == nil ||
+		slices.ContainsFunc(spec.MachineTypes, func(t gardenv1beta1.MachineType) bool {
+			return t.Name == spec.Bastion.MachineType.Name && slices.Contains(architectures, ptr.Deref(t.Architecture, ""))
+		})
 }

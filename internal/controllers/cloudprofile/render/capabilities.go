@@ -38,7 +38,9 @@ func (d declared) allows(architecture string) bool {
 }
 
 // of returns the capabilities of an image with these features.
-func (d declared) of(architecture string, features []string, featureToCapability map[string]string) gardenv1beta1.Capabilities {
+func (d declared) of(
+	architecture string, features []string, featureToCapability map[string]string,
+) gardenv1beta1.Capabilities {
 	all := gardenv1beta1.Capabilities{featureCapability: features}
 	has := map[string]bool{}
 	for feature, capability := range featureToCapability {
@@ -58,7 +60,8 @@ func (d declared) restrict(all gardenv1beta1.Capabilities) gardenv1beta1.Capabil
 	for name, values := range all {
 		for _, value := range values {
 			value = strings.TrimLeft(value, "_")
-			if (name == constants.ArchitectureName || slices.Contains(d.values(name), value)) && !slices.Contains(kept[name], value) {
+			if (name == constants.ArchitectureName || slices.Contains(d.values(name), value)) &&
+				!slices.Contains(kept[name], value) {
 				kept[name] = append(kept[name], value)
 			}
 		}

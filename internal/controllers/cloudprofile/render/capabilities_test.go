@@ -26,7 +26,8 @@ func TestTagsAreGroupedOnlyWithTheFlag(t *testing.T) {
 
 func TestFeatureCapability(t *testing.T) {
 	g := withRegistry(t, "").declare("{name: feature, values: [usi, sci]}").tags(variants...).sync()
-	g.expectCore("1.2.0", `{version: 1.2.0, architectures: [amd64, arm64], inPlaceUpdates: {supported: true}, capabilityFlavors: [
+	g.expectCore("1.2.0",
+		`{version: 1.2.0, architectures: [amd64, arm64], inPlaceUpdates: {supported: true}, capabilityFlavors: [
 		{architecture: [amd64], feature: [sci]}, {architecture: [amd64], feature: [sci, usi]}, {architecture: [arm64], feature: [sci]}]}`)
 	g.expectEntries("1.2.0", `[{version: 1.2.0, image: "", capabilityFlavors: [
 		{image: "mirror/os:1.2.0-sci", capabilities: {architecture: [amd64], feature: [sci]}},
@@ -55,22 +56,26 @@ func TestFlavorsThatDifferOnlyInTheirImageAreNoted(t *testing.T) {
 
 func TestFeatureToCapabilityMap(t *testing.T) {
 	g := withRegistry(t, "featureToCapabilityMap: {_usi: inPlace, usi: exact, log: onlyTrue, sci: undeclared}").
-		declare(`{name: inPlace, values: ["true", "false"]}, {name: exact, values: ["true", "false"]}, {name: onlyTrue, values: ["true"]}`)
+		declare(`{name: inPlace, values: ["true", "false"]}, {name: exact, values: ["true", "false"]}, {name: onlyTrue, ` +
+			`values: ["true"]}`)
 	g.tags(variants[:2]...).sync().expectYAML("flavors", g.image().Versions[2].CapabilityFlavors, `[
 		{architecture: [amd64], inPlace: ["false"], exact: ["false"]},
 		{architecture: [amd64], inPlace: ["true"], exact: ["false"], onlyTrue: ["true"]}]`)
 }
 
 func TestUndeclaredArchitectureIsSkipped(t *testing.T) {
-	g := withRegistry(t, "").edit(`cloudProfile: {machineCapabilities: [{name: architecture, values: [arm64]}]}`).tags(variants...).sync()
-	g.expectVersions("1.2.0-arm").expect("skip", g.out.Sources[0].Skipped[0].AdmittedBy, "cloudProfile.machineCapabilities")
+	g := withRegistry(t, "").edit(`cloudProfile: {machineCapabilities: [{name: architecture, values: [arm64]}]}`).
+		tags(variants...).sync()
+	g.expectVersions("1.2.0-arm").expect("skip", g.out.Sources[0].Skipped[0].AdmittedBy,
+		"cloudProfile.machineCapabilities")
 }
 
 func TestNoCoreFlavorsUnlessDeclared(t *testing.T) {
 	g := withRegistry(t, "").tags(variants[1])
 	g.Capabilities = true
 	g.sync().expectCore("1.2.0", `{version: 1.2.0, architectures: [amd64]}`)
-	g.expectEntries("1.2.0", `[{version: 1.2.0, image: "", capabilityFlavors: [{image: "mirror/os:1.2.0-sci", capabilities: {architecture: [amd64]}}]}]`)
+	g.expectEntries("1.2.0", `[{version: 1.2.0, image: "", capabilityFlavors: [{image: "mirror/os:1.2.0-sci", `+
+		`capabilities: {architecture: [amd64]}}]}]`)
 }
 
 func TestVersionInUseLosesItsFlavorsWhenCapabilitiesGo(t *testing.T) {
@@ -84,7 +89,8 @@ func TestOpenStackForms(t *testing.T) {
 	g := newGarden(t, glanceUpdate("architecture: arm64")+","+glanceUpdate(""))
 	g.Images[0] = inRegions(glance.DefaultPrefixARM64, map[string]string{"a": "", "b": "1.0"})
 	g.Images = append(g.Images, inRegions(glance.DefaultPrefixAMD64, map[string]string{"a": "1.0.0", "b": "1.0.0"}))
-	const regions = `[{version: 1.0.0, regions: [{name: a, id: a1.0.0}, {name: b, id: b1.0.0}, {name: b, id: b1.0, architecture: arm64}]}]`
+	const regions = `[{version: 1.0.0, regions: [{name: a, id: a1.0.0}, {name: b, id: b1.0.0}, {name: b, id: b1.0, ` +
+		`architecture: arm64}]}]`
 	g.sync().expectEntries("1.0.0", regions)
 
 	g.Capabilities = true // the extension refuses flavors until some are declared

@@ -55,7 +55,8 @@ func listVersions(spec *gardenv1beta1.CloudProfileSpec) []listedVersion {
 	var all []listedVersion
 	for _, image := range spec.MachineImages {
 		for i, v := range image.Versions {
-			all = append(all, listedVersion{v1alpha1.VersionReference{ImageName: image.Name, Version: v.Version}, &image.Versions[i].ExpirableVersion})
+			all = append(all, listedVersion{v1alpha1.VersionReference{ImageName: image.Name, Version: v.Version},
+				&image.Versions[i].ExpirableVersion})
 		}
 	}
 	for i, v := range spec.Kubernetes.Versions {
@@ -84,7 +85,8 @@ func (r *renderer) changes() []Change {
 	for _, v := range listVersions(&r.out.Spec) {
 		was, existed := before[v.ref]
 		delete(before, v.ref)
-		c := Change{v.ref, "reclassify", was.ExpirableVersion, v.ExpirableVersion, cmp.Or(r.why[v.ref], "the base or the source says so")}
+		c := Change{v.ref, "reclassify", was.ExpirableVersion, v.ExpirableVersion,
+			cmp.Or(r.why[v.ref], "the base or the source says so")}
 		switch {
 		case !existed:
 			c.Verb, c.Reason = "add", cmp.Or(r.why[v.ref], r.origin(v.ref))
@@ -97,7 +99,8 @@ func (r *renderer) changes() []Change {
 	}
 	for _, v := range published {
 		if _, gone := before[v.ref]; gone {
-			changes = append(changes, Change{v.ref, "remove", v.ExpirableVersion, nil, cmp.Or(r.why[v.ref], "it is no longer offered")})
+			changes = append(changes,
+				Change{v.ref, "remove", v.ExpirableVersion, nil, cmp.Or(r.why[v.ref], "it is no longer offered")})
 		}
 	}
 	return changes

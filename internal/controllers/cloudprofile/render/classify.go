@@ -22,10 +22,17 @@ func (r *renderer) minorOf(v *gardenv1beta1.ExpirableVersion) [2]uint64 {
 	return [2]uint64(release[:2])
 }
 
-// oneSupportedPerMinor enforces that rule. A version that the user classified or gave a lifecycle wins, and otherwise the newest.
-func (r *renderer) oneSupportedPerMinor(image string, versions []*gardenv1beta1.ExpirableVersion, byUser func(version string) bool) {
-	versions = slices.DeleteFunc(slices.Clone(versions), func(v *gardenv1beta1.ExpirableVersion) bool { return !validation.ClaimsSupport(*v) })
-	slices.SortFunc(versions, func(a, b *gardenv1beta1.ExpirableVersion) int { return r.order.compare(b.Version, a.Version) })
+// oneSupportedPerMinor enforces that rule. A version that the user classified or gave a lifecycle wins, and
+// otherwise the newest.
+func (r *renderer) oneSupportedPerMinor(
+	image string, versions []*gardenv1beta1.ExpirableVersion, byUser func(version string) bool,
+) {
+	versions = slices.DeleteFunc(slices.Clone(versions), func(v *gardenv1beta1.ExpirableVersion) bool {
+		return !validation.ClaimsSupport(*v)
+	})
+	slices.SortFunc(versions, func(a, b *gardenv1beta1.ExpirableVersion) int {
+		return r.order.compare(b.Version, a.Version)
+	})
 	supported := map[[2]uint64]*gardenv1beta1.ExpirableVersion{}
 	for _, v := range versions {
 		if byUser(v.Version) {
@@ -42,7 +49,8 @@ func (r *renderer) oneSupportedPerMinor(image string, versions []*gardenv1beta1.
 			v.Classification = nil // it acts as supported without counting, and the newest is never deprecated
 		default:
 			deprecate(v)
-			r.why[v1alpha1.VersionReference{ImageName: image, Version: v.Version}] = winner.Version + " is the supported version of that minor"
+			r.why[v1alpha1.VersionReference{ImageName: image, Version: v.Version}] = winner.Version +
+				" is the supported version of that minor"
 		}
 	}
 }
@@ -136,7 +144,9 @@ func (im *syncedImage) hasSuccessor(v *version) bool {
 }
 
 func (o versionOrder) latest(versions []*gardenv1beta1.ExpirableVersion) *gardenv1beta1.ExpirableVersion {
-	return slices.MaxFunc(versions, func(a, b *gardenv1beta1.ExpirableVersion) int { return o.compare(a.Version, b.Version) })
+	return slices.MaxFunc(versions, func(a, b *gardenv1beta1.ExpirableVersion) int {
+		return o.compare(a.Version, b.Version)
+	})
 }
 
 func pointersTo(versions []gardenv1beta1.ExpirableVersion) []*gardenv1beta1.ExpirableVersion {

@@ -17,7 +17,8 @@ func (r *renderer) holdShrunk(what string) bool {
 		return false
 	}
 	r.problem(ReasonSourceShrank, `%s, so nothing is removed; if that is right, confirm it with: `+
-		`kubectl annotate managedcloudprofile %s --overwrite %s="$(date)"`, what, r.Profile.Name, v1alpha1.AcceptShrinkAnnotation)
+		`kubectl annotate managedcloudprofile %s --overwrite %s="$(date)"`, what, r.Profile.Name,
+		v1alpha1.AcceptShrinkAnnotation)
 	return true
 }
 

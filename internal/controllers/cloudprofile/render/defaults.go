@@ -35,7 +35,9 @@ func Defaulted(spec *gardenv1beta1.CloudProfileSpec) gardenv1beta1.CloudProfileS
 // defaultMachineType fills the old field for the architecture and the capability from one another.
 func defaultMachineType(t *gardenv1beta1.MachineType, declared []string) {
 	if len(declared) > 1 && len(t.Capabilities) == 0 {
-		t.Capabilities = providerconfig.Location{Architecture: *cmp.Or(t.Architecture, new(constants.ArchitectureAMD64))}.AsFlavor()
+		t.Capabilities = providerconfig.Location{
+			Architecture: *cmp.Or(t.Architecture, new(constants.ArchitectureAMD64)),
+		}.AsFlavor()
 	}
 	if named := architecturesOf(t.Capabilities, declared); t.Architecture == nil && len(named) == 1 {
 		t.Architecture = new(named[0])
@@ -99,7 +101,9 @@ func ForCreation(spec *gardenv1beta1.CloudProfileSpec, now time.Time) *gardenv1b
 			image.Versions = append(image.Versions, standIn)
 		}
 	}
-	versions := slices.DeleteFunc(first.Kubernetes.Versions, func(v gardenv1beta1.ExpirableVersion) bool { return drops(v, true) })
+	versions := slices.DeleteFunc(first.Kubernetes.Versions, func(v gardenv1beta1.ExpirableVersion) bool {
+		return drops(v, true)
+	})
 	if !dropped {
 		return nil
 	}

@@ -74,7 +74,8 @@ func (o *Output) Explain(q Question) ([]Answer, error) {
 		case len(answers) == 0:
 			unknown.Sentences = append(unknown.Sentences, c.describeSearch(q.Version)...)
 		case len(c.failures) > 0 && len(c.find(q.Version)) == 0:
-			answers = append(answers, Answer{c.title() + " may have it too, but its source has not answered.", c.describeSearch(q.Version)})
+			answers = append(answers, Answer{c.title() + " may have it too, but its source has not answered.",
+				c.describeSearch(q.Version)})
 		}
 	}
 	if len(answers) == 0 {
@@ -104,7 +105,10 @@ func (e *explanation) foresee(format string, args ...any) {
 
 func (c *catalog) explain(name string) Answer {
 	ref := refOf(c.image, name)
-	e := &explanation{catalog: c, ref: ref, listed: entryIn(&c.out.Spec, ref), base: entryIn(&c.baseSpec, ref), published: entryIn(c.live, ref)}
+	e := &explanation{
+		catalog: c, ref: ref, listed: entryIn(&c.out.Spec, ref), base: entryIn(&c.baseSpec, ref),
+		published: entryIn(c.live, ref),
+	}
 	differs := e.compareWithLive()
 	if c.image == "" {
 		e.kubernetesOrigin()
@@ -255,12 +259,14 @@ func (e *explanation) withoutPolicy() {
 	case stage == string(gardenv1beta1.ClassificationPreview):
 		e.say("It is a preview, because its name marks a pre-release. Gardener moves no Shoot onto one.")
 	case stage == Unclassified && e.inGlanceWindow():
-		e.say("It is unclassified, which counts as supported: Gardener allows one supported version in a minor, and the base has one.")
+		e.say("It is unclassified, which counts as supported: Gardener allows one supported version in a minor, " +
+			"and the base has one.")
 	case stage == Unclassified:
 		e.say("Nothing classifies it, and Gardener takes that for supported.")
 	}
 	if slices.ContainsFunc(e.out.Expirations, func(x v1alpha1.Expiration) bool { return x.VersionReference == e.ref }) {
-		e.say("A deprecated version keeps its first date, which a Glance source gives by expireAfter. To change it, write it in the base.")
+		e.say("A deprecated version keeps its first date, which a Glance source gives by expireAfter. To change it, " +
+			"write it in the base.")
 	}
 }
 
@@ -286,7 +292,8 @@ func (e *explanation) users() {
 	case e.Usage.Versions[e.ref]:
 		e.say("A NamespacedCloudProfile lists it, which counts as use.")
 	case e.isKeptForUnknownUsers():
-		e.say("It stays only for the grace period after a restore or an adoption (--restore-grace), since its Shoots may be yet to come.")
+		e.say("It stays only for the grace period after a restore or an adoption (--restore-grace), since its Shoots may " +
+			"be yet to come.")
 	case e.listed != nil && e.Usage.Shoots > 0:
 		e.say("No Shoot runs it.")
 	}

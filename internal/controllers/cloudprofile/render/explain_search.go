@@ -42,7 +42,8 @@ func (r *renderer) imagesToSearch(only string) ([]string, error) {
 	case strings.EqualFold(only, "kubernetes"):
 		return []string{""}, nil
 	default:
-		return nil, fmt.Errorf("the profile has no image %q; choose from %s", only, strings.Join(append(names, "kubernetes"), ", "))
+		return nil, fmt.Errorf("the profile has no image %q; choose from %s",
+			only, strings.Join(append(names, "kubernetes"), ", "))
 	}
 }
 

@@ -78,7 +78,8 @@ func (e *explanation) inRegistry(i int, artifacts []*artifact) {
 		e.say("The %s has no tag for it.", e.sourceName(i))
 	}
 	if len(skipped) > mostSkipped {
-		skipped = append(skipped[:mostSkipped], fmt.Sprintf("It gets nothing from %s either.", count(len(skipped)-mostSkipped, "more tag")))
+		skipped = append(skipped[:mostSkipped], fmt.Sprintf("It gets nothing from %s either.",
+			count(len(skipped)-mostSkipped, "more tag")))
 	}
 	e.sentences = append(e.sentences, skipped...)
 }
@@ -162,7 +163,8 @@ func (c *catalog) isFrozenByPause() bool {
 	if c.spec.MachineImagesPaused {
 		return c.image != "" && c.Live != nil
 	}
-	return len(c.updates) > 0 && len(c.pausedBy()) == len(c.updates) && len(findImage(c.live.MachineImages, c.image).Versions) > 0
+	return len(c.updates) > 0 && len(c.pausedBy()) == len(c.updates) &&
+		len(findImage(c.live.MachineImages, c.image).Versions) > 0
 }
 
 // isStill reports whether no source can take a version of the image away.
@@ -172,7 +174,8 @@ func (c *catalog) isStill() bool { return len(c.standstill()) > 0 }
 func (c *catalog) standstill() (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	if fields := c.pausedBy(); len(fields) > 0 {
-		say("%s is set, so the source is not asked, and what is published of %s stays until the pause ends.", policy.Names(fields), c.image)
+		say("%s is set, so the source is not asked, and what is published of %s stays until the pause ends.",
+			policy.Names(fields), c.image)
 	}
 	held := c.kubernetesProblems()
 	failed := c.image == "" && c.spec.KubernetesUpdate != nil && !c.Kubernetes.Current
@@ -181,7 +184,8 @@ func (c *catalog) standstill() (sentences []string) {
 		held, failed = append(held, sv.problems...), failed || !sv.paused && !c.Images[i].Current
 	}
 	if failed {
-		say("A source of %s has not answered, so this answer is partial. While the controller gets no answer either, what is published stays.", c.title())
+		say("A source of %s has not answered, so this answer is partial. While the controller gets no answer either, "+
+			"what is published stays.", c.title())
 	}
 	for _, failure := range c.failures {
 		say("The error is: %s", failure)
@@ -233,7 +237,9 @@ func (e *explanation) kubernetesOrigin() {
 }
 
 func (e *explanation) inKubernetesTags() {
-	tags := slices.DeleteFunc(slices.Clone(e.Kubernetes.Tags), func(tag string) bool { return plain(tag) != plain(e.ref.Version) })
+	tags := slices.DeleteFunc(slices.Clone(e.Kubernetes.Tags), func(tag string) bool {
+		return plain(tag) != plain(e.ref.Version)
+	})
 	isOffered := func(v policy.Version) bool { return v.Offered && v.Name == e.ref.Version }
 	switch {
 	case len(tags) == 0:
@@ -248,11 +254,13 @@ func (e *explanation) inKubernetesTags() {
 func (e *explanation) inComponent(update *v1alpha1.KubernetesUpdate) {
 	offered := e.offeredByComponent()
 	if offered == nil {
-		e.say("The %s does not offer it: provider %s lacks it in kubernetes-version-data, or there is no kube-apiserver of that version.",
+		e.say("The %s does not offer it: provider %s lacks it in kubernetes-version-data, or there is no kube-apiserver of "+
+			"that version.",
 			e.kubernetesSourceName(), update.LandscapeSetup.Provider)
 		return
 	}
-	e.say("The %s offers it%s.", e.kubernetesSourceName(), strings.Replace(stateOf(offered), "expiring", "with the date", 1))
+	e.say("The %s offers it%s.",
+		e.kubernetesSourceName(), strings.Replace(stateOf(offered), "expiring", "with the date", 1))
 	switch {
 	case offered.ExpirationDate == nil || e.isStill():
 	case e.listed == nil, slices.Contains(e.out.Retained, e.ref), e.isKeptForUnknownUsers():

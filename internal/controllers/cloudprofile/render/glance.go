@@ -16,7 +16,9 @@ import (
 
 // glanceArtifacts returns an artifact for each version in each region, the
 // regions that have any, and whether all of them answered.
-func (r *renderer) glanceArtifacts(update v1alpha1.MachineImageUpdate, answers map[string][]glance.Image) (artifacts []*artifact, stocked []string, whole bool) {
+func (r *renderer) glanceArtifacts(
+	update v1alpha1.MachineImageUpdate, answers map[string][]glance.Image,
+) (artifacts []*artifact, stocked []string, whole bool) {
 	source := update.Source.Glance
 	architecture, filter := cmp.Or(source.Architecture, constants.ArchitectureAMD64), GlanceFilter(source)
 	whole = true
@@ -100,7 +102,9 @@ func (r *renderer) describeGaps(artifacts []*artifact, source *v1alpha1.GlanceSo
 	}
 	var gaps []string
 	for _, version := range slices.Backward(r.order.sorted(slices.Collect(maps.Keys(found)))) {
-		lacking := slices.DeleteFunc(Regions(source), func(region string) bool { return slices.Contains(found[version], region) })
+		lacking := slices.DeleteFunc(Regions(source), func(region string) bool {
+			return slices.Contains(found[version], region)
+		})
 		if len(lacking) > 0 {
 			gaps = append(gaps, fmt.Sprintf("Release %s is missing in region %s.", version, strings.Join(lacking, ", ")))
 		}

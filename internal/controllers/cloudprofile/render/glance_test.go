@@ -14,12 +14,13 @@ import (
 func TestValidateNamesTheFieldOfAGlanceFilter(t *testing.T) {
 	const pattern = `namePattern: "(?P<version>.*)"`
 	for fields, want := range map[string]string{
-		`namePattern: "(?P<version>"`:                    "glance.namePattern: error parsing regexp",
-		`namePattern: "OS (?P<v>.*)"`:                    "glance.namePattern: it needs a group named version",
-		pattern + ", namePrefix: os":                     "glance.namePattern: it cannot stand beside namePrefix",
-		pattern + ", namePrefix: os, versionProperty: v": "glance.namePattern: it cannot stand beside namePrefix and versionProperty",
-		"namePrefix: os, versionProperty: v":             "glance.namePrefix: it cannot stand beside versionProperty",
-		`properties: {"": x}`:                            "glance.properties: each property needs a name",
+		`namePattern: "(?P<version>"`: "glance.namePattern: error parsing regexp",
+		`namePattern: "OS (?P<v>.*)"`: "glance.namePattern: it needs a group named version",
+		pattern + ", namePrefix: os":  "glance.namePattern: it cannot stand beside namePrefix",
+		pattern + ", namePrefix: os, versionProperty: v": "glance.namePattern: it cannot stand beside namePrefix and " +
+			"versionProperty",
+		"namePrefix: os, versionProperty: v": "glance.namePrefix: it cannot stand beside versionProperty",
+		`properties: {"": x}`:                "glance.properties: each property needs a name",
 	} {
 		text := "{machineImageUpdates: [" + glanceUpdate(fields) + "]}"
 		err := render.Validate(decode(t, text, &v1alpha1.ManagedCloudProfileSpec{}))

@@ -30,9 +30,14 @@ type garden struct {
 }
 
 func newGarden(t testing.TB, update string) *garden {
-	g := &garden{t: t, Input: render.Input{Profile: &v1alpha1.ManagedCloudProfile{}, Now: newYear, Images: make([]render.ImageAnswer, 1)}}
+	g := &garden{
+		t: t, Input: render.Input{
+			Profile: &v1alpha1.ManagedCloudProfile{}, Now: newYear, Images: make([]render.ImageAnswer, 1),
+		},
+	}
 	g.Profile.Name, g.Profile.Status.ObservedGeneration = "garden", 1
-	g.edit(`{cloudProfile: {type: test, kubernetes: {versions: [{version: 1.30.0}]}}, machineImageUpdates: [` + update + `]}`)
+	g.edit(`{cloudProfile: {type: test, kubernetes: {versions: [{version: 1.30.0}]}}, machineImageUpdates: [` +
+		update + `]}`)
 	return g.use()
 }
 
@@ -136,7 +141,9 @@ func inRegions(prefix string, versions map[string]string) render.ImageAnswer {
 	for region, all := range versions {
 		answer.Regions[region] = nil
 		for version := range strings.FieldsSeq(all) {
-			answer.Regions[region] = append(answer.Regions[region], glance.Image{ID: region + version, Name: prefix + version + "-c0ffee"})
+			answer.Regions[region] = append(answer.Regions[region], glance.Image{
+				ID: region + version, Name: prefix + version + "-c0ffee",
+			})
 		}
 	}
 	return answer
@@ -164,7 +171,8 @@ func (g *garden) pass() *render.Output {
 		g.t.Fatal(err)
 	}
 	status := &g.Profile.Status
-	g.Live, status.Sources, status.Retained, status.Expirations = out.Spec.DeepCopy(), out.Sources, out.Retained, out.Expirations
+	g.Live, status.Sources, status.Retained, status.Expirations = out.Spec.DeepCopy(), out.Sources, out.Retained,
+		out.Expirations
 	g.Clocks = render.ParseClocks(out.Clocks.String())
 	status.Handled.AcceptShrink = g.Profile.Annotations[v1alpha1.AcceptShrinkAnnotation]
 	return out

@@ -76,7 +76,9 @@ func (r *renderer) lastVersionNeeded(image string) string {
 	if r.Usage == nil || !r.Usage.Images[image] || len(live) == 0 {
 		return ""
 	}
-	return slices.MaxFunc(live, func(a, b gardenv1beta1.MachineImageVersion) int { return r.order.compare(a.Version, b.Version) }).Version
+	return slices.MaxFunc(live, func(a, b gardenv1beta1.MachineImageVersion) int {
+		return r.order.compare(a.Version, b.Version)
+	}).Version
 }
 
 // staticVersions renders an image that has no source: the base's versions, and
@@ -126,7 +128,8 @@ func (r *renderer) baseVersions(image gardenv1beta1.MachineImage) []gardenv1beta
 	for i, base := range image.Versions {
 		locations := r.conform(mappings[base.Version].Locations())
 		v := &versions[i]
-		v.Version, v.Architectures, v.CapabilityFlavors = base.Version, providerconfig.Architectures(locations), r.declared().flavors(locations)
+		v.Version, v.Architectures, v.CapabilityFlavors = base.Version, providerconfig.Architectures(locations), r.declared().
+			flavors(locations)
 		overlay(v, &base)
 	}
 	return versions
@@ -159,7 +162,9 @@ func (r *renderer) freezeAll() {
 }
 
 // keepPaused returns the versions of a paused image that are not withdrawn, and repeats what the status says of them.
-func (r *renderer) keepPaused(image string, versions []gardenv1beta1.MachineImageVersion) []gardenv1beta1.MachineImageVersion {
+func (r *renderer) keepPaused(
+	image string, versions []gardenv1beta1.MachineImageVersion,
+) []gardenv1beta1.MachineImageVersion {
 	if r.policies.rules[image] != nil {
 		return r.pausedByPolicy(image, versions)
 	}

@@ -38,7 +38,8 @@ func (r *renderer) keepNeeds() {
 			kept = append(kept[:most], fmt.Sprintf("and %d more", len(kept)-most))
 		}
 		if len(kept) > 0 {
-			r.warn("image %s keeps what Shoots may need, although its spec no longer has that: %s", image.Name, strings.Join(kept, ", "))
+			r.warn("image %s keeps what Shoots may need, although its spec no longer has that: %s",
+				image.Name, strings.Join(kept, ", "))
 		}
 	}
 }
@@ -89,7 +90,8 @@ func (n needs) restoreAbilities(v, published *gardenv1beta1.MachineImageVersion)
 	if n.inPlace {
 		wanted := ptr.Deref(v.InPlaceUpdates, gardenv1beta1.InPlaceUpdates{})
 		v.InPlaceUpdates = &gardenv1beta1.InPlaceUpdates{
-			Supported: true, MinVersionForUpdate: cmp.Or(wanted.MinVersionForUpdate, published.InPlaceUpdates.MinVersionForUpdate),
+			Supported:           true,
+			MinVersionForUpdate: cmp.Or(wanted.MinVersionForUpdate, published.InPlaceUpdates.MinVersionForUpdate),
 		}
 	}
 }
@@ -97,7 +99,9 @@ func (n needs) restoreAbilities(v, published *gardenv1beta1.MachineImageVersion)
 func (r *renderer) restore(image string, v, published *gardenv1beta1.MachineImageVersion, lost needs) {
 	lost.restoreAbilities(v, published)
 	for _, architecture := range lost.architectures {
-		locations := slices.DeleteFunc(coreLocations(published), func(at providerconfig.Location) bool { return at.Architecture != architecture })
+		locations := slices.DeleteFunc(coreLocations(published), func(at providerconfig.Location) bool {
+			return at.Architecture != architecture
+		})
 		v.Architectures = append(v.Architectures, architecture)
 		v.CapabilityFlavors = append(v.CapabilityFlavors, r.declared().flavors(r.conform(locations))...)
 		r.restoreMapping(image, v.Version, architecture)

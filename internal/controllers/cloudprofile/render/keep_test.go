@@ -18,7 +18,9 @@ func TestVersionInUseStays(t *testing.T) {
 	for way, remove := range map[string]func(*garden){
 		"by leaving its source": func(g *garden) { g.offer(rest) },
 		"by the window":         func(g *garden) { g.update().Source.OCI.KeepLatest = 4 },
-		"by clean-up":           func(g *garden) { g.edit("garbageCollection: {enabled: true, ageFrom: Annotation}").aged(1) },
+		"by clean-up": func(g *garden) {
+			g.edit("garbageCollection: {enabled: true, ageFrom: Annotation}").aged(1)
+		},
 	} {
 		t.Run(way, func(t *testing.T) {
 			g := withRegistry(t, "").offer(oneToFive).sync()
@@ -63,13 +65,15 @@ func TestGroupedVersionAndItsTagsProtectEachOther(t *testing.T) {
 }
 
 func TestVersionInUseStaysListedWhenOnlyTheBaseListedIt(t *testing.T) {
-	g := withRegistry(t, "").base(`{version: "1.2"}`).tags(tag("1.2", "amd64", "1.2", ""), tag("2.0.0", "amd64", "", "")).sync()
+	g := withRegistry(t, "").base(`{version: "1.2"}`).tags(tag("1.2", "amd64", "1.2", ""), tag("2.0.0", "amd64", "", "")).
+		sync()
 	g.base("").use("1.2").sync().expectVersions("1.2:deprecated 2.0.0")
 }
 
 func TestImageWithoutASource(t *testing.T) {
 	published := func(t *testing.T) *garden {
-		g := newGarden(t, "").edit(`cloudProfile: {machineImages: [{name: os, updateStrategy: patch, versions: [{version: 1.0.0, classification: supported}]}]}`)
+		g := newGarden(t, "").edit(`cloudProfile: {machineImages: [{name: os, updateStrategy: patch, versions: [{version: ` +
+			`1.0.0, classification: supported}]}]}`)
 		return g.baseEntries(`{version: 1.0.0, image: mine}`).sync()
 	}
 	t.Run("a version in use outlives the base", func(t *testing.T) {
@@ -88,7 +92,8 @@ func TestImageWithoutASource(t *testing.T) {
 		g.sync().expectVersions("1.0.0:deprecated")
 	})
 	t.Run("flavors are filled in as Gardener would", func(t *testing.T) {
-		g := newGarden(t, "").declare("").base("{version: 1.0.0}").baseEntries(`{version: 1.0.0, image: mine, architecture: arm64}`).sync()
+		g := newGarden(t, "").declare("").base("{version: 1.0.0}").
+			baseEntries(`{version: 1.0.0, image: mine, architecture: arm64}`).sync()
 		g.expectCore("1.0.0", `{version: 1.0.0, architectures: [arm64], capabilityFlavors: [{architecture: [arm64]}]}`)
 	})
 }
@@ -116,7 +121,8 @@ func TestFailingSourceRemovesNothing(t *testing.T) {
 func TestFailingRegionKeepsItsIDs(t *testing.T) {
 	g := withGlance(t, "keepLatest: 2").offer("2.0 3.0").sync()
 	g.Images[0] = inRegions(glance.DefaultPrefixAMD64, map[string]string{"a": "1.0 3.0.0"})
-	g.sync().expectVersions("2.0.0:deprecated@2030-01-31 3.0.0:supported") // 1.0 is in the window only for want of region b
+	// 1.0 is in the window only for want of region b
+	g.sync().expectVersions("2.0.0:deprecated@2030-01-31 3.0.0:supported")
 	g.expectEntries("3.0.0", `[{version: 3.0.0, regions: [{name: a, id: a3.0.0}, {name: b, id: b3.0}]}]`)
 
 	g.Images[0] = inRegions(glance.DefaultPrefixAMD64, map[string]string{"a": "4.0 5.0"})
@@ -134,9 +140,11 @@ func TestShrunkenSourceIsHeld(t *testing.T) {
 	})
 	t.Run("less is held until it is confirmed, each time", func(t *testing.T) {
 		g := withRegistry(t, "").offer(four).sync()
-		g.offer("5.0.0").sync().expectVersions(oneToFive).expectProblem(render.ReasonSourceShrank, v1alpha1.AcceptShrinkAnnotation)
+		g.offer("5.0.0").sync().expectVersions(oneToFive).expectProblem(render.ReasonSourceShrank,
+			v1alpha1.AcceptShrinkAnnotation)
 		confirm(g, "once").sync().expectVersions("5.0.0").expectProblem("", "")
-		g.offer("").sync().expectVersions("5.0.0").expectProblem(render.ReasonSourceShrank, "offers 0 versions where it had 1")
+		g.offer("").sync().expectVersions("5.0.0").expectProblem(render.ReasonSourceShrank,
+			"offers 0 versions where it had 1")
 		confirm(g, "twice").sync().expectVersions("").expectProblem(render.ReasonSourceEmpty, "no version")
 	})
 	t.Run("recovery ends the hold", func(t *testing.T) {
@@ -168,12 +176,14 @@ func TestPause(t *testing.T) {
 		"machineImagesPaused": func(g *garden, on bool) { g.Profile.Spec.MachineImagesPaused = on },
 	} {
 		t.Run(name+" keeps what is live", func(t *testing.T) {
-			g := withGlance(t, "keepLatest: 2").baseEntries(`{version: 2.0.0, regions: [{name: a, id: mine}]}`).offer("1.0 2.0").sync()
+			g := withGlance(t, "keepLatest: 2").baseEntries(`{version: 2.0.0, regions: [{name: a, id: mine}]}`).offer("1.0 2.0").
+				sync()
 			want := toYAML(t, []any{g.image(), g.entries(), g.out.Expirations})
 			pause(g, true)
 			g.base(`{version: 2.0.0, classification: preview}`).baseEntries(`{version: 2.0.0, regions: [{name: a, id: other}]}`)
 			g.edit(`cloudProfile: {caBundle: edited, providerConfig: {keystoneURL: edited}}`).offer("2.0 3.0").sync()
-			g.expect("image", toYAML(t, []any{g.image(), g.entries(), g.out.Expirations}), want).expect("paused", fmt.Sprint(g.out.Paused), "[os]")
+			g.expect("image", toYAML(t, []any{g.image(), g.entries(), g.out.Expirations}), want).
+				expect("paused", fmt.Sprint(g.out.Paused), "[os]")
 			config := decode(t, string(g.out.Spec.ProviderConfig.Raw), &map[string]any{})
 			g.expect("other fields", fmt.Sprint(*g.out.Spec.CABundle, " ", (*config)["keystoneURL"]), "edited edited")
 
@@ -196,7 +206,9 @@ func TestPause(t *testing.T) {
 
 func TestChangesSayWhy(t *testing.T) {
 	g := withGlance(t, "keepLatest: 4").offer("1.0 2.0 3.0 4.0").sync().use("2.0.0")
-	g.Live.MachineImages[0].Versions = append(g.Live.MachineImages[0].Versions, gardenv1beta1.MachineImageVersion{ExpirableVersion: gardenv1beta1.ExpirableVersion{Version: "9.0.0"}})
+	g.Live.MachineImages[0].Versions = append(g.Live.MachineImages[0].Versions, gardenv1beta1.MachineImageVersion{
+		ExpirableVersion: gardenv1beta1.ExpirableVersion{Version: "9.0.0"},
+	})
 	g.update().Source.Glance.KeepLatest = 3
 	g.edit(`cloudProfile: {kubernetes: {versions: [{version: 1.31.0}]}}`).offer("1.0 2.0 3.0 4.0 4.0.1").sync()
 	var changes []string
@@ -261,16 +273,19 @@ func TestALifecycleThatHasLeftTheBaseYieldsToItsSuccessor(t *testing.T) {
 	g := withRegistry(t, "").offer("2.0.0").base(`{version: 1.0.0, lifecycle: [{classification: supported},
 		{classification: expired, startTime: "2031-01-01T00:00:00Z"}]}`).sync()
 	g.use("1.0.0").base(`{version: 1.0.1, classification: supported}`).sync().
-		expectCore("1.0.0", `{version: 1.0.0, classification: deprecated, expirationDate: "2031-01-01T00:00:00Z", architectures: [amd64]}`)
+		expectCore("1.0.0",
+			`{version: 1.0.0, classification: deprecated, expirationDate: "2031-01-01T00:00:00Z", architectures: [amd64]}`)
 }
 
 func TestAGracePeriodKeepsNothingThatTheBaseForbids(t *testing.T) {
 	g := withRegistry(t, "").declare("").tags(tag("1.0.0", "arm64", "", ""), tag("2.0.0", "amd64", "", "")).
-		edit(`cloudProfile: {machineImages: [{name: static, versions: [{version: 1.0.0, architectures: [amd64, arm64]}]}]}`).sync()
+		edit(`cloudProfile: {machineImages: [{name: static, versions: [{version: 1.0.0, architectures: [amd64, arm64]}]}]}`).
+		sync()
 	g.GraceEnd = g.Now.Add(day)
 	g.Profile.Spec.CloudProfile.MachineCapabilities[0].Values = []string{"amd64"}
 	g.edit(`cloudProfile: {machineImages: [{name: static, versions: [{version: 2.0.0}]}]}`).sync().expectVersions("2.0.0")
-	g.expect("the static version's flavors", fmt.Sprint(g.out.Spec.MachineImages[0].Versions[1].CapabilityFlavors), "[{map[architecture:[amd64]]}]")
+	g.expect("the static version's flavors", fmt.Sprint(g.out.Spec.MachineImages[0].Versions[1].CapabilityFlavors),
+		"[{map[architecture:[amd64]]}]")
 }
 
 func TestTagsThatBecomeUnreadableAreAShrinkWhateverTheWindow(t *testing.T) {

@@ -73,7 +73,8 @@ func (r *renderer) componentVersions() (versions, outdated []gardenv1beta1.Expir
 		return nil, nil, true
 	}
 	if i := slices.IndexFunc(answer.Versions, unfit); i >= 0 {
-		r.problem(ReasonSourceInvalid, "the source of Kubernetes versions offers %q with classification %q, which Gardener would refuse, so what is published stays",
+		r.problem(ReasonSourceInvalid, "the source of Kubernetes versions offers %q with classification %q, which Gardener "+
+			"would refuse, so what is published stays",
 			answer.Versions[i].Version, answer.Versions[i].Classification)
 		return nil, nil, true
 	}
@@ -104,7 +105,8 @@ func (r *renderer) componentVersions() (versions, outdated []gardenv1beta1.Expir
 		}
 	}
 	if len(versions) == 0 {
-		r.problem(ReasonSourceEmpty, "every Kubernetes version of provider %s has expired, so what is published stays", r.spec.KubernetesUpdate.LandscapeSetup.Provider)
+		r.problem(ReasonSourceEmpty, "every Kubernetes version of provider %s has expired, so what is published stays",
+			r.spec.KubernetesUpdate.LandscapeSetup.Provider)
 	}
 	return versions, outdated, len(versions) == 0
 }

@@ -11,7 +11,8 @@ import (
 )
 
 func withComponent(t *testing.T) *garden {
-	return newGarden(t, "").edit(`kubernetesUpdate: {expirationThreshold: 48h, landscapeSetup: {provider: p, oci: {registry: registry.example, repository: setup}}}`)
+	return newGarden(t, "").edit(`kubernetesUpdate: {expirationThreshold: 48h, landscapeSetup: {provider: p, oci: ` +
+		`{registry: registry.example, repository: setup}}}`)
 }
 
 // release makes the component offer these versions, each in [brief].
@@ -38,14 +39,19 @@ func (g *garden) expectKubernetes(want string) *garden {
 
 func TestKubernetesVersions(t *testing.T) {
 	for _, c := range []struct{ rule, offer, want, problem string }{
-		{rule: "they replace the base's, in file order", offer: "1.31.0:supported 1.33.0:preview 1.32.0", want: "1.31.0:supported 1.33.0:preview 1.32.0"},
-		{rule: "what expired within the threshold stays", offer: "1.33.0 1.32.0@2029-12-30 1.31.0@2029-12-29", want: "1.33.0 1.32.0@2029-12-30"},
+		{rule: "they replace the base's, in file order", offer: "1.31.0:supported 1.33.0:preview 1.32.0",
+			want: "1.31.0:supported 1.33.0:preview 1.32.0"},
+		{rule: "what expired within the threshold stays", offer: "1.33.0 1.32.0@2029-12-30 1.31.0@2029-12-29",
+			want: "1.33.0 1.32.0@2029-12-30"},
 		{rule: "the latest cannot expire", offer: "1.32.0@2031-01-01 1.31.0@2031-01-01", want: "1.32.0 1.31.0@2031-01-01"},
-		{rule: "a minor has one supported version", offer: "1.31.9:supported 1.31.10:supported", want: "1.31.9:deprecated 1.31.10:supported"},
-		{rule: "expired is no classification", offer: "1.32.0 1.31.0:expired@2029-12-31", want: "1.32.0 1.31.0:deprecated@2029-12-31"},
+		{rule: "a minor has one supported version", offer: "1.31.9:supported 1.31.10:supported",
+			want: "1.31.9:deprecated 1.31.10:supported"},
+		{rule: "expired is no classification", offer: "1.32.0 1.31.0:expired@2029-12-31",
+			want: "1.32.0 1.31.0:deprecated@2029-12-31"},
 		{rule: "a repeated version counts once", offer: "1.31.0:preview 1.31.0", want: "1.31.0:preview"},
 		{rule: "an empty result is a problem", offer: "1.31.0@2020-01-01", want: "1.30.0", problem: render.ReasonSourceEmpty},
-		{rule: "so is a version that Gardener refuses", offer: "1.31.0 v1.32.0", want: "1.30.0", problem: render.ReasonSourceInvalid},
+		{rule: "so is a version that Gardener refuses", offer: "1.31.0 v1.32.0", want: "1.30.0",
+			problem: render.ReasonSourceInvalid},
 		{rule: "or a classification", offer: "1.31.0:stable", want: "1.30.0", problem: render.ReasonSourceInvalid},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
@@ -81,7 +87,8 @@ func TestKubernetesDates(t *testing.T) {
 }
 
 func TestKubernetesVersionsGoOnWhileImagesArePaused(t *testing.T) {
-	withComponent(t).release("1.31.0").sync().edit("machineImagesPaused: true").release("1.32.0").sync().expectKubernetes("1.32.0")
+	withComponent(t).release("1.31.0").sync().edit("machineImagesPaused: true").release("1.32.0").sync().
+		expectKubernetes("1.32.0")
 }
 
 func TestAKubernetesVersionThatAShootRunsIsListedAgain(t *testing.T) {

@@ -11,7 +11,8 @@ type tagOffers struct {
 }
 
 // releases counts the releases. Those up to the tag unreadBefore count by name even if they were read, as they did when
-// that was the newest unread one: to learn that old tags never gave a version is no loss. An unreadable manifest is one.
+// that was the newest unread one: to learn that old tags never gave a version is no loss. An unreadable
+// manifest is one.
 func (o tagOffers) releases(unreadBefore string) int {
 	releases := map[release]bool{}
 	for _, a := range o.artifacts {

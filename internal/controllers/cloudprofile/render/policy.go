@@ -42,7 +42,8 @@ func (r *renderer) loadPolicies() {
 		p.clocks[ref.ImageName][ref.Version] = start
 	}
 	var due []time.Time
-	load := func(image string, spec *v1alpha1.ReleasePolicy, strategy policy.Strategy, live []*gardenv1beta1.ExpirableVersion) {
+	load := func(image string, spec *v1alpha1.ReleasePolicy, strategy policy.Strategy,
+		live []*gardenv1beta1.ExpirableVersion) {
 		if spec == nil || p.rules[image] != nil {
 			return
 		}
@@ -55,7 +56,8 @@ func (r *renderer) loadPolicies() {
 	}
 	for _, update := range r.spec.MachineImageUpdates {
 		name := update.ImageName
-		load(name, update.Policy, strategyOf(&r.spec.CloudProfile, name), expirables(findImage(r.live.MachineImages, name).Versions))
+		load(name, update.Policy, strategyOf(&r.spec.CloudProfile, name),
+			expirables(findImage(r.live.MachineImages, name).Versions))
 	}
 	if update := r.spec.KubernetesUpdate; update != nil {
 		load("", update.Policy, policy.Kubernetes, pointersTo(r.live.Kubernetes.Versions))
@@ -180,7 +182,9 @@ func decided(v policy.Version, in policy.Input, result policy.Result) (gardenv1b
 
 // unclassifyOthers leaves one supported version in a minor, as Gardener demands: the user's, or else the highest of
 // those that are preferred, or of all. The others act as supported without counting.
-func (r *renderer) unclassifyOthers(image string, versions []*gardenv1beta1.ExpirableVersion, byUser, preferred map[string]bool) {
+func (r *renderer) unclassifyOthers(
+	image string, versions []*gardenv1beta1.ExpirableVersion, byUser, preferred map[string]bool,
+) {
 	winners := map[[2]uint64]string{}
 	for _, mayWin := range []map[string]bool{byUser, preferred, nil} {
 		for _, v := range slices.Backward(versions) {

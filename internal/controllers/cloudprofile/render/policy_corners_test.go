@@ -19,12 +19,14 @@ func TestEachStrategyWithoutATargetInAHigherMajor(t *testing.T) {
 }
 
 func TestALineThatOpensAgainIsSettledInOnePass(t *testing.T) {
-	withPolicy(t, "promote: [1.0.0]").offer("1.0.0 1.1.0 1.2.0").published(`{version: 1.0.0, classification: preview}`).sync().
+	withPolicy(t, "promote: [1.0.0]").offer("1.0.0 1.1.0 1.2.0").published(`{version: 1.0.0, classification: preview}`).
+		sync().
 		expectVersions("1.0.0:supported 1.1.0:preview 1.2.0:preview")
 }
 
 func TestAVersionWithoutADateHoldsBackNoOther(t *testing.T) {
-	g := withPolicy(t, `endOfLife: {"1": "2030-06-01T00:00:00Z"}`).offer("1.0.0 1.1.0").published(`{version: 1.0.0}, {version: 1.1.0}`)
+	g := withPolicy(t, `endOfLife: {"1": "2030-06-01T00:00:00Z"}`).offer("1.0.0 1.1.0").
+		published(`{version: 1.0.0}, {version: 1.1.0}`)
 	g.shoot("plain", "1.0.0", render.Pool{}).shoot("gvisor", "1.0.0", render.Pool{Runtimes: "gvisor"})
 	for _, date := range []string{"01-01", "05-31"} {
 		g.on(date).expectVersions("1.0.0:deprecated 1.1.0:supported@2030-06-01").expectStranded("gvisor")
@@ -33,7 +35,9 @@ func TestAVersionWithoutADateHoldsBackNoOther(t *testing.T) {
 
 func TestAShootWhoseImageRefusesTheNextMinorStillGetsItsPatches(t *testing.T) {
 	g := withKubernetesPolicy(t, "promoteAfter: 0s").base(`{version: 1.0.0, kubeletVersionConstraint: "<1.31"}`)
-	g.offerKubernetes("1.30.0").sync().shoot("k8s-a", "1.30.0", render.Pool{Image: v1alpha1.VersionReference{ImageName: "os", Version: "1.0.0"}})
+	g.offerKubernetes("1.30.0").sync().shoot("k8s-a", "1.30.0", render.Pool{
+		Image: v1alpha1.VersionReference{ImageName: "os", Version: "1.0.0"},
+	})
 	g.offerKubernetes("1.30.0 1.30.1 1.31.0").sync().Profile.Spec.KubernetesUpdate.Policy.KeepLines = new(1)
 	g.sync().expectListedKubernetes("1.30.0:deprecated@2030-01-31 1.30.1:deprecated 1.31.0:supported")
 }
@@ -50,7 +54,8 @@ func TestNoKubernetesDateForAnUpdateThatGardenerRefuses(t *testing.T) {
 		"the next image refuses the present one too": {onOldImage, ">=1.32", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := withKubernetesPolicy(t, "keepLines: 1, promoteAfter: 0s").base(`{version: 1.0.0, kubeletVersionConstraint: "` + tc.kubelets + `"}`)
+			g := withKubernetesPolicy(t, "keepLines: 1, promoteAfter: 0s").
+				base(`{version: 1.0.0, kubeletVersionConstraint: "` + tc.kubelets + `"}`)
 			g.offerKubernetes("1.30.0").sync().shoot("k8s-a", "1.30.0", tc.pool)
 			g.offerKubernetes("1.30.0 1.31.1").sync().expectStranded(tc.stranded)
 		})
@@ -75,7 +80,8 @@ func TestTheLatestKubernetesVersionLosesTheBasesExpiry(t *testing.T) {
 		`classification: supported, expirationDate: "2031-01-01T00:00:00Z"`,
 		`lifecycle: [{classification: supported}, {classification: expired, startTime: "2031-01-01T00:00:00Z"}]`,
 	} {
-		g := withKubernetesPolicy(t, "").edit(`cloudProfile: {kubernetes: {versions: [{version: 1.30.0, ` + expiry + `}, {version: 1.31.0}]}}`)
+		g := withKubernetesPolicy(t, "").
+			edit(`cloudProfile: {kubernetes: {versions: [{version: 1.30.0, ` + expiry + `}, {version: 1.31.0}]}}`)
 		expires := func() string {
 			v := g.out.Spec.Kubernetes.Versions[0]
 			return fmt.Sprint(v.ExpirationDate != nil || len(v.Lifecycle) > 1)
@@ -90,7 +96,8 @@ func TestKubernetesWithoutACandidateIsSettledInOnePass(t *testing.T) {
 }
 
 func TestAVersionWithALifecycleDoesNotServeTheBastion(t *testing.T) {
-	g := withPolicy(t, `endOfLife: {"2": "2030-02-01T00:00:00Z"}`).edit(`cloudProfile: {bastion: {machineImage: {name: os}}}`).
+	g := withPolicy(t, `endOfLife: {"2": "2030-02-01T00:00:00Z"}`).
+		edit(`cloudProfile: {bastion: {machineImage: {name: os}}}`).
 		base(`{version: 1.0.0, lifecycle: [{classification: deprecated}]}`).offer("1.0.0 2.0.0").sync().on("03-01")
 	g.expect("the newest", brief(g.image().Versions[len(g.image().Versions)-1].ExpirableVersion), "2.0.0:supported")
 }
@@ -103,7 +110,8 @@ func TestAWithdrawalThatNamesNothingIsReported(t *testing.T) {
 
 func TestALabelAfterAVariantsNameMarksAPreRelease(t *testing.T) {
 	g := withPolicy(t, "promoteAfter: 0s").offer("1.0.0").sync()
-	g.tags(tag("1.0.0", "amd64", "", ""), tag("1.1.0-metal-rc1", "amd64", "1.1.0", ""), tag("1.2.0-metal-beta.2", "amd64", "1.2.0", "")).
+	g.tags(tag("1.0.0", "amd64", "", ""), tag("1.1.0-metal-rc1", "amd64", "1.1.0", ""),
+		tag("1.2.0-metal-beta.2", "amd64", "1.2.0", "")).
 		sync().expectVersions("1.0.0:supported")
 }
 
@@ -118,7 +126,8 @@ func TestKubernetesIsHeldForShrinkingWithoutAStatus(t *testing.T) {
 	const all = "1.31.0:supported 1.32.0:supported 1.33.0:supported"
 	g := withKubernetesPolicy(t, "").offerKubernetes("1.31.0 1.32.0 1.33.0").sync()
 	g.Profile.Status.Sources = nil
-	g.offerKubernetes("1.30.1").sync().expectListedKubernetes(all).expectProblem(render.ReasonSourceShrank, "where it had 3")
+	g.offerKubernetes("1.30.1").sync().expectListedKubernetes(all).expectProblem(render.ReasonSourceShrank,
+		"where it had 3")
 
 	g = withComponent(t).release(all).sync()
 	g.Profile.Status.Sources = nil
@@ -126,7 +135,8 @@ func TestKubernetesIsHeldForShrinkingWithoutAStatus(t *testing.T) {
 
 	g = withComponent(t).release("1.31.0:deprecated 1.32.0:deprecated 1.33.0").sync()
 	g.Profile.Status.Sources = nil
-	g.shoot("k8s-a", "1.31.0", render.Pool{}).shoot("k8s-b", "1.32.0", render.Pool{}).release("1.33.0").sync().expectProblem("", "")
+	g.shoot("k8s-a", "1.31.0", render.Pool{}).shoot("k8s-b", "1.32.0", render.Pool{}).release("1.33.0").sync().
+		expectProblem("", "")
 }
 
 func TestAHighestKubernetesVersionThatCannotExpireIsReported(t *testing.T) {
@@ -141,7 +151,8 @@ func TestALineMayBeWrittenAsUbuntuDoes(t *testing.T) {
 }
 
 func TestAFallBackThatIsOvertakenAtOnceListsNothing(t *testing.T) {
-	withPolicy(t, "withdraw: [1.1.0], promote: [1.2.0]").published(`{version: 1.1.0}`).offer("1.0.0 1.1.0 1.2.0 1.3.0").sync().
+	withPolicy(t, "withdraw: [1.1.0], promote: [1.2.0]").published(`{version: 1.1.0}`).offer("1.0.0 1.1.0 1.2.0 1.3.0").
+		sync().
 		expectVersions("1.2.0:supported 1.3.0:preview")
 }
 
@@ -154,7 +165,8 @@ func TestAnExpiryWithoutNoticeIsSettledInOnePass(t *testing.T) {
 }
 
 func TestARuntimeThatIsKeptForShootsMakesATarget(t *testing.T) {
-	g := withPolicy(t, "").published(`{version: 1.0.0, ` + gVisor + `}, {version: 1.1.0, ` + gVisor + `}`).offer("1.0.0 1.1.0")
+	g := withPolicy(t, "").published(`{version: 1.0.0, ` + gVisor + `}, {version: 1.1.0, ` + gVisor + `}`).
+		offer("1.0.0 1.1.0")
 	g.shoot("a", "1.0.0", render.Pool{Runtimes: "gvisor"}).shoot("b", "1.1.0", render.Pool{Runtimes: "gvisor"}).sync().
 		expectVersions("1.0.0:deprecated@2030-01-31 1.1.0:supported").expectStranded("")
 }

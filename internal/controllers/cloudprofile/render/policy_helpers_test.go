@@ -20,7 +20,8 @@ func withPolicy(t testing.TB, fields string) *garden {
 // withKubernetesPolicy takes Kubernetes versions from tags, under a policy with these further fields.
 func withKubernetesPolicy(t testing.TB, fields string) *garden {
 	return withRegistry(t, "").offer("1.0.0").
-		edit(`kubernetesUpdate: {oci: {registry: registry.example, repository: apiserver}, policy: {versions: ">=1.28", ` + fields + `}}`)
+		edit(`kubernetesUpdate: {oci: {registry: registry.example, repository: apiserver}, policy: {versions: ">=1.28", ` +
+			fields + `}}`)
 }
 
 func (g *garden) policy(fields string) *garden {

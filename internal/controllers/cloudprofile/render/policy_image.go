@@ -29,7 +29,9 @@ type offer struct {
 }
 
 // pausedByPolicy returns what withdrawals leave of a paused image, whose entries are in the config already.
-func (r *renderer) pausedByPolicy(name string, versions []gardenv1beta1.MachineImageVersion) []gardenv1beta1.MachineImageVersion {
+func (r *renderer) pausedByPolicy(
+	name string, versions []gardenv1beta1.MachineImageVersion,
+) []gardenv1beta1.MachineImageVersion {
 	image := policyImage{name: name, suspended: policy.Paused, versions: versions, entries: r.config.Entries(name)}
 	kept, entries := r.applyPolicy(image)
 	r.setEntries(name, entries)
@@ -37,7 +39,9 @@ func (r *renderer) pausedByPolicy(name string, versions []gardenv1beta1.MachineI
 }
 
 // policyVersions renders an image that has a policy, and a source that is not paused.
-func (r *renderer) policyVersions(base gardenv1beta1.MachineImage, sources []*sourceVersions) []gardenv1beta1.MachineImageVersion {
+func (r *renderer) policyVersions(
+	base gardenv1beta1.MachineImage, sources []*sourceVersions,
+) []gardenv1beta1.MachineImageVersion {
 	im, image := r.newSyncedImage(base), policyImage{name: base.Name, offers: map[string]*offer{}}
 	for _, sv := range sources {
 		im.mapped, im.frozen = im.mapped || sv.mapped, im.frozen || sv.frozen
@@ -246,7 +250,9 @@ func (r *renderer) keepForBastion(in *policy.Input, result policy.Result, serves
 	if last == nil {
 		return false
 	}
-	last.Fixed = &gardenv1beta1.ExpirableVersion{Version: last.Name, Classification: new(gardenv1beta1.ClassificationSupported)}
+	last.Fixed = &gardenv1beta1.ExpirableVersion{
+		Version: last.Name, Classification: new(gardenv1beta1.ClassificationSupported),
+	}
 	r.warn("version %s stays supported against its policy, because the bastion has no other", last.Name)
 	return true
 }

@@ -33,8 +33,10 @@ func (r *renderer) kubernetesByPolicy() {
 	}
 	latest := r.order.latest(pointersTo(versions))
 	dropExpiry(latest) // the base may have dated it while a higher one was listed
-	if len(versions) > 1 && offered[latest.Version] && !in.Rules.Admits(r.order.parse(latest.Version)) && !byUser[latest.Version] {
-		r.warn("Kubernetes %s is outside policy.versions, but cannot expire while it is the highest; policy.withdraw takes it out",
+	if len(versions) > 1 && offered[latest.Version] && !in.Rules.Admits(r.order.parse(latest.Version)) &&
+		!byUser[latest.Version] {
+		r.warn("Kubernetes %s is outside policy.versions, but cannot expire while it is the highest; policy.withdraw "+
+			"takes it out",
 			latest.Version)
 	}
 	r.unclassifyOthers("", pointersTo(versions), byUser, nil)
@@ -47,7 +49,8 @@ func (r *renderer) kubernetesInput(offered map[string]bool, suspended policy.Sus
 ) (in policy.Input, byUser map[string]bool) {
 	base, live, pools := byName(r.out.Spec.Kubernetes.Versions), byName(published), r.newKubernetesPools()
 	in, byUser = r.policyInput("", suspended), map[string]bool{}
-	for _, name := range r.order.sorted(slices.Concat(slices.Collect(maps.Keys(offered)), slices.Collect(maps.Keys(live)))) {
+	for _, name := range r.order.sorted(slices.Concat(slices.Collect(maps.Keys(offered)),
+		slices.Collect(maps.Keys(live)))) {
 		if r.order.parse(name) == nil {
 			continue // Gardener has never taken it
 		}

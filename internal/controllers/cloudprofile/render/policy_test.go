@@ -12,15 +12,19 @@ import (
 
 func TestAReleaseGoesFromPreviewToRemoval(t *testing.T) {
 	g := withPolicy(t, "").offer("1.0.0 1.1.0 2.0.0").sync().expectVersions("1.1.0:supported 2.0.0:supported")
-	g.offer("1.0.0 1.1.0 1.2.0 2.0.0").on("01-02").expectVersions("1.1.0:supported 1.2.0:preview 2.0.0:supported").expectNext("01-09")
+	g.offer("1.0.0 1.1.0 1.2.0 2.0.0").on("01-02").expectVersions("1.1.0:supported 1.2.0:preview 2.0.0:supported").
+		expectNext("01-09")
 	g.expect("clocks", g.out.Clocks.String(), `{"version":1,"images":{"os":{"1.2.0":"2030-01-02T00:00:00Z"}}}`)
-	g.expectYAML("lines", g.out.Lines, `[{imageName: os, line: "2", current: 2.0.0}, {imageName: os, line: "1", current: 1.1.0,
+	g.expectYAML("lines", g.out.Lines,
+		`[{imageName: os, line: "2", current: 2.0.0}, {imageName: os, line: "1", current: 1.1.0,
 		previews: [{version: 1.2.0, reason: PromoteAfter, message: "its time as a preview ends at 2030-01-09T00:00:00Z"}],
 		next: {type: Promotion, version: 1.2.0, time: "2030-01-09T00:00:00Z"}}]`)
 
-	g.on("01-09").expectVersions("1.1.0:deprecated@2030-02-08 1.2.0:supported 2.0.0:supported").expectNext("02-08").expectWithdraws(false)
-	g.expect("changes", fmt.Sprint(g.out.Changes), "[deprecate os 1.1.0, expiring 2030-02-08T00:00:00Z: 1.2.0 is the current "+
-		"version of its line reclassify os 1.2.0 as supported: its time as a preview is over]")
+	g.on("01-09").expectVersions("1.1.0:deprecated@2030-02-08 1.2.0:supported 2.0.0:supported").expectNext("02-08").
+		expectWithdraws(false)
+	g.expect("changes", fmt.Sprint(g.out.Changes),
+		"[deprecate os 1.1.0, expiring 2030-02-08T00:00:00Z: 1.2.0 is the current "+
+			"version of its line reclassify os 1.2.0 as supported: its time as a preview is over]")
 	g.expect("clocks", g.out.Clocks.String(), `{"version":1}`)
 
 	g.policy("expireAfter: 1h").on("01-10").expectVersions("1.1.0:deprecated@2030-02-08 1.2.0:supported 2.0.0:supported")
@@ -61,8 +65,11 @@ func TestAClockThatCannotBeReadStartsAgain(t *testing.T) {
 func TestAPreviewWaitsForRegionsAndArchitectures(t *testing.T) {
 	g := withGlance(t, "").strategy("minor").policy("").offer("1.0.0 1.1.0 1.2.0 1.3.0 2.0.0 3.0.0 4.0.0").sync().
 		expectVersions("1.3.0:supported 2.0.0:supported 3.0.0:supported 4.0.0:supported") // no window of three
-	g.Images[0] = inRegions(glance.DefaultPrefixAMD64, map[string]string{"a": "1.3.0 2.0.0 3.0.0 4.0.0 4.1.0", "b": "1.3.0 2.0.0 3.0.0 4.0.0"})
-	g.sync().on("02-01").expectYAML("previews", g.out.Lines[0].Previews, `[{version: 4.1.0, reason: MissingRegion, message: it is missing in region b}]`)
+	g.Images[0] = inRegions(glance.DefaultPrefixAMD64, map[string]string{
+		"a": "1.3.0 2.0.0 3.0.0 4.0.0 4.1.0", "b": "1.3.0 2.0.0 3.0.0 4.0.0",
+	})
+	g.sync().on("02-01").expectYAML("previews", g.out.Lines[0].Previews,
+		`[{version: 4.1.0, reason: MissingRegion, message: it is missing in region b}]`)
 	g.offer("1.3.0 2.0.0 3.0.0 4.0.0 4.1.0").sync().expectNext("02-08")
 
 	amd, arm := tag("1.0.0-amd64", "amd64", "1.0.0", ""), tag("1.0.0-arm64", "arm64", "1.0.0", "")
@@ -77,8 +84,10 @@ func TestVariantsFollowTheirRelease(t *testing.T) {
 	nightly, next := tag("1.3.0-nightly", "amd64", "", ""), tag("0.0.0-c0ffee", "amd64", "1.1.0", "")
 	g := withPolicy(t, "").declare("").tags(kvm, rc, nightly).sync().expectVersions("1.0.0-kvm 1.0.0:supported")
 	g.tags(kvm, rc, nightly, next).sync().expectVersions("0.0.0-c0ffee:preview 1.0.0-kvm 1.0.0:supported 1.1.0:preview")
-	g.on("01-08").expectVersions("0.0.0-c0ffee:supported 1.0.0-kvm:deprecated@2030-02-07 1.0.0:deprecated@2030-02-07 1.1.0:supported")
-	g.policy("withdraw: [1.0.0]").sync().expectVersions("0.0.0-c0ffee:supported 1.1.0:supported").expectEntries("1.0.0-kvm", "null")
+	g.on("01-08").
+		expectVersions("0.0.0-c0ffee:supported 1.0.0-kvm:deprecated@2030-02-07 1.0.0:deprecated@2030-02-07 1.1.0:supported")
+	g.policy("withdraw: [1.0.0]").sync().expectVersions("0.0.0-c0ffee:supported 1.1.0:supported").
+		expectEntries("1.0.0-kvm", "null")
 
 	withPolicy(t, "").tags(rc, nightly).sync().expectVersions("").expectProblem(render.ReasonNoCandidate, "1.3.0-nightly")
 }
@@ -86,9 +95,11 @@ func TestVariantsFollowTheirRelease(t *testing.T) {
 func TestLinesClose(t *testing.T) {
 	g := withPolicy(t, "keepLines: 2").offer("1.0.0 2.0.0 3.0.0").sync().expectVersions("2.0.0:supported 3.0.0:supported")
 	g.offer("1.0.0 2.0.0 3.0.0 4.0.0 4.1.0").sync().expectVersions("2.0.0:supported 3.0.0:supported 4.1.0:preview")
-	g.offer("1.0.0 2.0.0 2.1.0 3.0.0 4.0.0 4.1.0").on("01-08").expectVersions("2.0.0:deprecated@2030-02-07 3.0.0:supported 4.1.0:supported")
+	g.offer("1.0.0 2.0.0 2.1.0 3.0.0 4.0.0 4.1.0").on("01-08").
+		expectVersions("2.0.0:deprecated@2030-02-07 3.0.0:supported 4.1.0:supported")
 	// A line that has ended still counts, or an older one would open again.
-	g.policy(`keepLines: 2, endOfLife: {"3": "2030-01-01T00:00:00Z"}`).on("01-09").on("03-01").on("03-02").expectVersions("4.1.0:supported")
+	g.policy(`keepLines: 2, endOfLife: {"3": "2030-01-01T00:00:00Z"}`).on("01-09").on("03-01").on("03-02").
+		expectVersions("4.1.0:supported")
 
 	withPolicy(t, "").strategy("patch").offer("1.0.0 1.0.1 1.1.0").sync().expectVersions("1.0.1:supported 1.1.0:supported")
 	withPolicy(t, "line: Major").strategy("patch").offer("1.0.0 1.0.1 1.1.0").sync().expectVersions("1.1.0:supported")
@@ -96,10 +107,14 @@ func TestLinesClose(t *testing.T) {
 
 func TestEndOfLife(t *testing.T) {
 	ending := func(date string) string { return `promoteAfter: 0s, endOfLife: {"1": "2030-` + date + `T00:00:00Z"}` }
-	g := withPolicy(t, ending("06-01")).offer("1.0.0 2.0.0").sync().expectVersions("1.0.0:supported@2030-06-01 2.0.0:supported")
-	g.offer("1.0.0 1.1.0 2.0.0").sync().expectVersions("1.0.0:deprecated@2030-01-31 1.1.0:supported@2030-06-01 2.0.0:supported")
-	g.policy(ending("01-15")).sync().expectVersions("1.0.0:deprecated@2030-01-15 1.1.0:supported@2030-01-15 2.0.0:supported")
-	g.policy(ending("03-01")).sync().expectVersions("1.0.0:deprecated@2030-01-15 1.1.0:supported@2030-03-01 2.0.0:supported")
+	g := withPolicy(t, ending("06-01")).offer("1.0.0 2.0.0").sync().
+		expectVersions("1.0.0:supported@2030-06-01 2.0.0:supported")
+	g.offer("1.0.0 1.1.0 2.0.0").sync().
+		expectVersions("1.0.0:deprecated@2030-01-31 1.1.0:supported@2030-06-01 2.0.0:supported")
+	g.policy(ending("01-15")).sync().
+		expectVersions("1.0.0:deprecated@2030-01-15 1.1.0:supported@2030-01-15 2.0.0:supported")
+	g.policy(ending("03-01")).sync().
+		expectVersions("1.0.0:deprecated@2030-01-15 1.1.0:supported@2030-03-01 2.0.0:supported")
 	g.shoot("a", "1.1.0", render.Pool{}).on("03-01").expectVersions("1.1.0:deprecated@2030-03-01 2.0.0:supported")
 }
 
@@ -114,8 +129,10 @@ func TestTurningAPolicyOnGivesFullNotice(t *testing.T) {
 
 func TestAVersionThatLeavesItsSource(t *testing.T) {
 	g := withPolicy(t, "").offer("1.0.0 1.1.0 1.2.0").sync().shoot("a", "1.2.0", render.Pool{})
-	g.offer("1.0.0 1.1.0").sync().expectVersions("1.1.0:supported 1.2.0:deprecated").expectStranded("a").expectWithdraws(true)
-	g.use().shoot("a", "1.0.0", render.Pool{}).sync().expectVersions("1.0.0:deprecated@2030-01-31 1.1.0:supported").expectWithdraws(true)
+	g.offer("1.0.0 1.1.0").sync().expectVersions("1.1.0:supported 1.2.0:deprecated").expectStranded("a").
+		expectWithdraws(true)
+	g.use().shoot("a", "1.0.0", render.Pool{}).sync().expectVersions("1.0.0:deprecated@2030-01-31 1.1.0:supported").
+		expectWithdraws(true)
 }
 
 func TestOnlyWithdrawalsApplyInAPauseOrAnOutage(t *testing.T) {
@@ -128,7 +145,8 @@ func TestOnlyWithdrawalsApplyInAPauseOrAnOutage(t *testing.T) {
 		suspend(g, true)
 		g.on("02-01").expectVersions("1.0.0:supported 1.1.0:preview 2.0.0:supported")
 		g.expect("why", g.out.Lines[1].Previews[0].Reason, strings.TrimSpace(reason))
-		g.policy("withdraw: [2.0.0]").sync().expectVersions("1.0.0:supported 1.1.0:preview").expectEntries("2.0.0", "null").expectWithdraws(false)
+		g.policy("withdraw: [2.0.0]").sync().expectVersions("1.0.0:supported 1.1.0:preview").expectEntries("2.0.0", "null").
+			expectWithdraws(false)
 		suspend(g, false)
 		g.on("02-02").expectVersions("1.0.0:deprecated@2030-03-04 1.1.0:supported 1.2.0:preview")
 	}
@@ -191,8 +209,9 @@ func TestGoingThroughWhatFallsDue(t *testing.T) {
 		}
 		story = append(story, tr.At.Format("01-02 ")+state)
 	}
-	g.expect("transitions", strings.Join(story, ", "), "01-08 1.0.0:deprecated@2030-02-07, 01-08 1.1.0:supported, 02-07 1.0.0 goes, "+
-		"03-01 1.2.0:preview, 03-08 1.1.0:deprecated@2030-04-07, 03-08 1.2.0:supported, 04-07 1.1.0 goes")
+	g.expect("transitions", strings.Join(story, ", "),
+		"01-08 1.0.0:deprecated@2030-02-07, 01-08 1.1.0:supported, 02-07 1.0.0 goes, "+
+			"03-01 1.2.0:preview, 03-08 1.1.0:deprecated@2030-04-07, 03-08 1.2.0:supported, 04-07 1.1.0 goes")
 }
 
 func TestNoWaitIsCutShortByAPartOfASecond(t *testing.T) {

@@ -60,7 +60,8 @@ func (r *renderer) filterHash(source v1alpha1.ImageSource) string {
 			s.IncludeIndexes, s.LooseVersions, r.Capabilities, r.declared().architectures())
 	} else {
 		s := source.Glance
-		settings = fmt.Sprintf("%q %q %q %q %q", s.NamePrefix, s.Architecture, s.Visibility, s.ExcludedSuffixes, slices.Sorted(slices.Values(s.Regions)))
+		settings = fmt.Sprintf("%q %q %q %q %q", s.NamePrefix, s.Architecture, s.Visibility, s.ExcludedSuffixes,
+			slices.Sorted(slices.Values(s.Regions)))
 		if s.NamePattern != "" || s.VersionProperty != "" || len(s.Properties) > 0 { // stored hashes know none of these
 			settings += fmt.Sprintf(" %q %q %q", s.NamePattern, s.VersionProperty, s.Properties)
 		}
@@ -88,7 +89,9 @@ func (r *renderer) holds(name string, update v1alpha1.MachineImageUpdate, offers
 	}
 	var lostRegions []string
 	if sameFilter {
-		lostRegions = slices.DeleteFunc(slices.Clone(before.Regions), func(region string) bool { return slices.Contains(status.Regions, region) })
+		lostRegions = slices.DeleteFunc(slices.Clone(before.Regions), func(region string) bool {
+			return slices.Contains(status.Regions, region)
+		})
 	}
 	var what string
 	aside := skippedAside(status.Skipped)

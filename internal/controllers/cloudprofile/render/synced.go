@@ -61,7 +61,9 @@ const (
 
 // syncedVersions merges the base, the sources' versions and what must stay of the live
 // image. It sets the image's providerConfig entries too.
-func (r *renderer) syncedVersions(base gardenv1beta1.MachineImage, sources []*sourceVersions) []gardenv1beta1.MachineImageVersion {
+func (r *renderer) syncedVersions(
+	base gardenv1beta1.MachineImage, sources []*sourceVersions,
+) []gardenv1beta1.MachineImageVersion {
 	im := r.newSyncedImage(base)
 	for _, sv := range sources {
 		im.mapped, im.frozen = im.mapped || sv.mapped, im.frozen || sv.frozen

@@ -89,7 +89,9 @@ func (r *tagReader) artifacts(tags []oci.Tag) ([]*artifact, []v1alpha1.SkippedTa
 type skipCounts map[skip]v1alpha1.SkippedTags
 
 func (c skipCounts) add(why skip, tag string) {
-	c[why] = v1alpha1.SkippedTags{Reason: why.reason, AdmittedBy: why.admittedBy, Count: c[why].Count + 1, Example: cmp.Or(c[why].Example, tag)}
+	c[why] = v1alpha1.SkippedTags{
+		Reason: why.reason, AdmittedBy: why.admittedBy, Count: c[why].Count + 1, Example: cmp.Or(c[why].Example, tag),
+	}
 }
 
 // tagVersion undoes the convention that stands _ in for +, which a tag cannot hold. A version has only one +, so any

@@ -33,27 +33,38 @@ func TestOneTag(t *testing.T) {
 		skip         string // the reason, and the field that would admit the tag
 	}{
 		{rule: "SemVer is a version", tag: tag("1.2.3", "arm64", "", ""), want: "1.2.3 [arm64]"},
-		{rule: "a variant is a pre-release", tag: tag("1.2.3-metal-sci", "amd64", "1.2.3", ""), want: "1.2.3-metal-sci [amd64]"},
+		{rule: "a variant is a pre-release", tag: tag("1.2.3-metal-sci", "amd64", "1.2.3", ""),
+			want: "1.2.3-metal-sci [amd64]"},
 		{rule: "an underscore is a plus", tag: tag("1.2.3_abc", "amd64", "", ""), want: "1.2.3+abc [amd64]"},
 		{rule: "x86_64 is amd64", tag: tag("1.2.3", "x86_64", "", ""), want: "1.2.3 [amd64]"},
 		{rule: "aarch64 is arm64", tag: tag("1.2.3", "aarch64", "", ""), want: "1.2.3 [arm64]"},
 		{rule: "Gardener knows no other architecture", tag: tag("1.2.3", "riscv64", "", ""), skip: "UnsupportedArchitecture"},
 		{rule: "an architecture is required", tag: tag("1.2.3", "", "", ""), skip: "NoArchitecture"},
-		{rule: "a word is no version", fields: "looseVersions: true", tag: tag("latest", "amd64", "", ""), skip: "NotAVersion"},
-		{rule: "a bare number is no version", fields: "looseVersions: true", tag: tag("20300101", "amd64", "", ""), skip: "NotAVersion"},
+		{rule: "a word is no version", fields: "looseVersions: true", tag: tag("latest", "amd64", "", ""),
+			skip: "NotAVersion"},
+		{rule: "a bare number is no version", fields: "looseVersions: true", tag: tag("20300101", "amd64", "", ""),
+			skip: "NotAVersion"},
 		{rule: "loose versions are off", tag: tag("1877.14", "amd64", "", ""), skip: "LooseVersion source.oci.looseVersions"},
-		{rule: "two parts become three", fields: "looseVersions: true", tag: tag("1877.14", "amd64", "", ""), want: "1877.14.0 [amd64]"},
+		{rule: "two parts become three", fields: "looseVersions: true", tag: tag("1877.14", "amd64", "", ""),
+			want: "1877.14.0 [amd64]"},
 		{rule: "a v is dropped", fields: "looseVersions: true", tag: tag("v1.2.3", "amd64", "", ""), want: "1.2.3 [amd64]"},
 		{rule: "indexes are off", tag: index("1.2.3", "amd64"), skip: "Index source.oci.includeIndexes"},
-		{rule: "an index has its entries' architectures", fields: "includeIndexes: true", tag: index("1.2.3", "aarch64", "s390x", "amd64", "amd64"), want: "1.2.3 [amd64 arm64]"},
+		{rule: "an index has its entries' architectures", fields: "includeIndexes: true",
+			tag: index("1.2.3", "aarch64", "s390x", "amd64", "amd64"), want: "1.2.3 [amd64 arm64]"},
 		{rule: "an empty index has none", fields: "includeIndexes: true", tag: index("1.2.3"), skip: "NoArchitecture"},
-		{rule: "an index that is annotated like an image is one", tag: oci.Tag{Name: "1.2.3", Index: true, Image: oci.Image{Architecture: "amd64"}}, want: "1.2.3 [amd64]"},
-		{rule: "the filter needs every token", fields: filter, tag: tag("1.2.3", "amd64", "", "sci,_usidev"), skip: "MissingFeature source.oci.imageFilter"},
-		{rule: "tokens are trimmed", fields: filter, tag: tag("1.2.3", "amd64", "", "_usi , log, sci"), want: "1.2.3 [amd64]"},
-		{rule: "patterns exclude", tag: oci.Tag{Name: "1.2.3", Excluded: true}, skip: "Excluded source.oci.includeTags or excludeTags"},
+		{rule: "an index that is annotated like an image is one", tag: oci.Tag{
+			Name: "1.2.3", Index: true, Image: oci.Image{Architecture: "amd64"},
+		}, want: "1.2.3 [amd64]"},
+		{rule: "the filter needs every token", fields: filter, tag: tag("1.2.3", "amd64", "", "sci,_usidev"),
+			skip: "MissingFeature source.oci.imageFilter"},
+		{rule: "tokens are trimmed", fields: filter, tag: tag("1.2.3", "amd64", "", "_usi , log, sci"),
+			want: "1.2.3 [amd64]"},
+		{rule: "patterns exclude", tag: oci.Tag{Name: "1.2.3", Excluded: true},
+			skip: "Excluded source.oci.includeTags or excludeTags"},
 		{rule: "a blocked manifest has its reason", tag: oci.Tag{Name: "1.2.3", Unreadable: oci.UnreadableBlocked},
 			skip: "BlockedByRegistry"},
-		{rule: "a broken manifest is counted", tag: oci.Tag{Name: "1.2.3", Unreadable: "not JSON"}, skip: "UnreadableManifest"},
+		{rule: "a broken manifest is counted", tag: oci.Tag{Name: "1.2.3", Unreadable: "not JSON"},
+			skip: "UnreadableManifest"},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			g := withRegistry(t, c.fields).tags(c.tag).sync()
@@ -77,7 +88,8 @@ func TestSkipsAreCountedByReason(t *testing.T) {
 	g.expectYAML("skipped", g.out.Sources[0].Skipped, `[
 		{reason: LooseVersion, count: 2, example: "1.1", admittedBy: source.oci.looseVersions},
 		{reason: NotAVersion, count: 1, example: latest}]`)
-	g.expect("summary", render.DescribeSkipped(g.out.Sources[0].Skipped), "skipped 2 tags as LooseVersion [see source.oci.looseVersions], 1 tag as NotAVersion")
+	g.expect("summary", render.DescribeSkipped(g.out.Sources[0].Skipped),
+		"skipped 2 tags as LooseVersion [see source.oci.looseVersions], 1 tag as NotAVersion")
 }
 
 func TestExactTagBeatsLooseTag(t *testing.T) {
@@ -95,7 +107,8 @@ func TestGardenLinuxTagsAreDistinctVersions(t *testing.T) {
 		"2300.1.0-kvm-base-prod_usi-amd64":      "2300.1.0-kvm-base-prod+usi-amd64",
 		"1877.13-kvm_prod_tpm2_usi-1877.13-0af": "1877.13.0-kvm+prod--tpm2--usi-1877.13-0af",
 	}
-	g := withRegistry(t, "looseVersions: true, keepLatest: 2").offer(strings.Join(slices.Collect(maps.Keys(versions)), " "))
+	g := withRegistry(t, "looseVersions: true, keepLatest: 2").
+		offer(strings.Join(slices.Collect(maps.Keys(versions)), " "))
 	g.sync().expect("listed", fmt.Sprint(len(g.image().Versions)), fmt.Sprint(len(versions)))
 	for tag, version := range versions {
 		if _, err := semver.StrictNewVersion(version); err != nil {
@@ -155,7 +168,8 @@ func TestPreviews(t *testing.T) {
 
 func TestTagWithOnlyAnAnnotatedVersionIsMappedButNotListed(t *testing.T) {
 	g := withRegistry(t, "").tags(tag("1.0.0", "amd64", "", ""), tag("nightly", "amd64", "1.1", "")).sync()
-	g.expectVersions("1.0.0").expectEntries("nightly", `[{version: nightly, image: "mirror/os:nightly", architecture: amd64}]`)
+	g.expectVersions("1.0.0").
+		expectEntries("nightly", `[{version: nightly, image: "mirror/os:nightly", architecture: amd64}]`)
 }
 
 func TestDefaultsAndInPlaceUpdates(t *testing.T) {
@@ -167,13 +181,15 @@ func TestDefaultsAndInPlaceUpdates(t *testing.T) {
 
 func TestOutputIsSortedWhateverTheOrderOfTags(t *testing.T) {
 	tags := []oci.Tag{
-		tag("1.10.0", "amd64", "", ""), tag("1.9.0", "amd64", "", ""), tag("1.9", "arm64", "", ""), tag("v1.9.0", "arm64", "", ""),
-		tag("1.10.0-b", "arm64", "1.10", "sci"), tag("1.10.0-a", "amd64", "1.10", "sci"), tag("1.9.0_2", "amd64", "", ""), tag("1.9.0_1", "amd64", "", ""),
+		tag("1.10.0", "amd64", "", ""), tag("1.9.0", "amd64", "", ""), tag("1.9", "arm64", "", ""),
+		tag("v1.9.0", "arm64", "", ""), tag("1.10.0-b", "arm64", "1.10", "sci"), tag("1.10.0-a", "amd64", "1.10", "sci"),
+		tag("1.9.0_2", "amd64", "", ""), tag("1.9.0_1", "amd64", "", ""),
 	}
 	var first string
 	for seed := range uint64(20) {
 		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(tags), func(i, j int) { tags[i], tags[j] = tags[j], tags[i] })
-		g := withRegistry(t, "looseVersions: true").declare("").base("{version: 1.9.5, architectures: [amd64]}").tags(tags...).sync()
+		g := withRegistry(t, "looseVersions: true").declare("").base("{version: 1.9.5, architectures: [amd64]}").
+			tags(tags...).sync()
 		g.expectVersions("1.9.0 1.9.0+1 1.9.0+2 1.9.5 1.10.0-a 1.10.0-b 1.10.0")
 		if seed == 0 {
 			first = toYAML(t, g.out)

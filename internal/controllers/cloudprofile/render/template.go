@@ -72,7 +72,8 @@ func (r *renderer) warnOfGaps(image gardenv1beta1.MachineImage) {
 	for _, runtime := range slices.Sorted(maps.Keys(lacking)) {
 		if len(template.CRI) == 0 {
 			r.warn("image %s has the runtime %s up to version %s, but its source cannot give that to %s, so a pool with "+
-				"it has nowhere to go; set cri in the update's versionTemplate", image.Name, runtime, listedBy[runtime], lacking[runtime])
+				"it has nowhere to go; set cri in the update's versionTemplate", image.Name, runtime, listedBy[runtime],
+				lacking[runtime])
 		}
 	}
 }

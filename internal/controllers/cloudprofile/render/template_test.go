@@ -55,10 +55,12 @@ func TestATemplateSetsWhatASourceCannotSay(t *testing.T) {
 			{version: 1.0.0, kubeletVersionConstraint: "<1.31", inPlaceUpdates: {supported: true}}]}]}`)
 		g.tags(tag("1.0.0", "amd64", "", ""), tag("2.0.0", "amd64", "", "_usi"), tag("3.0.0", "amd64", "", "")).sync().
 			expectWarnings("in 1 version, such as 2.0.0, with no inPlaceUpdates.minVersionForUpdate")
-		g.template(gVisor + `, kubeletVersionConstraint: ">=1.30", inPlaceUpdates: {minVersionForUpdate: 1.0.0}`).sync().expectWarnings().
+		g.template(gVisor + `, kubeletVersionConstraint: ">=1.30", inPlaceUpdates: {minVersionForUpdate: 1.0.0}`).sync().
+			expectWarnings().
 			expectAbilities("0.1.0[amd64] 1.0.0[amd64]+gvisor+in-place 2.0.0[amd64]+gvisor+in-place 3.0.0[amd64]+gvisor")
 		g.expect("amended", fmt.Sprint(g.out.Amendments[:2]),
-			"[os 1.0.0 has changed in cri, inPlaceUpdates os 2.0.0 has changed in cri, kubeletVersionConstraint, inPlaceUpdates]")
+			"[os 1.0.0 has changed in cri, inPlaceUpdates os 2.0.0 has changed in cri, kubeletVersionConstraint, "+
+				"inPlaceUpdates]")
 		pinned, next := g.image().Versions[1], g.image().Versions[2]
 		g.expect("constraints and minimums", fmt.Sprint(*pinned.KubeletVersionConstraint, *next.KubeletVersionConstraint,
 			*pinned.InPlaceUpdates.MinVersionForUpdate, *next.InPlaceUpdates.MinVersionForUpdate), "<1.31>=1.301.0.01.0.0")
@@ -69,7 +71,8 @@ func TestATemplateSetsWhatASourceCannotSay(t *testing.T) {
 
 func TestARuntimeThatNewerVersionsLackIsNamed(t *testing.T) {
 	g := withRegistry(t, "").base(`{version: 1.0.0, ` + gVisor + `}`).offer("1.0.0").sync().expectWarnings()
-	g.offer("1.0.0 1.1.0").sync().expectWarnings("the runtime gvisor up to version 1.0.0, but its source cannot give that to 1.1.0")
+	g.offer("1.0.0 1.1.0").sync().
+		expectWarnings("the runtime gvisor up to version 1.0.0, but its source cannot give that to 1.1.0")
 	g.template("cri: [{name: containerd}]").sync().expectWarnings()
 }
 
@@ -83,7 +86,9 @@ func TestAUsedVersionKeepsWhatItsShootsNeed(t *testing.T) {
 	} {
 		static := withRegistry(t, "").base(`{version: 1.0.0}, {version: 2.0.0}`)
 		static.Profile.Spec.MachineImageUpdates = nil
-		for _, g := range []*garden{withRegistry(t, "").offer("1.0.0 2.0.0"), withPolicy(t, "").offer("1.0.0 2.0.0"), static} {
+		for _, g := range []*garden{
+			withRegistry(t, "").offer("1.0.0 2.0.0"), withPolicy(t, "").offer("1.0.0 2.0.0"), static,
+		} {
 			g.published(`{version: 1.0.0, `+all+`}, {version: 2.0.0, `+all+`}`).shoot("a", "1.0.0", pool)
 			if g != static {
 				g.update().Provider = v1alpha1.ImageProvider{}
@@ -104,7 +109,8 @@ func TestAnArchitectureStaysWithItsImage(t *testing.T) {
 	const amd, arm = `{name: a, ami: ami-1}`, `{name: a, ami: ami-2, architecture: arm64}`
 	g := withRegistry(t, "")
 	g.Profile.Spec.MachineImageUpdates = nil
-	g.base(`{version: 1.0.0, architectures: [amd64, arm64]}`).baseEntries(`{version: 1.0.0, regions: [` + amd + `, ` + arm + `]}`).sync()
+	g.base(`{version: 1.0.0, architectures: [amd64, arm64]}`).
+		baseEntries(`{version: 1.0.0, regions: [` + amd + `, ` + arm + `]}`).sync()
 	g.shoot("a", "1.0.0", render.Pool{Architecture: "arm64"}).
 		base(`{version: 1.0.0, architectures: [amd64]}`).baseEntries(`{version: 1.0.0, regions: [` + amd + `]}`).sync()
 	g.expectAbilities("1.0.0[amd64 arm64]").expectEntries("1.0.0", `[{version: 1.0.0, regions: [`+amd+`, `+arm+`]}]`).
@@ -115,7 +121,8 @@ func TestAHandWrittenProfileKeepsTheArchitectureThatItLeftToTheDefault(t *testin
 	g := withRegistry(t, "")
 	g.Profile.Spec.MachineImageUpdates = nil
 	g.base(`{version: 1.0.0}`).sync().Live.MachineImages[0].Versions[0].Architectures = nil
-	g.shoot("a", "1.0.0", render.Pool{}).base(`{version: 1.0.0, architectures: [arm64]}`).sync().expectAbilities("1.0.0[arm64 amd64]")
+	g.shoot("a", "1.0.0", render.Pool{}).base(`{version: 1.0.0, architectures: [arm64]}`).sync().
+		expectAbilities("1.0.0[arm64 amd64]")
 }
 
 func TestOfflineAnEditOfTheTemplateShows(t *testing.T) {
@@ -150,10 +157,12 @@ func TestOfflineTheBaseDatesAComponentsVersion(t *testing.T) {
 func TestOfflineTheSourcesOfferWhatIsPublished(t *testing.T) {
 	g := withGlance(t, "").offer("1.0.0 2.0.0 3.0.0 4.0.0").sync()
 	g.Offline, g.Images[0] = true, render.ImageAnswer{}
-	g.template(gVisor).sync().expectVersions("2.0.0:deprecated@2030-01-31 3.0.0:supported 4.0.0:supported").expectProblem("", "").
+	g.template(gVisor).sync().expectVersions("2.0.0:deprecated@2030-01-31 3.0.0:supported 4.0.0:supported").
+		expectProblem("", "").
 		expectAbilities("2.0.0[amd64]+gvisor 3.0.0[amd64]+gvisor 4.0.0[amd64]+gvisor")
 
-	g = withKubernetesPolicy(t, "").strategy("minor").policy("").offerKubernetes("1.30.0 1.31.0").sync().offer("1.0.0 1.1.0 2.0.0").sync()
+	g = withKubernetesPolicy(t, "").strategy("minor").policy("").offerKubernetes("1.30.0 1.31.0").sync().
+		offer("1.0.0 1.1.0 2.0.0").sync()
 	g.Offline, g.Images[0], g.Kubernetes = true, render.ImageAnswer{}, render.KubernetesAnswer{}
 	g.sync().expect("changes", fmt.Sprint(g.out.Changes, g.out.Amendments), "[] []")
 	g.Profile.Spec.KubernetesUpdate.Policy.KeepLines = new(1)

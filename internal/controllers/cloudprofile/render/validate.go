@@ -28,7 +28,8 @@ func Validate(spec *v1alpha1.ManagedCloudProfileSpec) error {
 	var c checker
 	path := field.NewPath("spec")
 	c.base(path.Child("cloudProfile"), &spec.CloudProfile)
-	oneOf(&c, path.Child("deletionPolicy"), spec.DeletionPolicy, v1alpha1.DeletionPolicyDelete, v1alpha1.DeletionPolicyOrphan)
+	oneOf(&c, path.Child("deletionPolicy"), spec.DeletionPolicy, v1alpha1.DeletionPolicyDelete,
+		v1alpha1.DeletionPolicyOrphan)
 	for i, update := range spec.MachineImageUpdates {
 		c.update(path.Child("machineImageUpdates").Index(i), update, spec.CloudProfile.MachineCapabilities)
 	}
@@ -147,7 +148,9 @@ func (c *checker) update(path *field.Path, update v1alpha1.MachineImageUpdate, c
 }
 
 func (c *checker) repository(path *field.Path, repo v1alpha1.OCIRepository) {
-	if err := (oci.Repository{Registry: repo.Registry, Name: repo.Repository, CABundle: repo.CABundle}).Validate(); err != nil {
+	if err := (oci.Repository{
+		Registry: repo.Registry, Name: repo.Repository, CABundle: repo.CABundle,
+	}).Validate(); err != nil {
 		c.fail(path, "%v", err)
 	}
 	if repo.Username != "" && repo.Password.Name != "" && repo.Password.Namespace == "" {
@@ -196,7 +199,8 @@ func (c *checker) glance(path *field.Path, source *v1alpha1.GlanceSource, capabi
 		return
 	}
 	if source.Username == "" || source.UserDomainName == "" || source.ProjectName == "" || source.ProjectDomainName == "" {
-		c.fail(path, "set applicationCredential, or else username, userDomainName, projectName, projectDomainName and passwordSecret")
+		c.fail(path, "set applicationCredential, or else username, userDomainName, projectName, projectDomainName and "+
+			"passwordSecret")
 	} else {
 		c.secret(path.Child("passwordSecret"), source.PasswordSecret)
 	}

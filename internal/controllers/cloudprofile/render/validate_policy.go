@@ -40,7 +40,8 @@ func (c *checker) imagePolicies(path *field.Path, spec *v1alpha1.ManagedCloudPro
 		switch {
 		case !seen:
 			first[update.ImageName] = i
-		case (update.Policy == nil) != (updates[j].Policy == nil), rules[i] != nil && rules[j] != nil && !rules[i].Equal(rules[j]):
+		case (update.Policy == nil) != (updates[j].Policy == nil), rules[i] != nil && rules[j] != nil &&
+			!rules[i].Equal(rules[j]):
 			c.fail(path.Index(i).Child("policy"), "it differs from that of %s, but all updates of image %s need the same",
 				path.Index(j), update.ImageName)
 		}
@@ -76,9 +77,11 @@ func (c *checker) kubernetes(path *field.Path, update *v1alpha1.KubernetesUpdate
 		c.fail(path.Child("oci"), "a policy needs a repository whose tags are the versions")
 	}
 	if update.OCI != nil && (update.Policy == nil || update.Policy.Versions == "") {
-		c.fail(path.Child("policy", "versions"), `oci needs a range of the versions that your Gardener supports, such as ">=1.31 <1.35"`)
+		c.fail(path.Child("policy", "versions"),
+			`oci needs a range of the versions that your Gardener supports, such as ">=1.31 <1.35"`)
 	}
 	c.policy(path.Child("policy"), update.Policy, policy.Kubernetes)
-	c.notBesidePolicy(path.Child("landscapeSetup"), hasComponent, "oci alone, or landscapeSetup with neither oci nor policy")
+	c.notBesidePolicy(path.Child("landscapeSetup"), hasComponent,
+		"oci alone, or landscapeSetup with neither oci nor policy")
 	c.notBesidePolicy(path.Child("expirationThreshold"), update.ExpirationThreshold != "", "policy.expireAfter")
 }

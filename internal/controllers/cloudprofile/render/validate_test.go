@@ -23,15 +23,18 @@ func TestValidateNamesTheField(t *testing.T) {
 	tags := func(fields string) string { return "kubernetesUpdate: {oci: {" + repository + "}, " + fields + "}" }
 	for fields, want := range map[string]string{
 		"cloudProfile: {}": "spec.cloudProfile.type: a value is required",
-		"cloudProfile: {machineImages: [{name: a}, {name: a}]}":                     "machineImages[1]: image a is listed twice",
+		"cloudProfile: {machineImages: [{name: a}, {name: a}]}": "machineImages[1]: " +
+			"image a is listed twice",
 		"cloudProfile: {machineImages: [{versions: [{version: v}, {version: v}]}]}": "versions[1]: version v is listed twice",
-		"adopt: [7]":                                                     "cannot be read",
-		"deletionPolicy: Keep":                                           `spec.deletionPolicy: "Keep" is not one of`,
-		"garbageCollection: {maxAge: 30d}":                               "spec.garbageCollection.maxAge: \"30d\"",
-		"garbageCollection: {maxAge: -1h}":                               "not negative",
-		"garbageCollection: {ageFrom: Label}":                            "spec.garbageCollection.ageFrom",
-		"kubernetesUpdate: {}":                                           "spec.kubernetesUpdate: set landscapeSetup, or else oci and policy",
-		"machineImageUpdates: [{}]":                                      "[0].imageName: a value is required; spec.machineImageUpdates[0].source: set oci or glance",
+		"adopt: [7]":                          "cannot be read",
+		"deletionPolicy: Keep":                `spec.deletionPolicy: "Keep" is not one of`,
+		"garbageCollection: {maxAge: 30d}":    "spec.garbageCollection.maxAge: \"30d\"",
+		"garbageCollection: {maxAge: -1h}":    "not negative",
+		"garbageCollection: {ageFrom: Label}": "spec.garbageCollection.ageFrom",
+		"kubernetesUpdate: {}": "spec.kubernetesUpdate: set landscapeSetup, " +
+			"or else oci and policy",
+		"machineImageUpdates: [{}]": "[0].imageName: a value is required; " +
+			"spec.machineImageUpdates[0].source: set oci or glance",
 		oci("versionOffset: -1"):                                         "source.oci.versionOffset: -1 must not be negative",
 		oci(`includeTags: ["*-metal"]`):                                  "includeTags[0]: error parsing regexp",
 		oci(`excludeTags: [""]`):                                         "excludeTags[0]: a value is required",
@@ -60,15 +63,18 @@ func TestValidateNamesTheField(t *testing.T) {
 		policy("expireAfter: 30d"):                              "policy.expireAfter: ",
 		policy(`line: Minor, withdraw: ["1.2"]`):                `policy.withdraw[0]: "1.2" names a line`,
 		policy(`endOfLife: {"1": "9999-12-31T23:59:59-05:00"}`): `policy.endOfLife[1]: "9999-12-31T23:59:59-05:00" is not`,
-		policy(`endOfLife: {"1.2": "2030-01-01T00:00:00Z"}`):    `policy.endOfLife[1.2]: "1.2" is not a line, which looks like "88"`,
-		policy(`endOfLife: {"1": "2030-01-01"}`):                `policy.endOfLife[1]: "2030-01-01" is not an RFC 3339 time`,
-		policy("hold: [1.0.0, 1.x]"):                            "policy.hold[1]: ",
-		policy("withdraw: ['1877']"):                            `policy.withdraw[0]: "1877" names a line`,
+		policy(`endOfLife: {"1.2": "2030-01-01T00:00:00Z"}`): `policy.endOfLife[1.2]: "1.2" is not a line, ` +
+			`which looks like "88"`,
+		policy(`endOfLife: {"1": "2030-01-01"}`): `policy.endOfLife[1]: "2030-01-01" is not an RFC 3339 time`,
+		policy("hold: [1.0.0, 1.x]"):             "policy.hold[1]: ",
+		policy("withdraw: ['1877']"):             `policy.withdraw[0]: "1877" names a line`,
 
-		update("source: {oci: {keepLatest: 2}}, policy: {}"):                                          "source.oci.keepLatest: it cannot stand beside a policy",
-		update("source: {glance: {expireAfter: 1h}}, policy: {}"):                                     "source.glance.expireAfter: it cannot",
-		"machineImageUpdates: [{imageName: os, policy: {}}, {imageName: os}]":                         "[1].policy: it differs from that of",
-		"machineImageUpdates: [{imageName: os, policy: {}}, {imageName: os, policy: {keepLines: 1}}]": "[1].policy: it differs",
+		update("source: {oci: {keepLatest: 2}}, policy: {}"):      "source.oci.keepLatest: it cannot stand beside a policy",
+		update("source: {glance: {expireAfter: 1h}}, policy: {}"): "source.glance.expireAfter: it cannot",
+		"machineImageUpdates: [{imageName: os, policy: {}}, {imageName: os}]": "[1].policy: " +
+			"it differs from that of",
+		"machineImageUpdates: [{imageName: os, policy: {}}, {imageName: os, policy: {keepLines: 1}}]": "[1].policy: " +
+			"it differs",
 
 		tags(""): "kubernetesUpdate.policy.versions: oci needs a range",
 		tags("policy: {versions: '1', promote: ['1.33']}"):              `policy.promote[0]: "1.33" names a line`,

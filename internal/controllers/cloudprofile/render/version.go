@@ -30,7 +30,8 @@ func (im *syncedImage) locations(v *version) []providerconfig.Location {
 	locations, offered := slices.Clone(v.locations), providerconfig.Architectures(v.locations)
 	for _, at := range im.conform(im.liveLocations(v)) {
 		// The base may name a version and leave it to the source to say where that is.
-		promised := v.base != nil && v.baseMapping == nil && (len(offered) == 0 || slices.Contains(v.base.Architectures, at.Architecture))
+		promised := v.base != nil && v.baseMapping == nil &&
+			(len(offered) == 0 || slices.Contains(v.base.Architectures, at.Architecture))
 		needed := v.disposition == retained || im.inUse(v.ref) || promised && im.mapped
 		if v.disposition == carried || needed && !slices.Contains(offered, at.Architecture) || im.isBooted(v, at) {
 			locations = append(locations, at)

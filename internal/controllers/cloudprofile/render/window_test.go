@@ -76,23 +76,31 @@ func TestWindowCountsFlavorsWithTheirVersion(t *testing.T) {
 func TestOffsetPastTheEndKeepsWhatIsPublished(t *testing.T) {
 	g := withGlance(t, "").offer("1.0.0 2.0.0").sync()
 	g.update().Source.Glance.VersionOffset = 2
-	g.sync().expectVersions("1.0.0:deprecated@2030-01-31 2.0.0:supported").expectProblem(render.ReasonOffsetPastEnd, "versionOffset 2 skips all 2 versions")
+	g.sync().expectVersions("1.0.0:deprecated@2030-01-31 2.0.0:supported").expectProblem(render.ReasonOffsetPastEnd,
+		"versionOffset 2 skips all 2 versions")
 }
 
 func TestClassification(t *testing.T) {
 	for _, c := range []struct{ rule, fields, base, offer, want string }{
-		{rule: "the oldest is deprecated for 30 days", offer: "1.0 2.0 3.0", want: "1.0.0:deprecated@2030-01-31 2.0.0:supported 3.0.0:supported"},
-		{rule: "expireAfter sets the notice", fields: "expireAfter: 48h", offer: "1.0 2.0", want: "1.0.0:deprecated@2030-01-03 2.0.0:supported"},
+		{rule: "the oldest is deprecated for 30 days", offer: "1.0 2.0 3.0",
+			want: "1.0.0:deprecated@2030-01-31 2.0.0:supported 3.0.0:supported"},
+		{rule: "expireAfter sets the notice", fields: "expireAfter: 48h", offer: "1.0 2.0",
+			want: "1.0.0:deprecated@2030-01-03 2.0.0:supported"},
 		{rule: "the newest is never deprecated", offer: "1.0", want: "1.0.0:supported"},
 		{rule: "a preview is neither", offer: "1.0 2.0-rc1", want: "1.0.0:supported 2.0.0-rc1:preview"},
-		{rule: "the older of a minor has no date", offer: "1.0.0 2.0.0 2.0.1", want: "1.0.0:deprecated@2030-01-31 2.0.0:deprecated 2.0.1:supported"},
+		{rule: "the older of a minor has no date", offer: "1.0.0 2.0.0 2.0.1",
+			want: "1.0.0:deprecated@2030-01-31 2.0.0:deprecated 2.0.1:supported"},
 		{rule: "unless it is the oldest", offer: "2.0.0 2.0.1", want: "2.0.0:deprecated@2030-01-31 2.0.1:supported"},
-		{rule: "a date in the base wins", base: `{version: 1.0.0, expirationDate: "2031-01-01T00:00:00Z"}`, offer: "1.0 2.0", want: "1.0.0:deprecated@2031-01-01 2.0.0:supported"},
-		{rule: "a classification in the base wins", base: `{version: 1.0.0, classification: supported}`, offer: "1.0 2.0", want: "1.0.0:supported 2.0.0:supported"},
-		{rule: "the base's supported version takes its minor", base: `{version: 2.0.1, classification: supported}`, offer: "1.0.0 2.0.0 2.0.2",
-			want: "1.0.0:deprecated@2030-01-31 2.0.0:deprecated 2.0.1:supported 2.0.2"},
+		{rule: "a date in the base wins", base: `{version: 1.0.0, expirationDate: "2031-01-01T00:00:00Z"}`, offer: "1.0 2.0",
+			want: "1.0.0:deprecated@2031-01-01 2.0.0:supported"},
+		{rule: "a classification in the base wins", base: `{version: 1.0.0, classification: supported}`, offer: "1.0 2.0",
+			want: "1.0.0:supported 2.0.0:supported"},
+		{rule: "the base's supported version takes its minor", base: `{version: 2.0.1, classification: supported}`,
+			offer: "1.0.0 2.0.0 2.0.2", want: "1.0.0:deprecated@2030-01-31 2.0.0:deprecated 2.0.1:supported 2.0.2"},
 	} {
-		t.Run(c.rule, func(t *testing.T) { withGlance(t, c.fields).base(c.base).offer(c.offer).sync().expectVersions(c.want) })
+		t.Run(c.rule, func(t *testing.T) {
+			withGlance(t, c.fields).base(c.base).offer(c.offer).sync().expectVersions(c.want)
+		})
 	}
 }
 
@@ -104,7 +112,10 @@ func TestDateNeverMoves(t *testing.T) {
 		"the CloudProfile is lost":  func(g *garden) { g.Live = nil },
 		"someone removes the date":  func(g *garden) { g.Live.MachineImages[0].Versions[0].ExpirationDate = nil },
 		"it is lost during a fault": func(g *garden) { g.Live, g.Images[0] = nil, render.ImageAnswer{}; g.sync() },
-		"it is lost during a pause": func(g *garden) { g.Live, g.update().Paused = nil, true; g.sync().update().Paused = false },
+		"it is lost during a pause": func(g *garden) {
+			g.Live, g.update().Paused = nil, true
+			g.sync().update().Paused = false
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := withGlance(t, "").offer("1.0 2.0").sync()
@@ -124,14 +135,16 @@ func TestDateIsClearedWhenSupportedAgain(t *testing.T) {
 }
 
 func TestDeprecatedVersionOfARegistryKeepsItsLiveDate(t *testing.T) {
-	g := withRegistry(t, "").offer("1.0.0").base(`{version: 1.0.0, classification: deprecated, expirationDate: "2031-01-01T00:00:00Z"}`).sync()
+	g := withRegistry(t, "").offer("1.0.0").
+		base(`{version: 1.0.0, classification: deprecated, expirationDate: "2031-01-01T00:00:00Z"}`).sync()
 	g.base(`{version: 1.0.0, classification: deprecated}`).sync().expectVersions("1.0.0:deprecated@2031-01-01")
 	g.base("").sync().expectVersions("1.0.0")
 }
 
 func TestDatesOfImagesDoNotCollide(t *testing.T) {
 	g := withGlance(t, "").offer("1.0 2.0").sync()
-	g.edit(`machineImageUpdates: [` + glanceUpdate("") + "," + strings.Replace(glanceUpdate(""), "imageName: os", "imageName: os/1.0.0", 1) + `]`)
+	g.edit(`machineImageUpdates: [` + glanceUpdate("") + "," + strings.Replace(glanceUpdate(""), "imageName: os",
+		"imageName: os/1.0.0", 1) + `]`)
 	g.Images = append(g.Images, inRegions(glance.DefaultPrefixAMD64, map[string]string{"a": "1.0 2.0", "b": ""}))
 	g.Now, g.Live = g.Now.Add(day), nil
 	g.sync().expectYAML("dates", g.out.Expirations, `[
@@ -172,11 +185,13 @@ func TestGarbageCollection(t *testing.T) {
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			withKeppel(t, c.gc).aged(c.days...).sync().expectVersions(c.want).expectProblem("", "")
-			withRegistry(t, "").edit("garbageCollection: {ageFrom: Annotation, " + c.gc + "}").aged(c.days...).sync().expectVersions(c.want)
+			withRegistry(t, "").edit("garbageCollection: {ageFrom: Annotation, " + c.gc + "}").aged(c.days...).sync().
+				expectVersions(c.want)
 		})
 	}
 	t.Run("another registry needs ageFrom", func(t *testing.T) {
-		g := withRegistry(t, "").edit("garbageCollection: {"+on+"}").aged(99, 99).sync().expectVersions(oneToFive).expectProblem("", "")
+		g := withRegistry(t, "").edit("garbageCollection: {"+on+"}").aged(99, 99).sync().expectVersions(oneToFive).
+			expectProblem("", "")
 		if note := g.out.Sources[0].Note; !strings.Contains(note, "ageFrom") {
 			t.Errorf("the note is %q", note)
 		}
@@ -198,7 +213,8 @@ func TestGarbageCollection(t *testing.T) {
 	t.Run("the next collection is announced", func(t *testing.T) {
 		g := withKeppel(t, on).aged(9, 8).sync()
 		g.Now = g.out.Next
-		g.expect("next", g.Now.String(), newYear.Add(day+time.Second).String()).sync().expectVersions("2.0.0 3.0.0 4.0.0 5.0.0")
+		g.expect("next", g.Now.String(), newYear.Add(day+time.Second).String()).sync().
+			expectVersions("2.0.0 3.0.0 4.0.0 5.0.0")
 	})
 	t.Run("without ages nothing goes, and nothing comes back", func(t *testing.T) {
 		g := withKeppel(t, on).aged(99, 99, 9).sync()

@@ -17,7 +17,8 @@ import (
 
 // AddToScheme registers the types. A scheme cannot hold Gardener's own as well.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(gardenv1beta1.SchemeGroupVersion, &Shoot{}, &ShootList{}, &NamespacedCloudProfile{}, &NamespacedCloudProfileList{})
+	scheme.AddKnownTypes(gardenv1beta1.SchemeGroupVersion, &Shoot{}, &ShootList{}, &NamespacedCloudProfile{},
+		&NamespacedCloudProfileList{})
 	metav1.AddToGroupVersion(scheme, gardenv1beta1.SchemeGroupVersion)
 	return nil
 }

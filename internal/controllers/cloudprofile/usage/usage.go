@@ -25,7 +25,9 @@ func (s *Shoot) Profiles() []string {
 	if s.Spec.CloudProfile.Kind == constants.CloudProfileReferenceKindNamespacedCloudProfile {
 		name = s.Namespace + "/" + name
 	}
-	return slices.DeleteFunc(slices.Compact([]string{name, s.Spec.CloudProfileName}), func(name string) bool { return name == "" })
+	return slices.DeleteFunc(slices.Compact([]string{name, s.Spec.CloudProfileName}), func(name string) bool {
+		return name == ""
+	})
 }
 
 // Trim drops what the controller does not need: the metadata, which is large and often changes, volumes and zones.

@@ -56,7 +56,8 @@ func outranks(rival, zone *v1alpha1.DNSZone) bool {
 	if hasFinalizer(rival) != hasFinalizer(zone) {
 		return hasFinalizer(rival)
 	}
-	if !hasFinalizer(rival) && (rival.DeletionTimestamp != nil || rival.Spec.DNSZoneClassName != zone.Spec.DNSZoneClassName) {
+	if !hasFinalizer(rival) &&
+		(rival.DeletionTimestamp != nil || rival.Spec.DNSZoneClassName != zone.Spec.DNSZoneClassName) {
 		return false // it may never be admitted
 	}
 	return cmp.Or(rival.CreationTimestamp.Compare(zone.CreationTimestamp.Time),

@@ -82,7 +82,8 @@ func (r *orphanReporter) report(orphans []string) {
 			orphanedZones.DeleteLabelValues(domain)
 		}
 		if !r.reported.Has(domain) {
-			r.log.Info("PowerDNS serves a zone of ours that has no DNSZone. Declare it again, or delete it there", "domain", domain)
+			r.log.Info("PowerDNS serves a zone of ours that has no DNSZone. Declare it again, or delete it there",
+				"domain", domain)
 		}
 	}
 	r.reported = now

@@ -19,9 +19,11 @@ func TestAStatusListsAsManyNamesAsFit(t *testing.T) {
 	}{
 		"every name of an ordinary record set": {specSize: 200 << 10, least: all, most: all},
 		"none that is served, if not all fit":  {specSize: 1000 << 10},
-		"refusals whose words grow as JSON":    {reason: "InvalidRecord", message: strings.Repeat("<", 999), least: 100, most: all},
-		"refusals of PowerDNS":                 {reason: "PDNSError", message: strings.Repeat("<", 999), least: 100, most: all},
-		"none at all beside the largest spec":  {specSize: 1260 << 10, reason: "NotOwner", message: "x"},
+		"refusals whose words grow as JSON": {reason: "InvalidRecord", message: strings.Repeat("<", 999), least: 100,
+			most: all},
+		"refusals of PowerDNS": {reason: "PDNSError", message: strings.Repeat("<", 999), least: 100,
+			most: all},
+		"none at all beside the largest spec": {specSize: 1260 << 10, reason: "NotOwner", message: "x"},
 	} {
 		o := outcome{specSize: c.specSize}
 		for i := range all {

@@ -22,7 +22,10 @@ func TestPruningWaitsForRecordSetsAndForARestore(t *testing.T) {
 		{prune: true, age: 23 * time.Hour, want: records.Policy{Prune: true}},
 		{prune: true, age: 25 * time.Hour, want: records.Policy{Prune: true, Former: true}},
 	} {
-		zone := &v1alpha1.DNSZone{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(created)}, Spec: v1alpha1.DNSZoneSpec{Prune: c.prune}}
+		zone := &v1alpha1.DNSZone{
+			ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(created)},
+			Spec:       v1alpha1.DNSZoneSpec{Prune: c.prune},
+		}
 		if got, wait := policyFor(zone, created.Add(DefaultPruneDelay), created.Add(c.age)); got != c.want || wait != c.wait {
 			t.Errorf("%+v: got %+v after %v", c, got, wait)
 		}

@@ -169,5 +169,6 @@ func isReferral(reply *dns.Msg) bool {
 	has := func(recordType uint16) bool {
 		return slices.ContainsFunc(reply.Ns, func(rr dns.RR) bool { return rr.Header().Rrtype == recordType })
 	}
-	return reply.Rcode == dns.RcodeSuccess && len(reply.Answer) == 0 && !reply.Authoritative && has(dns.TypeNS) && !has(dns.TypeSOA)
+	return reply.Rcode == dns.RcodeSuccess && len(reply.Answer) == 0 && !reply.Authoritative && has(dns.TypeNS) &&
+		!has(dns.TypeSOA)
 }

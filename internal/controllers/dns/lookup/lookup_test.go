@@ -61,15 +61,18 @@ func rrs(lines ...string) (parsed []dns.RR) {
 func TestDiscoverSortsAndStaysInTheZone(t *testing.T) {
 	long := strings.Repeat("x", 250)
 	zone := map[string][]string{
-		"e.test. A":          {"e.test. 60 A 192.0.2.2", "E.test. 60 A 192.0.2.1", "e.test. 50 A 192.0.2.1"},
-		"ftp.e.test. A":      {"ftp.e.test. 60 A 192.0.2.3"},
-		"e.test. MX":         {"e.test. 60 MX 10 Mail.e.test.", "e.test. 60 MX 20 _odd.e.test."},
-		"www.e.test. CNAME":  {"www.e.test. 60 CNAME cdn.note.test.", "cdn.note.test. 60 A 192.0.2.9"},
-		"_dmarc.e.test. TXT": {fmt.Sprintf(`_dmarc.e.test. 60 TXT "a\"\195" "\169" %q %[1]q %[1]q`, long)}, // too long for UDP
+		"e.test. A":         {"e.test. 60 A 192.0.2.2", "E.test. 60 A 192.0.2.1", "e.test. 50 A 192.0.2.1"},
+		"ftp.e.test. A":     {"ftp.e.test. 60 A 192.0.2.3"},
+		"e.test. MX":        {"e.test. 60 MX 10 Mail.e.test.", "e.test. 60 MX 20 _odd.e.test."},
+		"www.e.test. CNAME": {"www.e.test. 60 CNAME cdn.note.test.", "cdn.note.test. 60 A 192.0.2.9"},
+		// too long for UDP
+		"_dmarc.e.test. TXT": {fmt.Sprintf(`_dmarc.e.test. 60 TXT "a\"\195" "\169" %q %[1]q %[1]q`, long)},
 	}
 	resolver := serve(t, func(q dns.Question, reply *dns.Msg) *dns.Msg {
 		reply.Answer = rrs(zone[q.Name+" "+dns.Type(q.Qtype).String()]...)
-		rand.Shuffle(len(reply.Answer), func(i, j int) { reply.Answer[i], reply.Answer[j] = reply.Answer[j], reply.Answer[i] })
+		rand.Shuffle(len(reply.Answer), func(i, j int) {
+			reply.Answer[i], reply.Answer[j] = reply.Answer[j], reply.Answer[i]
+		})
 		switch {
 		case q.Name == "www.e.test." && q.Qtype != dns.TypeCNAME:
 			reply.Rcode = dns.RcodeServerFailure // the alias dangles
@@ -83,7 +86,8 @@ func TestDiscoverSortsAndStaysInTheZone(t *testing.T) {
 - {recordType: A, records: [{name: "@", ttl: 60, a: {content: 192.0.2.1}}, {name: "@", ttl: 60, a: {content: 192.0.2.2}}, {name: ftp, ttl: 60, a: {content: 192.0.2.3}}]}
 - {recordType: CNAME, records: [{name: www, ttl: 60, cname: {content: cdn.note.test.}}]}
 - {recordType: MX, records: [{name: "@", ttl: 60, mx: {preference: 10, exchange: mail.e.test.}}]}
-- {recordType: TXT, records: [{name: _dmarc, ttl: 60, txt: {content: 'a"é`+long+long+long+`'}}]}`), &want.RecordSets); err != nil {
+- {recordType: TXT, records: [{name: _dmarc, ttl: 60, txt: {content: 'a"é`+long+long+long+`'}}]}`),
+		&want.RecordSets); err != nil {
 		t.Fatal(err)
 	}
 	for range 3 {
@@ -170,7 +174,8 @@ func expect(t *testing.T, resolver lookup.Resolver, domain string, want []string
 
 func TestSecondServerStandsIn(t *testing.T) {
 	resolver := serve(t, func(_ dns.Question, m *dns.Msg) *dns.Msg { m.Rcode = dns.RcodeRefused; return m })
-	resolver.Servers = append(resolver.Servers, serve(t, func(_ dns.Question, m *dns.Msg) *dns.Msg { return m }).Servers...)
+	resolver.Servers = append(resolver.Servers, serve(t, func(_ dns.Question, m *dns.Msg) *dns.Msg { return m }).
+		Servers...)
 	if got, err := resolver.Discover(t.Context(), "e.test"); err != nil || len(got.RecordSets) > 0 {
 		t.Errorf("got %v, %v; want no records", got, err)
 	}
@@ -178,8 +183,8 @@ func TestSecondServerStandsIn(t *testing.T) {
 
 func TestAddress(t *testing.T) {
 	for in, want := range map[string]string{
-		"127.0.0.1": "127.0.0.1:53", "::1": "[::1]:53", "[::1]": "[::1]:53", "[::1]:54": "[::1]:54", "localhost": "localhost:53",
-		"": "", ":53": "", "a:b": "", "a:70000": "", "udp://a:53": "",
+		"127.0.0.1": "127.0.0.1:53", "::1": "[::1]:53", "[::1]": "[::1]:53", "[::1]:54": "[::1]:54",
+		"localhost": "localhost:53", "": "", ":53": "", "a:b": "", "a:70000": "", "udp://a:53": "",
 	} {
 		if got, err := lookup.Address(in); got != want || (err != nil) != (want == "") {
 			t.Errorf("Address(%q) = %q, %v; want %q", in, got, err, want)

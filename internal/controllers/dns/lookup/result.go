@@ -72,7 +72,8 @@ func collect(domain string, answers []dns.RR, skipped []string) (Result, error) 
 		size += len(id.name) + len(id.value)
 	}
 	if len(entries) > v1alpha1.MaxRecords || size > maxResultSize {
-		return Result{}, fmt.Errorf("%s serves more than a discovery can hold: %d records or %d KiB", domain, v1alpha1.MaxRecords, maxResultSize>>10)
+		return Result{}, fmt.Errorf("%s serves more than a discovery can hold: %d records or %d KiB",
+			domain, v1alpha1.MaxRecords, maxResultSize>>10)
 	}
 	return result, nil
 }

@@ -31,7 +31,9 @@ func (c *Client) setAccount(ctx context.Context, domain string) error {
 
 // DomainsByCluster sorts the zones in our account by the cluster that serves them, which is "" if none
 // has yet. Those that self has begun to create count as its own. It reads only those that wanted accepts.
-func (c *Client) DomainsByCluster(ctx context.Context, self types.UID, wanted func(domain string) bool) (map[types.UID][]string, error) {
+func (c *Client) DomainsByCluster(
+	ctx context.Context, self types.UID, wanted func(domain string) bool,
+) (map[types.UID][]string, error) {
 	zones, err := c.api.Zones.List(ctx)
 	if err != nil {
 		return nil, failure("listing the zones in PowerDNS", err)

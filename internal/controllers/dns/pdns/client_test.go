@@ -54,7 +54,8 @@ func changesFor(t *testing.T, client *pdns.Client, sources []records.Source) []r
 	t.Helper()
 	zone, err := client.Open(t.Context(), cluster, domain)
 	must(t, err)
-	return records.NewPlan(domain, nameservers, sources).Diff(zone.RRsets, nil, records.Policy{Zone: "zone-uid", Prune: true}).Changes
+	return records.NewPlan(domain, nameservers, sources).
+		Diff(zone.RRsets, nil, records.Policy{Zone: "zone-uid", Prune: true}).Changes
 }
 
 func TestAGuardedClientAsksBeforeEachWrite(t *testing.T) {
@@ -106,10 +107,13 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 		{"CAA", "ftp", `{flag: 0, tag: issue, value: 'ca.test\; a=b'}`, `0 issue "ca.test; a=b"`},
 		{"TXT", "pop", `{content: ""}`, `""`},
 		{"TXT", "imap", `{content: "a\nb\\"}`, `"a\010b\\"`},
-		{"HTTPS", "@", `{priority: 1, params: {ipv6hint: "2001:DB8::1", esnikeys: YWJj, ipv4hint: "192.0.2.2, 192.0.2.1", port: "443", no-default-alpn: "", alpn: "h3,h2", mandatory: "port,alpn", dohpath: ""}}`,
-			`1 . mandatory="alpn,port" alpn="h3,h2" no-default-alpn="" port="443" ipv4hint="192.0.2.2,192.0.2.1" ech="YWJj" ipv6hint="2001:db8::1"`},
+		{"HTTPS", "@", `{priority: 1, params: {ipv6hint: "2001:DB8::1", esnikeys: YWJj, ipv4hint: "192.0.2.2, 192.0.2.1", ` +
+			`port: "443", no-default-alpn: "", alpn: "h3,h2", mandatory: "port,alpn", dohpath: ""}}`,
+			`1 . mandatory="alpn,port" alpn="h3,h2" no-default-alpn="" port="443" ipv4hint="192.0.2.2,192.0.2.1" ech="YWJj" ` +
+				`ipv6hint="2001:db8::1"`},
 		{"HTTPS", "www", `{priority: 0, target: cdn.example.org, params: {alpn: h2}}`, "0 cdn.example.org."},
-		{"SVCB", "www", `{priority: 1, target: _a.example.org, params: {dohpath: "/q{?dns}", key65000: a b}}`, `1 _a.example.org. dohpath="/q{?dns}" key65000="a\ b"`},
+		{"SVCB", "www", `{priority: 1, target: _a.example.org, params: {dohpath: "/q{?dns}", key65000: a b}}`,
+			`1 _a.example.org. dohpath="/q{?dns}" key65000="a\ b"`},
 		{"NS", "@", `{content: ns.example.org}`, "ns.example.org."},
 		// These two are checked below.
 		{"SOA", "@", `{mname: ns.example.org, rname: first.last@example.org, refresh: 1, ttl: 4}`, ""},
@@ -118,7 +122,8 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 	var sources []records.Source
 	for i, c := range cases {
 		spec := &v1alpha1.DNSRecordSetSpec{RecordType: c.recordType}
-		must(t, yaml.UnmarshalStrict(fmt.Appendf(nil, "[{name: %q, %s: %s}]", c.name, strings.ToLower(string(c.recordType)), c.value), &spec.Records))
+		must(t, yaml.UnmarshalStrict(fmt.Appendf(nil, "[{name: %q, %s: %s}]", c.name, strings.ToLower(string(c.recordType)),
+			c.value), &spec.Records))
 		sources = append(sources, records.Source{Name: fmt.Sprint(i), Spec: spec})
 	}
 	changes := changesFor(t, client, sources)
@@ -129,7 +134,8 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 
 	for _, c := range cases[:len(cases)-2] {
 		name, _ := records.Owner(domain, c.name)
-		if err := server.Serves(strings.Replace(name, "*", "any", 1), dns.StringToType[string(c.recordType)], c.answer); err != nil {
+		if err := server.Serves(strings.Replace(name, "*", "any", 1), dns.StringToType[string(c.recordType)],
+			c.answer); err != nil {
 			t.Error(err)
 		}
 	}
@@ -145,11 +151,15 @@ func TestEveryTypeIsServedAsWrittenAndThenSettled(t *testing.T) {
 	}
 
 	// What a discovery finds can be declared as it is.
-	found, err := lookup.Resolver{Servers: []string{server.DNSAddress()}, Timeout: pdnstest.Patience}.Discover(t.Context(), domain)
+	found, err := lookup.Resolver{
+		Servers: []string{server.DNSAddress()}, Timeout: pdnstest.Patience,
+	}.Discover(t.Context(), domain)
 	must(t, err)
 	sources = nil
 	for _, set := range found.RecordSets {
-		sources = append(sources, records.Source{Name: string(set.RecordType), Spec: &v1alpha1.DNSRecordSetSpec{RecordType: set.RecordType, Records: set.Records}})
+		sources = append(sources, records.Source{
+			Name: string(set.RecordType), Spec: &v1alpha1.DNSRecordSetSpec{RecordType: set.RecordType, Records: set.Records},
+		})
 	}
 	var differing []string
 	for _, change := range changesFor(t, client, sources) {
@@ -170,12 +180,14 @@ func TestRefusedChangeDoesNotHoldUpTheBatch(t *testing.T) {
 	server, client, _ := startWithZone(t)
 	applyAll(t, client, []records.RRset{change("b", "A", "192.0.2.1")})
 	result, err := client.Change(t.Context(), domain, []records.RRset{
-		change("a", "A", "192.0.2.1"), change("b", "A"), change("b", "CNAME", "x.test."), change("c", "A", "no address"), change("d", "A", "192.0.2.4"),
+		change("a", "A", "192.0.2.1"), change("b", "A"), change("b", "CNAME", "x.test."), change("c", "A", "no address"),
+		change("d", "A", "192.0.2.4"),
 	}, &pdns.Budget{Requests: 10})
 	if refused := result.Rejected; err != nil || len(refused) != 1 || !strings.Contains(refused[0].Message, "no address") {
 		t.Fatalf("refused %v, %v", refused, err)
 	}
-	must(t, errors.Join(server.Serves("a.e.test", dns.TypeA, "192.0.2.1"), server.Serves("b.e.test", dns.TypeCNAME, "x.test."), server.Serves("d.e.test", dns.TypeA, "192.0.2.4")))
+	must(t, errors.Join(server.Serves("a.e.test", dns.TypeA, "192.0.2.1"),
+		server.Serves("b.e.test", dns.TypeCNAME, "x.test."), server.Serves("d.e.test", dns.TypeA, "192.0.2.4")))
 	for _, write := range server.Writes() {
 		if strings.Contains(write.Body, "DELETE") != strings.Contains(write.Body, "CNAME") {
 			t.Errorf("a name's change of type was split: %s", write.Body)
@@ -187,7 +199,8 @@ func TestBatchLargerThanPowerDNSAccepts(t *testing.T) {
 	_, client, writes := startWithZone(t)
 	var changes []records.RRset
 	for i := range 40 {
-		changes = append(changes, change(fmt.Sprintf("t%02d", i), "TXT", strings.TrimSpace(strings.Repeat(`"`+strings.Repeat("<", 255)+`" `, 40))))
+		changes = append(changes,
+			change(fmt.Sprintf("t%02d", i), "TXT", strings.TrimSpace(strings.Repeat(`"`+strings.Repeat("<", 255)+`" `, 40))))
 	}
 	applyAll(t, client, changes)
 	zone, err := client.Open(t.Context(), cluster, domain)
@@ -202,7 +215,9 @@ func TestOnlyPowerDNSCanSayThatAZoneIsGone(t *testing.T) {
 	if _, err := client.Open(t.Context(), cluster, "other.test"); !errors.Is(err, pdns.ErrNoZone) {
 		t.Errorf("a missing zone: %v", err)
 	}
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("a redirect was followed")
+	}))
 	defer elsewhere.Close()
 	for name, answer := range map[string]func(http.ResponseWriter){
 		"404":       func(w http.ResponseWriter) { w.WriteHeader(http.StatusNotFound) },
@@ -232,7 +247,9 @@ func TestAZoneOfAnotherAccountClusterOrFormatIsForeign(t *testing.T) {
 	_, err = server.Admin.Metadata.Set(t.Context(), domain, "X-SETTLE-RECORDS-0", []string{"v2 a b"})
 	must(t, err)
 	_, format := client.Open(t.Context(), cluster, domain)
-	for want, err := range map[string]error{"not in the account": account, "--from " + cluster: stranger, "in a format": format} {
+	for want, err := range map[string]error{
+		"not in the account": account, "--from " + cluster: stranger, "in a format": format,
+	} {
 		_, foreign := errors.AsType[*pdns.ForeignError](err)
 		if !foreign || !strings.Contains(err.Error(), want) || writes() > 0 {
 			t.Errorf("got %v after %d writes, want %q", err, writes(), want)
@@ -254,7 +271,8 @@ func TestALargeLedgerIsReadBackAndChangedByThePage(t *testing.T) {
 			zone, err = client.Open(t.Context(), cluster, domain)
 			must(t, err)
 			if writes := len(server.Writes()) - before; writes != wantWrites || !maps.Equal(zone.Ledger(), ledger) {
-				t.Errorf("%s: %d of %d entries came back after %d writes, want %d writes", backend, len(zone.Ledger()), len(ledger), writes, wantWrites)
+				t.Errorf("%s: %d of %d entries came back after %d writes, want %d writes", backend, len(zone.Ledger()), len(ledger),
+					writes, wantWrites)
 			}
 		}
 		for i := range 1000 {
@@ -278,7 +296,8 @@ func TestKeyFileCanBeRotated(t *testing.T) {
 	must(t, os.WriteFile(file, []byte("old"), 0o600))
 	client, err := pdns.New(pdns.Config{URL: server.URL, KeyFile: file, Account: pdns.DefaultAccount})
 	must(t, err)
-	if _, err := client.Open(t.Context(), cluster, domain); err == nil || !strings.Contains(err.Error(), "key was refused") {
+	if _, err := client.Open(t.Context(), cluster, domain); err == nil ||
+		!strings.Contains(err.Error(), "key was refused") {
 		t.Errorf("with the old key: %v", err)
 	}
 	must(t, os.WriteFile(file, []byte("\ufeff"+pdnstest.Key+"\r\n"), 0o600))
@@ -293,7 +312,8 @@ func TestAWriteWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 		forward(httptest.NewRecorder())
 		panic(http.ErrAbortHandler)
 	})
-	_, err := client.Change(t.Context(), domain, []records.RRset{change("a", "A", "192.0.2.1")}, &pdns.Budget{Requests: 10})
+	_, err := client.Change(t.Context(), domain, []records.RRset{change("a", "A", "192.0.2.1")},
+		&pdns.Budget{Requests: 10})
 	const want = "changing the zone in PowerDNS: the connection was cut before the answer was complete"
 	if fmt.Sprint(err) != want || writes() != 1 {
 		t.Errorf("got %v after %d writes", err, writes())

@@ -51,7 +51,10 @@ func (c *Client) readMetadata(ctx context.Context, domain string) (*Zone, error)
 		kind := string(ptr.Deref(m.Kind, ""))
 		for _, value := range m.Metadata {
 			if !zone.parse(kind, strings.Fields(value)) {
-				return nil, &ForeignError{fmt.Sprintf("The zone %s has the metadata %.40s in a format that this version of Settle does not know, so it is left alone", domain, kind)}
+				return nil, &ForeignError{
+					fmt.Sprintf("The zone %s has the metadata %.40s in a format that this version of Settle does not know, "+
+						"so it is left alone", domain, kind),
+				}
 			}
 		}
 	}
@@ -86,7 +89,9 @@ func (c *Client) setOwner(ctx context.Context, domain string, o owner) error {
 	if o.created {
 		origin = "created"
 	}
-	if _, err := c.api.Metadata.Set(ctx, zoneID(domain), ownerKind, []string{format + " " + string(o.cluster) + " " + origin}); err != nil {
+	if _, err := c.api.Metadata.Set(ctx, zoneID(domain), ownerKind, []string{
+		format + " " + string(o.cluster) + " " + origin,
+	}); err != nil {
 		return failure("recording the zone's cluster in PowerDNS", err)
 	}
 	return nil

@@ -97,7 +97,8 @@ func (c *Client) claim(ctx context.Context, cluster types.UID, domain string, fo
 	account := ptr.Deref(found.Account, "")
 	provisional := account == c.provisionalAccount(cluster)
 	if account != c.account && !provisional {
-		return nil, &ForeignError{fmt.Sprintf("PowerDNS has a zone %s that is not in the account %q, so it is left alone", domain, c.account)}
+		return nil, &ForeignError{fmt.Sprintf("PowerDNS has a zone %s that is not in the account %q, so it is left alone",
+			domain, c.account)}
 	}
 	zone, err := c.readMetadata(ctx, domain)
 	if err != nil {
@@ -121,7 +122,8 @@ func (c *Client) claim(ctx context.Context, cluster types.UID, domain string, fo
 	}
 	zone.RRsets = decode(found.RRsets)
 	zone.raisesSerial = slices.Contains(risingSerialRules, strings.ToUpper(ptr.Deref(found.SOAEditAPI, "")))
-	zone.customized = zone.customized || slices.ContainsFunc(found.RRsets, func(r powerdns.RRset) bool { return len(r.Comments) > 0 })
+	zone.customized = zone.customized ||
+		slices.ContainsFunc(found.RRsets, func(r powerdns.RRset) bool { return len(r.Comments) > 0 })
 	return zone, nil
 }
 
@@ -174,13 +176,16 @@ func encode(dialect Dialect, rrsets []records.RRset) []powerdns.RRset {
 	for i, r := range rrsets {
 		r = dialect.Spell(r)
 		out := powerdns.RRset{
-			Name: &r.Name, Type: new(powerdns.RRType(r.Type)), ChangeType: new(powerdns.ChangeTypeDelete), Records: []powerdns.Record{},
+			Name: &r.Name, Type: new(powerdns.RRType(r.Type)), ChangeType: new(powerdns.ChangeTypeDelete),
+			Records: []powerdns.Record{},
 		}
 		if len(r.Values) > 0 {
 			out.ChangeType, out.TTL = new(powerdns.ChangeTypeReplace), &r.TTL
 		}
 		for _, value := range r.Values {
-			out.Records = append(out.Records, powerdns.Record{Content: &value, Disabled: new(slices.Contains(r.Disabled, value))})
+			out.Records = append(out.Records, powerdns.Record{
+				Content: &value, Disabled: new(slices.Contains(r.Disabled, value)),
+			})
 		}
 		encoded[i] = out
 	}

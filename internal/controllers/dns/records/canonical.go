@@ -13,7 +13,8 @@ import (
 // cannot read, such as ipv4hint=auto, stands for itself.
 func canonical(recordType v1alpha1.RecordType, value string) string {
 	switch recordType {
-	case v1alpha1.TypeALIAS, v1alpha1.TypeCNAME, v1alpha1.TypeMX, v1alpha1.TypeNS, v1alpha1.TypePTR, v1alpha1.TypeSRV, v1alpha1.TypeSOA:
+	case v1alpha1.TypeALIAS, v1alpha1.TypeCNAME, v1alpha1.TypeMX, v1alpha1.TypeNS, v1alpha1.TypePTR, v1alpha1.TypeSRV,
+		v1alpha1.TypeSOA:
 		value = strings.ToLower(value) // these hold only names and numbers
 	}
 	rr, err := dns.NewRR(". 0 IN " + string(recordType) + " " + value)

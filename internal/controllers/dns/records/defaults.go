@@ -65,7 +65,8 @@ func ApexEntries(served v1alpha1.ApexRecords) (entries []v1alpha1.RecordEntry) {
 		case *dns.SOA:
 			entry.SOA = &v1alpha1.SOARecord{
 				MName: rr.Ns, RName: rr.Mbox,
-				Refresh: new(int64(rr.Refresh)), Retry: new(int64(rr.Retry)), Expire: new(int64(rr.Expire)), TTL: new(int64(rr.Minttl)),
+				Refresh: new(int64(rr.Refresh)), Retry: new(int64(rr.Retry)), Expire: new(int64(rr.Expire)),
+				TTL: new(int64(rr.Minttl)),
 			}
 		}
 		entries = append(entries, entry) // one without a value is refused, and what is served stays

@@ -98,9 +98,12 @@ func (p *Plan) Diff(live []RRset, stored Ledger, policy Policy) *Diff {
 	}
 	maps.Copy(d.Ledger, d.kept) // they have not been declared for this zone
 	slices.SortFunc(d.Changes, func(a, b RRset) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(min(len(a.Values), 1), min(len(b.Values), 1)), cmp.Compare(a.Type, b.Type))
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(min(len(a.Values), 1), min(len(b.Values), 1)),
+			cmp.Compare(a.Type, b.Type))
 	})
-	slices.SortFunc(d.Undeclared, func(a, b RRset) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Type, b.Type)) })
+	slices.SortFunc(d.Undeclared, func(a, b RRset) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Type, b.Type))
+	})
 	return d
 }
 
@@ -202,7 +205,8 @@ func (d *Diff) serve(want RRset) {
 		return
 	}
 	d.Changes = append(d.Changes, want)
-	pruned := d.plan.isEssential(want.Key) && slices.ContainsFunc(d.Pruned, func(r RRset) bool { return r.Key == want.Key })
+	pruned := d.plan.isEssential(want.Key) &&
+		slices.ContainsFunc(d.Pruned, func(r RRset) bool { return r.Key == want.Key })
 	if foreign := d.foreign(have); len(foreign.Values) > 0 && !pruned {
 		d.Overwritten = append(d.Overwritten, foreign)
 	}

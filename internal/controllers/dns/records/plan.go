@@ -147,12 +147,14 @@ func (p *Plan) judge(source Source, c *claim) (reason, message string) {
 	case source.Spec.Shared && p.shared[c.Key].seen != nil:
 		return p.merge(c)
 	case p.winner[c.Key] != "":
-		return v1alpha1.ReasonNotOwner, fmt.Sprintf("%s: %s %s belongs to the older DNSRecordSet %s", c.entry, name, c.Type, p.winner[c.Key])
+		return v1alpha1.ReasonNotOwner, fmt.Sprintf("%s: %s %s belongs to the older DNSRecordSet %s",
+			c.entry, name, c.Type, p.winner[c.Key])
 	case c.Type == v1alpha1.TypeCNAME && c.Name == p.apex:
 		return v1alpha1.ReasonConflict, c.entry + ": a CNAME cannot stand beside the SOA and NS of the apex; use ALIAS"
 	case taken && clash(first, c.Key):
-		return v1alpha1.ReasonConflict, fmt.Sprintf("%s: a CNAME cannot share its name, and %s %s belongs to the older DNSRecordSet %s",
-			c.entry, name, first.Type, p.winner[first])
+		return v1alpha1.ReasonConflict,
+			fmt.Sprintf("%s: a CNAME cannot share its name, and %s %s belongs to the older DNSRecordSet %s",
+				c.entry, name, first.Type, p.winner[first])
 	}
 	p.want[c.Key], p.winner[c.Key] = c.RRset, source.Name
 	if source.Spec.Shared {
@@ -265,6 +267,7 @@ func (c *claim) dropExtraValues() {
 	case hasOneValue(c.Type) && len(c.Values) > 1:
 		c.Values, c.remark = c.Values[:1], fmt.Sprintf("A name has one %s, so only %s is served", c.Type, c.Values[0])
 	case size > maxRRsetSize:
-		c.err = fmt.Errorf("%s: the values of this name take more than the %d bytes that fit into a DNS answer", c.entry, maxRRsetSize)
+		c.err = fmt.Errorf("%s: the values of this name take more than the %d bytes that fit into a DNS answer",
+			c.entry, maxRRsetSize)
 	}
 }

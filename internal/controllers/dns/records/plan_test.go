@@ -22,7 +22,9 @@ func rrset(text string) RRset {
 
 func TestPlan(t *testing.T) {
 	source := func(name string, age int, recordType v1alpha1.RecordType, entries ...string) Source {
-		s := Source{Name: name, Created: time.Unix(int64(1000-age), 0), Spec: &v1alpha1.DNSRecordSetSpec{RecordType: recordType}}
+		s := Source{
+			Name: name, Created: time.Unix(int64(1000-age), 0), Spec: &v1alpha1.DNSRecordSetSpec{RecordType: recordType},
+		}
 		for _, text := range entries {
 			s.Spec.Records = append(s.Spec.Records, entry(t, text))
 		}
@@ -51,12 +53,17 @@ func TestPlan(t *testing.T) {
 			live:    []string{"www A 192.0.2.1"}, changes: []string{"www A 192.0.2.2"},
 		},
 		"an older CNAME shuts out other data, and older data a CNAME": {
-			sources: []Source{source("a", 3, "CNAME", "name: x, "+alias), source("b", 2, "A", "name: x, "+one, "name: z, "+one), source("c", 1, "CNAME", "name: z, "+alias)},
+			sources: []Source{
+				source("a", 3, "CNAME", "name: x, "+alias), source("b", 2, "A", "name: x, "+one, "name: z, "+one),
+				source("c", 1, "CNAME", "name: z, "+alias),
+			},
 			changes: []string{"x CNAME x.test.", "z A 192.0.2.1"}, fates: []string{"b x Conflict", "c z Conflict"},
 		},
 		"no CNAME at the apex, and no SOA elsewhere": {
-			sources: []Source{source("a", 1, "CNAME", "name: '@', "+alias), source("b", 1, "SOA", "name: x, soa: {mname: a, rname: b}")},
-			fates:   []string{"a @ Conflict", "b x InvalidRecord"},
+			sources: []Source{
+				source("a", 1, "CNAME", "name: '@', "+alias), source("b", 1, "SOA", "name: x, soa: {mname: a, rname: b}"),
+			},
+			fates: []string{"a @ Conflict", "b x InvalidRecord"},
 		},
 		"shared record sets merge, and a name still has one CNAME": {
 			sources: []Source{
@@ -74,7 +81,8 @@ func TestPlan(t *testing.T) {
 			live: []string{`x TXT "` + strings.Repeat("x", 255) + `"`}, fates: []string{"b x Conflict"},
 		},
 		"a frozen record set changes nothing": {
-			sources: []Source{frozen(source("a", 1, "A", "name: www, "+two, "name: new, "+two))}, live: []string{"www A 192.0.2.1"},
+			sources: []Source{frozen(source("a", 1, "A", "name: www, "+two, "name: new, "+two))},
+			live:    []string{"www A 192.0.2.1"},
 		},
 		"a deletion precedes what replaces it": {
 			sources: []Source{source("a", 1, "A", "name: www, "+one)},
@@ -85,14 +93,19 @@ func TestPlan(t *testing.T) {
 			live:    []string{"www A 192.0.2.1"}, changes: []string{"ok A 192.0.2.1"}, fates: []string{"a www InvalidRecord"},
 		},
 		"but not the values of one that leaves, nor in a CNAME's way": {
-			sources: []Source{source("a", 3, "A", "name: x", "name: z"), leaving(source("b", 2, "A", "name: x, "+one)), source("c", 1, "CNAME", "name: z, "+alias)},
+			sources: []Source{
+				source("a", 3, "A", "name: x", "name: z"), leaving(source("b", 2, "A", "name: x, "+one)),
+				source("c", 1, "CNAME", "name: z, "+alias),
+			},
 			live:    []string{"x A 192.0.2.1", "z A 192.0.2.1"},
 			changes: []string{"x A ", "z A ", "z CNAME x.test."}, fates: []string{"a x InvalidRecord", "a z InvalidRecord"},
 		},
 		"spelling, order and repetition are no change": {
 			sources: []Source{
-				source("a", 1, "AAAA", "name: x, aaaa: {content: '2001:DB8:0::1'}", "name: X, aaaa: {content: '::ffff:c000:201'}", "name: x, aaaa: {content: '2001:db8::1'}"),
-				source("b", 1, "TXT", "name: x, txt: {content: é;}"), source("c", 1, "MX", "name: x, mx: {preference: 1, exchange: MAIL.test}"),
+				source("a", 1, "AAAA", "name: x, aaaa: {content: '2001:DB8:0::1'}", "name: X, aaaa: {content: '::ffff:c000:201'}",
+					"name: x, aaaa: {content: '2001:db8::1'}"),
+				source("b", 1, "TXT", "name: x, txt: {content: é;}"),
+				source("c", 1, "MX", "name: x, mx: {preference: 1, exchange: MAIL.test}"),
 			},
 			live: []string{"x AAAA ::ffff:192.0.2.1|2001:db8::1", `x TXT "é\;"`, "x MX 1 mail.test."},
 		},
@@ -101,18 +114,24 @@ func TestPlan(t *testing.T) {
 			live:    []string{`x TXT "a"`, "z A 192.0.2.1"}, changes: []string{`x TXT "A"`, "z A 192.0.2.1"},
 		},
 		"a name has its first CNAME": {
-			sources: []Source{source("a", 1, "CNAME", "name: x, "+alias, "name: x, cname: {content: z.test}")}, changes: []string{"x CNAME x.test."},
+			sources: []Source{source("a", 1, "CNAME", "name: x, "+alias, "name: x, cname: {content: z.test}")},
+			changes: []string{"x CNAME x.test."},
 		},
 		"the last SOA counts, and keeps the served serial": {
-			sources: []Source{source("a", 1, "SOA", "name: '@', soa: {mname: x, rname: x}", "name: '@', soa: {mname: a, rname: b, serial: 7}")},
+			sources: []Source{
+				source("a", 1, "SOA", "name: '@', soa: {mname: x, rname: x}", "name: '@', soa: {mname: a, rname: b, serial: 7}"),
+			},
 			changes: []string{"@ SOA a. b. 2030010107 10800 3600 604800 3600"},
 		},
 		"a later serial is sent": {
-			sources: []Source{source("a", 1, "SOA", "name: '@', soa: {mname: ns.test, rname: hostmaster@e.test, serial: 2040010100}")},
+			sources: []Source{
+				source("a", 1, "SOA", "name: '@', soa: {mname: ns.test, rname: hostmaster@e.test, serial: 2040010100}"),
+			},
 			changes: []string{"@ SOA ns.test. hostmaster.e.test. 2040010100 10800 3600 604800 3600"},
 		},
 		"an answer must fit into a message": {
-			sources: []Source{source("a", 1, "TXT", "name: x, txt: {content: "+strings.Repeat("x", 66000)+"}")}, fates: []string{"a x InvalidRecord"},
+			sources: []Source{source("a", 1, "TXT", "name: x, txt: {content: "+strings.Repeat("x", 66000)+"}")},
+			fates:   []string{"a x InvalidRecord"},
 		},
 	} {
 		t.Run(rule, func(t *testing.T) {
@@ -148,7 +167,8 @@ func TestApexOutlivesItsNameservers(t *testing.T) {
 func TestDisabledRecordIsDrift(t *testing.T) {
 	ns := rrset("@ NS ns.test.")
 	ns.Disabled = ns.Values
-	changes := NewPlan("e.test", []string{"ns.test"}, nil).Diff([]RRset{rrset(apexSOA), ns}, Ledger{}.with(thisZone, ns), Policy{Zone: thisZone}).Changes
+	changes := NewPlan("e.test", []string{"ns.test"}, nil).Diff([]RRset{rrset(apexSOA), ns}, Ledger{}.with(thisZone, ns),
+		Policy{Zone: thisZone}).Changes
 	if len(changes) != 1 {
 		t.Errorf("got %v", changes)
 	}

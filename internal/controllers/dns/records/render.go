@@ -234,7 +234,8 @@ func characterString(content string) (string, error) {
 }
 
 func caaTag(tag string) (string, error) {
-	if tag == "" || len(tag) > maxString || slices.ContainsFunc([]rune(tag), func(c rune) bool { return !isAlphanumeric(c) }) {
+	if tag == "" || len(tag) > maxString ||
+		slices.ContainsFunc([]rune(tag), func(c rune) bool { return !isAlphanumeric(c) }) {
 		return "", errors.New("it must be 1 to 255 letters and digits")
 	}
 	return tag, nil

@@ -31,8 +31,9 @@ func TestOwner(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"www.example.org.": "outside", "notexample.com.": "outside", "com.": "outside", ".": "outside",
-		"a..b": "empty label", ".a": "empty label", "": "empty label", "a.*": "first label", "a*": "first label", "a b": "not allowed",
-		strings.Repeat("a", 64): "more than 63", strings.Repeat("a.", 121) + "a": "longer than 253", "*." + strings.Repeat("a.", 119) + "aa": "longer than 253",
+		"a..b": "empty label", ".a": "empty label", "": "empty label", "a.*": "first label", "a*": "first label",
+		"a b": "not allowed", strings.Repeat("a", 64): "more than 63", strings.Repeat("a.", 121) + "a": "longer than 253",
+		"*." + strings.Repeat("a.", 119) + "aa": "longer than 253",
 	} {
 		if got, err := Owner("example.com", name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Owner(%q) = %q, %v; want an error with %q", name, got, err, want)
@@ -91,7 +92,9 @@ func TestRenderRefuses(t *testing.T) {
 }
 
 func FuzzTextSurvives(f *testing.F) {
-	for _, seed := range []string{"", " a ", `"quoted"`, `"a" "b"`, `a\;b`, `"\1"`, `"\256"`, `"open`, "é\x00\xff\n", strings.Repeat("世", 200)} {
+	for _, seed := range []string{
+		"", " a ", `"quoted"`, `"a" "b"`, `a\;b`, `"\1"`, `"\256"`, `"open`, "é\x00\xff\n", strings.Repeat("世", 200),
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

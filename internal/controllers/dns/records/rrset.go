@@ -45,7 +45,9 @@ func (r RRset) where(keep func(value string) bool) RRset {
 // declarable reports whether a record set could have this name and type.
 func declarable(apex string, key Key) bool {
 	_, err := Owner(apex, key.Name)
-	return err == nil && slices.ContainsFunc(valueFields(&v1alpha1.RecordEntry{}), func(f valueField) bool { return f.recordType == key.Type })
+	return err == nil && slices.ContainsFunc(valueFields(&v1alpha1.RecordEntry{}), func(f valueField) bool {
+		return f.recordType == key.Type
+	})
 }
 
 // Equal reports whether two RRsets of one name and type hold the same, but for spelling, order and an SOA's serial.

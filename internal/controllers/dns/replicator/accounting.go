@@ -16,7 +16,9 @@ import (
 
 // readAccounting returns the accounting namespace as it should be, and whether that adds a label.
 // If the shared cluster is also ours, that label keeps the agent away from originals.
-func (r *replicator) readAccounting(ctx context.Context, shared client.Reader) (_ *corev1.Namespace, labelled bool, _ error) {
+func (r *replicator) readAccounting(
+	ctx context.Context, shared client.Reader,
+) (_ *corev1.Namespace, labelled bool, _ error) {
 	uid, err := protocol.ClusterUID(ctx, shared)
 	if err != nil {
 		return nil, false, err

@@ -102,7 +102,8 @@ func (r *replicator) addDefault(
 // defaultNames returns the usual name, if it is short enough, and one for when a tenant has taken that.
 func defaultNames(zone string, recordType v1alpha1.RecordType) []string {
 	suffix := "-" + strings.ToLower(string(recordType))
-	spare := fmt.Sprintf("%s%s-%.4x", strings.TrimRight(zone[:min(len(zone), 200)], ".-"), suffix, sha256.Sum256([]byte(zone)))
+	spare := fmt.Sprintf("%s%s-%.4x", strings.TrimRight(zone[:min(len(zone), 200)], ".-"), suffix,
+		sha256.Sum256([]byte(zone)))
 	if len(zone+suffix) > validation.DNS1123SubdomainMaxLength {
 		return []string{spare}
 	}

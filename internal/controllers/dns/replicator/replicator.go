@@ -132,7 +132,9 @@ func (r *replicator) addSweep(mgr manager.Manager) error {
 }
 
 func (r *replicator) connect(mgr manager.Manager) error {
-	shared, err := cluster.New(r.Downstream, func(o *cluster.Options) { o.Scheme, o.Logger = mgr.GetScheme(), mgr.GetLogger() })
+	shared, err := cluster.New(r.Downstream, func(o *cluster.Options) {
+		o.Scheme, o.Logger = mgr.GetScheme(), mgr.GetLogger()
+	})
 	if err != nil {
 		return fmt.Errorf("connecting to the shared cluster: %w", err)
 	}
@@ -150,7 +152,8 @@ func (r *replicator) addZones(mgr manager.Manager) error {
 		Reads(&v1alpha1.DNSZone{}, downstream, converge.Project(dns.StripLastApplied[*v1alpha1.DNSZone]),
 			converge.Index(byDomain, func(z *v1alpha1.DNSZone) []string { return []string{z.Spec.DomainName} })).
 		Reads(&corev1.Namespace{}, downstream, converge.Project(dns.StripLastApplied[*corev1.Namespace])).
-		Reads(&corev1.ConfigMap{}, downstream, converge.Namespaces(r.AccountingNamespace), converge.Project(dns.StripLastApplied[*corev1.ConfigMap]),
+		Reads(&corev1.ConfigMap{}, downstream, converge.Namespaces(r.AccountingNamespace),
+			converge.Project(dns.StripLastApplied[*corev1.ConfigMap]),
 			converge.Index(byAncestor, ancestorsOf)).
 		Only(func(zone *v1alpha1.DNSZone) bool { return r.handles(zone) }).
 		MaxBackoff(dns.MaxBackoff).
@@ -160,7 +163,8 @@ func (r *replicator) addZones(mgr manager.Manager) error {
 
 func (r *replicator) addRecordSets(mgr manager.Manager) error {
 	downstream := converge.In(r.downstream)
-	return converge.For[*v1alpha1.DNSRecordSet](mgr, "dns-replicator-recordset", converge.Project(dns.StripLastApplied[*v1alpha1.DNSRecordSet])).
+	return converge.For[*v1alpha1.DNSRecordSet](mgr, "dns-replicator-recordset",
+		converge.Project(dns.StripLastApplied[*v1alpha1.DNSRecordSet])).
 		Reads(&v1alpha1.DNSZone{}, converge.Project(acceptanceOfZone)).
 		Reads(&corev1.Namespace{}, converge.Project(uidOnly)).
 		Reads(&v1alpha1.DNSZone{}, downstream, converge.Project(lifecycleOfZone)).
@@ -191,7 +195,11 @@ func (r *replicator) handles(obj client.Object) bool {
 func uidOnly(*corev1.Namespace) *corev1.Namespace { return &corev1.Namespace{} }
 
 func lifecycleOfZone(zone *v1alpha1.DNSZone) *v1alpha1.DNSZone {
-	return &v1alpha1.DNSZone{Spec: zone.Spec, ObjectMeta: metav1.ObjectMeta{Finalizers: zone.Finalizers, DeletionTimestamp: zone.DeletionTimestamp}}
+	return &v1alpha1.DNSZone{
+		Spec: zone.Spec, ObjectMeta: metav1.ObjectMeta{
+			Finalizers: zone.Finalizers, DeletionTimestamp: zone.DeletionTimestamp,
+		},
+	}
 }
 
 // acceptanceOfZone adds why the zone is not accepted.

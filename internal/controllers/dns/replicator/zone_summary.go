@@ -72,7 +72,9 @@ func isEssential(recordType v1alpha1.RecordType) bool {
 
 // givesApex reports whether set holds the zone's own SOA or NS, which a delegation does not.
 func givesApex(domain string, set *v1alpha1.DNSRecordSet) bool {
-	return isEssential(set.Spec.RecordType) && slices.ContainsFunc(set.Spec.Records, func(e v1alpha1.RecordEntry) bool { return isApex(domain, e.Name) })
+	return isEssential(set.Spec.RecordType) && slices.ContainsFunc(set.Spec.Records, func(e v1alpha1.RecordEntry) bool {
+		return isApex(domain, e.Name)
+	})
 }
 
 func isApex(domain, name string) bool {
@@ -82,7 +84,9 @@ func isApex(domain, name string) bool {
 
 // summaryOfSet is the projection that holds what [summarizeZone] reads.
 func summaryOfSet(set *v1alpha1.DNSRecordSet) *v1alpha1.DNSRecordSet {
-	small := &v1alpha1.DNSRecordSet{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: set.DeletionTimestamp}, Spec: set.Spec}
+	small := &v1alpha1.DNSRecordSet{
+		ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: set.DeletionTimestamp}, Spec: set.Spec,
+	}
 	if isEssential(set.Spec.RecordType) {
 		small.Generation, small.Status = set.Generation, set.Status
 	} else if stalled := dns.Find(set, converge.ConditionStalled); stalled != nil {

@@ -40,7 +40,8 @@ type claimKey struct{ domain, zone string }
 func newInventory() *inventory {
 	return &inventory{
 		owners: sets.New[types.UID](), sharedNamespaces: sets.New[string](),
-		copyNamespaces: map[string]string{}, originals: sets.New[place](), wanted: sets.New[claimKey](), created: map[place]time.Time{},
+		copyNamespaces: map[string]string{}, originals: sets.New[place](), wanted: sets.New[claimKey](),
+		created: map[place]time.Time{},
 	}
 }
 
@@ -60,7 +61,8 @@ func (inv *inventory) seeOriginal(obj client.Object) {
 	}
 }
 
-// judge returns what is to be deleted, what a restore may still need, and what bears our name without proof that we made it.
+// judge returns what is to be deleted, what a restore may still need, and what bears our name without proof
+// that we made it.
 func (inv *inventory) judge(us protocol.Origin, now time.Time) (orphans, awaited, spared []client.Object) {
 	restoring := inv.restoring(now)
 	// What Datum's operator made is unsigned, but a namespace that is named after the UID of one of ours is proof too.

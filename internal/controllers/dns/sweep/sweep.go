@@ -41,7 +41,8 @@ var (
 		Help: "Objects in the shared cluster that bear our cluster's name, but not its UID.",
 	}, []string{"cluster"})
 
-	errReplaced = errors.New("the tenant cluster is no longer the one that the replicator started with: its kube-system has another UID")
+	errReplaced = errors.New("the tenant cluster is no longer the one that the replicator started with: its kube-system " +
+		"has another UID")
 )
 
 // A Sweeper sweeps the shared cluster for one tenant cluster.
@@ -120,7 +121,8 @@ func (s *Sweeper) report(spared []client.Object) {
 	sparedObjects.WithLabelValues(s.Origin.Name).Set(float64(len(spared)))
 	if len(spared) > 0 && len(spared) != s.spared {
 		s.Log.Error(errors.New("kube-system UID mismatch"),
-			"Not sweeping objects that bear this cluster's name but not its UID. Does another cluster use the same --cluster-name, or is the kubeconfig wrong?",
+			"Not sweeping objects that bear this cluster's name but not its UID. Does another cluster use the same "+
+				"--cluster-name, or is the kubeconfig wrong?",
 			"cluster", s.Origin.Name, "uid", string(s.Origin.UID), "count", len(spared),
 			"example", client.ObjectKeyFromObject(spared[0]).String(), "exampleUID", string(protocol.Signer(spared[0])))
 	}
@@ -150,10 +152,14 @@ func (s *Sweeper) takeInventory(ctx context.Context) (*inventory, error) {
 		visit     func(client.Object)
 	}{
 		{shared, metadataOf(corev1.SchemeGroupVersion.WithKind("ConfigMap")), "", ours(&inv.anchors)},
-		{shared, &corev1.ConfigMapList{}, s.AccountingNamespace, func(obj client.Object) { inv.claims = append(inv.claims, obj.(*corev1.ConfigMap)) }},
+		{shared, &corev1.ConfigMapList{}, s.AccountingNamespace, func(obj client.Object) {
+			inv.claims = append(inv.claims, obj.(*corev1.ConfigMap))
+		}},
 		{shared, &v1alpha1.DNSZoneList{}, "", ours(&inv.copies)},
 		{shared, metadataOf(sets), "", ours(&inv.copies)},
-		{shared, metadataOf(corev1.SchemeGroupVersion.WithKind("Namespace")), "", func(obj client.Object) { inv.sharedNamespaces.Insert(obj.GetName()) }},
+		{shared, metadataOf(corev1.SchemeGroupVersion.WithKind("Namespace")), "", func(obj client.Object) {
+			inv.sharedNamespaces.Insert(obj.GetName())
+		}},
 		{tenant, metadataOf(corev1.SchemeGroupVersion.WithKind("Namespace")), "", inv.seeNamespace},
 		{tenant, &v1alpha1.DNSZoneList{}, "", inv.seeOriginal},
 		{tenant, metadataOf(sets), "", inv.seeOriginal},
@@ -187,7 +193,8 @@ func (s *Sweeper) each(
 	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
 	for next := ""; ; {
 		page := empty.DeepCopyObject().(client.ObjectList)
-		if err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
+		if err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize),
+			client.Continue(next)); err != nil {
 			return fmt.Errorf("listing %ss: %w", kind.Kind, err)
 		}
 		err := meta.EachListItemWithAlloc(page, func(item runtime.Object) error {

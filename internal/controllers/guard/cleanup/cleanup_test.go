@@ -44,7 +44,8 @@ func TestDecide(t *testing.T) {
 	sawOld, restored := onRecord(", MachineSet old", "old"), with(leftover, "{metadata: {uid: new}}")
 	for _, c := range []guardtest.Case{
 		{Rule: "a pool that stays is left alone", Objects: objects{pool, deployment}},
-		{Rule: "a pool that is merely missing is reported", Objects: objects{leftover}, Want: lines{"PoolMissing MachineSet old"}},
+		{Rule: "a pool that is merely missing is reported", Objects: objects{leftover},
+			Want: lines{"PoolMissing MachineSet old"}},
 		{Rule: "record, unpause, and delete in order", Objects: objects{
 			deleting, with(deployment, guardtest.TheirPause), child, leftover, demo.Member("MachineHealthCheck", "web-spot", ""),
 		}, Want: lines{
@@ -61,15 +62,17 @@ func TestDecide(t *testing.T) {
 			Want: lines{refusals, seen, "PoolMissing MachineSet old"}},
 		{Rule: "also beside one that is left", Objects: objects{sawOld, leftover, deployment},
 			Want: lines{refusals, deletesOld, "PoolMissing MachineDeployment web", waits}},
-		{Rule: "a restored pool keeps even what is left", Objects: objects{sawOld, leftover, pool}, Want: lines{refusals, seen}},
-		{Rule: "a record without UIDs is finished by ownership", Objects: objects{onRecord(both, ""), with(deployment, guardtest.Deleting), child},
-			Want: lines{seen + "v1 | NodePool c/web: child md (checked)", waits}},
+		{Rule: "a restored pool keeps even what is left", Objects: objects{sawOld, leftover, pool},
+			Want: lines{refusals, seen}},
+		{Rule: "a record without UIDs is finished by ownership",
+			Objects: objects{onRecord(both, ""), with(deployment, guardtest.Deleting), child},
+			Want:    lines{seen + "v1 | NodePool c/web: child md (checked)", waits}},
 		{Rule: "and deletes nothing that may be restored", Objects: objects{onRecord(", MachineSet old", ""), restored},
 			Want: lines{refusals, "PoolMissing MachineSet old"}},
-		{Rule: "a failed read changes nothing", Objects: objects{sawOld, deleting, leftover}, Unreadable: lines{"MachineDeployment"},
-			Want: lines{"error: MachineDeployments cannot be listed: unreadable"}},
-		{Rule: "unless it is only of the Machines", Objects: objects{sawOld, deleting, leftover}, Unreadable: lines{"Machine"},
-			Want: lines{deletesOld, waits, "error: Machines cannot be listed: unreadable"}},
+		{Rule: "a failed read changes nothing", Objects: objects{sawOld, deleting, leftover},
+			Unreadable: lines{"MachineDeployment"}, Want: lines{"error: MachineDeployments cannot be listed: unreadable"}},
+		{Rule: "unless it is only of the Machines", Objects: objects{sawOld, deleting, leftover},
+			Unreadable: lines{"Machine"}, Want: lines{deletesOld, waits, "error: Machines cannot be listed: unreadable"}},
 	} {
 		c.Expect(t, cleanup.Decide(c.Gather(t, "c-demo")))
 	}
@@ -83,13 +86,15 @@ func TestWhatHoldsUpADeletion(t *testing.T) {
 		guardtest.Case
 		message string
 	}{
-		{guardtest.Case{Rule: "nothing", Objects: objects{ending, machine, demo.Cluster()}, Want: lines{waits}}, "MachineSet old"},
+		{guardtest.Case{Rule: "nothing", Objects: objects{ending, machine, demo.Cluster()}, Want: lines{waits}},
+			"MachineSet old"},
 		{guardtest.Case{Rule: "a paused Cluster", Objects: objects{ending, pausedCluster},
 			Want: lines{"DeletionHeldUp Cluster demo-aaaaa", waits}}, "held up by the pause of Cluster demo-aaaaa"},
 		{guardtest.Case{Rule: "a paused Machine that outlasts its set", Objects: objects{with(machine, guardtest.TheirPause)},
 			Want: lines{"DeletionHeldUp Machine m", waits}}, "its Machines. That is held up by the pause of Machine m"},
 		{guardtest.Case{Rule: "not another Cluster, or another pool's Machine", Want: lines{waits}, Objects: objects{
-			ending, demo.Cluster(), with(pausedCluster, "{metadata: {name: other}}"), with(demo.Machine("db"), guardtest.TheirPause),
+			ending, demo.Cluster(), with(pausedCluster, "{metadata: {name: other}}"),
+			with(demo.Machine("db"), guardtest.TheirPause),
 		}}, "MachineSet old"},
 	} {
 		c.Objects = append(c.Objects, ns, deleting)

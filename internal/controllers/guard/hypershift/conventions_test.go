@@ -57,7 +57,9 @@ func TestNewIdentity(t *testing.T) {
 }
 
 func TestAControlPlaneMustBeWhereItsAnnotationImplies(t *testing.T) {
-	for annotation, want := range map[string]bool{"a/b.c": true, "a/b-c": false, "a-b/c": false, "z/b.c": false, "b.c": false, "": false} {
+	for annotation, want := range map[string]bool{
+		"a/b.c": true, "a/b-c": false, "a-b/c": false, "z/b.c": false, "b.c": false, "": false,
+	} {
 		plane := &HostedControlPlane{}
 		plane.Namespace, plane.Name, plane.Annotations = "a-b-c", "b.c", map[string]string{ClusterAnnotation: annotation}
 		if _, got := plane.Cluster(); got != want {

@@ -16,13 +16,14 @@ type (
 )
 
 var (
-	demo     = guardtest.Demo
-	with     = guardtest.With
-	cluster  = demo.HostedCluster()
-	plane    = demo.ControlPlane()
-	empty    = with(cluster, "{spec: {infraID: null}}")
-	other    = with(cluster, "{spec: {infraID: demo-bbbbb}}")
-	marked   = with(other, `{metadata: {annotations: {settle.dev/paused-on-conflict: "v1:"}}, spec: {pausedUntil: "true"}}`)
+	demo    = guardtest.Demo
+	with    = guardtest.With
+	cluster = demo.HostedCluster()
+	plane   = demo.ControlPlane()
+	empty   = with(cluster, "{spec: {infraID: null}}")
+	other   = with(cluster, "{spec: {infraID: demo-bbbbb}}")
+	marked  = with(other,
+		`{metadata: {annotations: {settle.dev/paused-on-conflict: "v1:"}}, spec: {pausedUntil: "true"}}`)
 	recorded = guardtest.Namespace("c", "annotations: {"+ids+"}")
 	all      = &guardv1.Identity{Mint: true, PauseOnConflict: true}
 )
@@ -39,10 +40,12 @@ func restoredAt(created string) *guardtest.Object {
 }
 
 func TestDecide(t *testing.T) {
-	forgetsAll := lines{forgets, "Namespace c: cluster-id.settle.dev/demo= (checked)", "Namespace c: settle.dev/ids-recorded-in="}
+	forgetsAll := lines{forgets, "Namespace c: cluster-id.settle.dev/demo= (checked)",
+		"Namespace c: settle.dev/ids-recorded-in="}
 	for _, c := range []guardtest.Case{
 		{Rule: "a control plane's IDs are recorded", Objects: objects{cluster, plane}, Want: lines{
-			"Namespace c: infra-id.settle.dev/demo=v1:demo-aaaaa", "Namespace c: cluster-id.settle.dev/demo=v1:" + guardtest.ClusterID,
+			"Namespace c: infra-id.settle.dev/demo=v1:demo-aaaaa",
+			"Namespace c: cluster-id.settle.dev/demo=v1:" + guardtest.ClusterID,
 			"Namespace c: settle.dev/ids-recorded-in=v1:Namespace/c",
 		}},
 		{Rule: "the record outlives the cluster", Objects: objects{recorded, plane}},
@@ -85,7 +88,8 @@ func TestMintIsOptIn(t *testing.T) {
 	off, _ := identity.Decide(s, &guardv1.Identity{}, nil, guardtest.Now)
 	on, _ := identity.Decide(s, all, nil, guardtest.Now)
 	got := guardtest.Lines(on)
-	if len(off.Actions) > 0 || len(got) != 1 || !strings.Contains(got[0], `Minted the infraID "demo-`) || len(on.Actions[0].Checks) == 0 {
+	if len(off.Actions) > 0 || len(got) != 1 || !strings.Contains(got[0], `Minted the infraID "demo-`) ||
+		len(on.Actions[0].Checks) == 0 {
 		t.Errorf("without mint: %v; with it: %v", guardtest.Lines(off), got)
 	}
 }
@@ -98,7 +102,8 @@ func TestARefusedRestoreIsNotTriedAgain(t *testing.T) {
 	memory.Record(action.Outcome{Action: plan.Actions[0], Result: action.Invalid})
 
 	c.Rule, c.Want = "from memory", lines{
-		"HostedCluster demo: Paused, since its identity is in conflict", "Namespace c: " + note, "IdentityConflict HostedCluster demo",
+		"HostedCluster demo: Paused, since its identity is in conflict", "Namespace c: " + note,
+		"IdentityConflict HostedCluster demo",
 	}
 	plan, _ = identity.Decide(c.Gather(t, "c"), all, memory, guardtest.Now)
 	c.Expect(t, plan)
@@ -122,7 +127,8 @@ func TestReleaseKeepsTheIDsOfAControlPlaneThatExists(t *testing.T) {
 	for _, c := range []guardtest.Case{
 		{Rule: "it exists", Objects: objects{recorded, marked, plane}, Want: lines{lifts}},
 		{Rule: "it may be restored", Objects: objects{restoredAt("2029-12-31T23:00:00Z")}},
-		{Rule: "it has gone", Objects: objects{recorded}, Want: lines{forgets, "Namespace c: cluster-id.settle.dev/demo= (checked)"}},
+		{Rule: "it has gone", Objects: objects{recorded},
+			Want: lines{forgets, "Namespace c: cluster-id.settle.dev/demo= (checked)"}},
 	} {
 		c.Expect(t, identity.Release(c.Gather(t, "c"), guardtest.Now))
 	}

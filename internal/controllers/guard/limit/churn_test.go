@@ -51,7 +51,10 @@ func TestChurn(t *testing.T) {
 		{"so are a few", 4, atOnce, false},
 		{"twenty are not", 20, rolling, true},
 		{"nor are twenty remediations", 20, atOnce, true},
-		{"nor twenty that double the pool first", 20, func(h *history) { h.after(time.Minute, size, 0); h.after(time.Minute, 0, size) }, true},
+		{"nor twenty that double the pool first", 20, func(h *history) {
+			h.after(time.Minute, size, 0)
+			h.after(time.Minute, 0, size)
+		}, true},
 		{"nor twenty that are only seen whole", 20, func(h *history) { h.after(time.Minute, size, size) }, true},
 		{"a round every day is quiet", 20, func(h *history) { h.after(24*time.Hour, 0, 0); rolling(h) }, false},
 		{"and so is scaling", 20, func(h *history) {

@@ -45,7 +45,8 @@ func decide(t *testing.T, spec guardv1.MachineLimit, c guardtest.Case) action.Pl
 }
 
 func refused(names string) *guardtest.Object {
-	return guardtest.Namespace("c-demo", fmt.Sprintf(`annotations: {settle.dev/pools-over-limit: "v1\n%s: it was over"}`, names))
+	return guardtest.Namespace("c-demo", fmt.Sprintf(`annotations: {settle.dev/pools-over-limit: "v1\n%s: it was over"}`,
+		names))
 }
 
 func TestLimits(t *testing.T) {
@@ -71,37 +72,52 @@ func TestLimits(t *testing.T) {
 		{"in place", nodePool("{replicas: 3, management: {upgradeType: InPlace}}"), ofPool, "NodePool c/web", 15},
 		{"on delete", nodePool("{replicas: 3, management: {replace: {strategy: OnDelete}}}"), ofPool, "NodePool c/web", 15},
 		{"no surge", nodePool("{management: {replace: {rollingUpdate: {maxSurge: 0}}}}"), ofPool, "NodePool c/web", 10},
-		{"a surge rounds up", nodePool("{replicas: 3, management: {replace: {rollingUpdate: {maxSurge: 50%}}}}"), ofPool, "NodePool c/web", 17},
-		{"a garbled surge", nodePool("{management: {replace: {rollingUpdate: {maxSurge: lots}}}}"), ofPool, "NodePool c/web", 11},
+		{"a surge rounds up", nodePool("{replicas: 3, management: {replace: {rollingUpdate: {maxSurge: 50%}}}}"), ofPool,
+			"NodePool c/web", 17},
+		{"a garbled surge", nodePool("{management: {replace: {rollingUpdate: {maxSurge: lots}}}}"), ofPool, "NodePool c/web",
+			11},
 		{"a NodePool decides over what is below it", append(md("{}"), pool, child), ofDeployment,
 			"NodePool c/web, MachineDeployment web, MachineSet web-x7k2p", 11},
 
 		{"a MachineDeployment", md("{}"), ofDeployment, "MachineDeployment web", 21},
-		{"its v1beta1 surge", md("{spec: {rollout: null, strategy: {rollingUpdate: {maxSurge: 2}}}}"), ofDeployment, "MachineDeployment web", 22},
-		{"its autoscaler", md("{metadata: {annotations: {" + maxSize + ": '6'}}}"), ofDeployment, "MachineDeployment web", 31},
-		{"HyperShift's 0", md("{metadata: {annotations: {" + maxSize + ": '0'}}}"), ofDeployment, "MachineDeployment web", 21},
-		{"a garbled maximum", md("{metadata: {annotations: {" + maxSize + ": x}}}"), ofDeployment, "MachineDeployment web", 21},
+		{"its v1beta1 surge", md("{spec: {rollout: null, strategy: {rollingUpdate: {maxSurge: 2}}}}"), ofDeployment,
+			"MachineDeployment web", 22},
+		{"its autoscaler", md("{metadata: {annotations: {" + maxSize + ": '6'}}}"), ofDeployment, "MachineDeployment web",
+			31},
+		{"HyperShift's 0", md("{metadata: {annotations: {" + maxSize + ": '0'}}}"), ofDeployment, "MachineDeployment web",
+			21},
+		{"a garbled maximum", md("{metadata: {annotations: {" + maxSize + ": x}}}"), ofDeployment, "MachineDeployment web",
+			21},
 		{"a Machine without labels counts by its owner", append(md("{}"), child), with(ofDeployment, noLabels),
 			"MachineDeployment web, MachineSet web-x7k2p", 21},
 
 		{"a MachineSet of its own", objects{loneSet}, with(guardtest.MachineOf(loneSet), noLabels), "MachineSet lone", 10},
-		{"an old set is as large as its missing deployment", objects{with(guardtest.SetOf(md("{}")[0]), "{spec: {replicas: 0}}")},
+		{"an old set is as large as its missing deployment",
+			objects{with(guardtest.SetOf(md("{}")[0]), "{spec: {replicas: 0}}")},
 			ofDeployment, "MachineSet web-x7k2p", 20},
 
-		{"a Cluster by its control plane", objects{cluster, controlPlane}, guardtest.MachineOf(controlPlane), "Cluster demo-aaaaa", 15},
-		{"by its topology", objects{with(cluster, "{spec: {topology: {controlPlane: {replicas: 5}}}}"), controlPlane}, loose, "Cluster demo-aaaaa", 25},
+		{"a Cluster by its control plane", objects{cluster, controlPlane}, guardtest.MachineOf(controlPlane),
+			"Cluster demo-aaaaa", 15},
+		{"by its topology", objects{with(cluster, "{spec: {topology: {controlPlane: {replicas: 5}}}}"), controlPlane}, loose,
+			"Cluster demo-aaaaa", 25},
 		{"by its status", objects{withStatus("{controlPlane: {desiredReplicas: 3}}")}, loose, "Cluster demo-aaaaa", 15},
-		{"by its v1beta1 status", objects{withStatus("{v1beta2: {controlPlane: {desiredReplicas: 3}}}")}, loose, "Cluster demo-aaaaa", 15},
-		{"with a control plane that a cloud runs", objects{withStatus("{controlPlane: {}}")}, loose, "Cluster demo-aaaaa", 10},
+		{"by its v1beta1 status", objects{withStatus("{v1beta2: {controlPlane: {desiredReplicas: 3}}}")}, loose,
+			"Cluster demo-aaaaa", 15},
+		{"with a control plane that a cloud runs", objects{withStatus("{controlPlane: {}}")}, loose, "Cluster demo-aaaaa",
+			10},
 		{"with a hosted one", objects{demo.Cluster()}, loose, "Cluster demo-aaaaa", 10},
-		{"with none, and no label", objects{with(cluster, "{spec: {controlPlaneRef: null}}")}, with(loose, noLabels), "Cluster demo-aaaaa", 10},
+		{"with none, and no label", objects{with(cluster, "{spec: {controlPlaneRef: null}}")}, with(loose, noLabels),
+			"Cluster demo-aaaaa", 10},
 	} {
 		plan := func(n int) lines {
-			return guardtest.Lines(decide(t, guardv1.MachineLimit{}, guardtest.Case{Objects: append(many(n, "m", c.machine), c.objects...)}))
+			return guardtest.Lines(decide(t, guardv1.MachineLimit{}, guardtest.Case{
+				Objects: append(many(n, "m", c.machine), c.objects...),
+			}))
 		}
 		want := fmt.Sprintf("%sv1 | %s: it has more than its limit of %d Machines", refusals, c.refused, c.most)
 		at, over := plan(c.most), plan(c.most+1)
-		if len(at) > 0 || len(over) != 2 || !strings.HasPrefix(over[0], want) || !strings.HasPrefix(over[1], "MachineLimitExceeded") {
+		if len(at) > 0 || len(over) != 2 || !strings.HasPrefix(over[0], want) ||
+			!strings.HasPrefix(over[1], "MachineLimitExceeded") {
 			t.Errorf("%s: with %d Machines %q, and with one more %q", c.rule, c.most, at, over)
 		}
 	}
@@ -115,7 +131,8 @@ func TestTheLargestPoolDoesNotOverflow(t *testing.T) {
 // Every order of a restore passes through some of these subsets.
 func TestNoPartOfARestoreIsRefused(t *testing.T) {
 	const forty = "{spec: {replicas: 40}}"
-	hosted, plain := with(demo.Member("MachineDeployment", "web", "web"), forty), with(deployment, "{spec: {replicas: 40}, metadata: {uid: null}}")
+	hosted, plain := with(demo.Member("MachineDeployment", "web", "web"), forty),
+		with(deployment, "{spec: {replicas: 40}, metadata: {uid: null}}")
 	oldSet := with(guardtest.SetOf(hosted), "{metadata: {name: web-old}, spec: {replicas: 0}}")
 	inPlace, machinePool := with(demo.Member("MachineSet", "web", "web"), forty), with(demo.MachinePool("spot"), forty)
 	for name, parts := range map[string][]objects{
@@ -155,16 +172,20 @@ func TestWhatIsNeitherTrippedNorReset(t *testing.T) {
 	for _, c := range []guardtest.Case{
 		{Rule: "a missing pool does not trip, nor its Cluster", Objects: fifty(demo.Machine("web"), demo.Cluster()),
 			Want: lines{"PoolMissing NodePool web"}},
-		{Rule: "nor is it reset", Objects: fifty(demo.Machine("web"), refused("NodePool c/web")), Want: lines{"MachineLimitExceeded NodePool web"}},
+		{Rule: "nor is it reset", Objects: fifty(demo.Machine("web"), refused("NodePool c/web")),
+			Want: lines{"MachineLimitExceeded NodePool web"}},
 		{Rule: "until its Machines have gone", Objects: objects{refused("NodePool c/web")}, Want: lines{refusals}},
 		{Rule: "a missing owner is a pool", Objects: fifty(with(guardtest.MachineOf(loneSet), noLabels), demo.Cluster()),
 			Want: lines{"PoolMissing MachineSet lone"}},
 		{Rule: "a garbled annotation is no name", Objects: fifty(garbled, demo.Cluster())},
-		{Rule: "a MachinePool is not limited", Objects: fifty(guardtest.MachineOf(demo.MachinePool("spot")), demo.MachinePool("spot"))},
-		{Rule: "a Cluster without its control plane", Objects: fifty(ofControlPlane, with(cluster, "{status: {controlPlane: {}}}")),
-			Want: lines{unsized}},
-		{Rule: "or without its status", Objects: fifty(demo.Machine(""), with(cluster, "{spec: {controlPlaneRef: {kind: Other}}}")),
-			Want: lines{unsized}},
+		{Rule: "a MachinePool is not limited",
+			Objects: fifty(guardtest.MachineOf(demo.MachinePool("spot")), demo.MachinePool("spot"))},
+		{Rule: "a Cluster without its control plane",
+			Objects: fifty(ofControlPlane, with(cluster, "{status: {controlPlane: {}}}")),
+			Want:    lines{unsized}},
+		{Rule: "or without its status",
+			Objects: fifty(demo.Machine(""), with(cluster, "{spec: {controlPlaneRef: {kind: Other}}}")),
+			Want:    lines{unsized}},
 		{Rule: "Clusters that cannot be read refuse no pool", Objects: fifty(ofControlPlane, cluster, controlPlane, pool),
 			Unreadable: lines{"Cluster"}, Want: lines{unsized, "error: Clusters cannot be listed: unreadable"}},
 	} {
@@ -173,12 +194,16 @@ func TestWhatIsNeitherTrippedNorReset(t *testing.T) {
 }
 
 func TestAnUnknownCountFailsClosed(t *testing.T) {
-	c := guardtest.Case{Objects: objects{refused("NodePool c/over"), pool, cluster, controlPlane}, Unreadable: lines{"Machine"}}
+	c := guardtest.Case{
+		Objects: objects{refused("NodePool c/over"), pool, cluster, controlPlane}, Unreadable: lines{"Machine"},
+	}
 	s, spec := c.Gather(t, "c-demo"), &guardv1.MachineLimit{}
 	findings := lines{"CountUnknown NodePool over", "CountUnknown NodePool web"}
 
 	plan, memory := limit.Decide(s, spec, limit.Memory{}, guardtest.Now)
-	guardtest.Case{Rule: "at first", Want: append(findings, "error: Machines cannot be listed: unreadable")}.Expect(t, plan)
+	guardtest.Case{
+		Rule: "at first", Want: append(findings, "error: Machines cannot be listed: unreadable"),
+	}.Expect(t, plan)
 
 	plan, _ = limit.Decide(s, spec, memory, plan.Wake)
 	guardtest.Case{Rule: "after the grace period, but for the control plane", Want: slices.Concat(
@@ -210,7 +235,8 @@ func TestQuota(t *testing.T) {
 		{Rule: "a missing pool does not shrink it", Objects: append(many(3, "m", demo.Machine("db")), pool, quota(70))},
 		{Rule: "nor does a kind that cannot be read", Objects: objects{pool, quota(70)}, Unreadable: lines{"MachinePool"},
 			Want: lines{"error: MachinePools cannot be listed: unreadable"}},
-		{Rule: "it stays ahead of a restore", Objects: append(many(10, "m", demo.Machine("db")), pool, quota(13)), Want: sets(11 + 32 + 2)},
+		{Rule: "it stays ahead of a restore", Objects: append(many(10, "m", demo.Machine("db")), pool, quota(13)),
+			Want: sets(11 + 32 + 2)},
 		{Rule: "a full one is a finding", Want: lines{"QuotaFull ResourceQuota settle-machines"},
 			Objects: slices.Concat(many(11, "m", demo.Machine("web")), many(2, "g", garbled), objects{pool, quota(13)})},
 		{Rule: "another's is left alone", Objects: objects{pool, with(quota(5), noLabels)}, Want: lines{

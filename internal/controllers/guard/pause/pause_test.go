@@ -32,12 +32,14 @@ const (
 func TestDecide(t *testing.T) {
 	until := func(value string) *guardtest.Object { return with(pool, "{spec: {pausedUntil: %q}}", value) }
 	for _, c := range []guardtest.Case{
-		{Rule: "a paused pool pauses its objects", Objects: objects{pausedPool, set, demo.Machine("web")}, Want: lines{pauses}},
+		{Rule: "a paused pool pauses its objects", Objects: objects{pausedPool, set, demo.Machine("web")},
+			Want: lines{pauses}},
 		{Rule: "once", Objects: objects{pausedPool, ours}, Want: lines{"PoolPaused NodePool web"}},
 		{Rule: "another's pause is not taken over", Objects: objects{pausedPool, with(set, guardtest.TheirPause)}},
 		{Rule: "nor lifted", Objects: objects{pool, with(set, guardtest.TheirPause)}},
 		{Rule: "a pool that arrives unpaused lifts ours", Objects: objects{pool, ours}, Want: lines{lifts}},
-		{Rule: "so does one whose pause has expired", Objects: objects{until("2030-01-01T00:00:00Z"), ours}, Want: lines{lifts}},
+		{Rule: "so does one whose pause has expired", Objects: objects{until("2030-01-01T00:00:00Z"), ours},
+			Want: lines{lifts}},
 		{Rule: "or does not parse", Objects: objects{until("2031-01-01T00:00:00"), ours}, Want: lines{lifts}},
 		{Rule: "a missing pool lifts no pause", Objects: objects{ours}, Want: lines{missing}},
 		{Rule: "even if the object does not name it", Want: lines{missing},
@@ -51,8 +53,9 @@ func TestDecide(t *testing.T) {
 		{Rule: "a deleted object ends with no pool", Objects: objects{with(ours, guardtest.Deleting)}, Want: lines{lifts}},
 		{Rule: "and so does a deleted namespace", Want: lines{lifts, missing},
 			Objects: objects{ours, guardtest.Namespace("c-demo", "deletionTimestamp: '2029-01-01T00:00:00Z'")}},
-		{Rule: "one kind's error spares the others", Objects: objects{pausedPool, set}, Unreadable: lines{"MachineHealthCheck"},
-			Want: lines{pauses, "error: MachineHealthChecks cannot be listed: unreadable"}},
+		{Rule: "one kind's error spares the others", Objects: objects{pausedPool, set},
+			Unreadable: lines{"MachineHealthCheck"},
+			Want:       lines{pauses, "error: MachineHealthChecks cannot be listed: unreadable"}},
 	} {
 		plan, _ := pause.Decide(c.Gather(t, "c-demo"), nil, guardtest.Now)
 		c.Expect(t, plan)

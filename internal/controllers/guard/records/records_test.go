@@ -3,7 +3,8 @@ package records
 import "testing"
 
 func TestRefusalsKeepTheirStoredForm(t *testing.T) {
-	const stored = "v1\nMachineDeployment a: over: by far, too\nNodePool c/web, MachineDeployment web, MachineDeployment web-2: deleting"
+	const stored = "v1\nMachineDeployment a: over: by far, too\nNodePool c/web, MachineDeployment web, " +
+		"MachineDeployment web-2: deleting"
 	refusals := Refusals{
 		PoolOf("NodePool", "c/web"): {Also: []Pool{"MachineDeployment web-2", "MachineDeployment web"}, Why: "deleting"},
 		"MachineDeployment a":       {Why: "over: by far, too"},

@@ -24,7 +24,8 @@ func TestAttribution(t *testing.T) {
 		{"a name that two clusters claim", "MachineDeployment", "{name: twice}", "/"},
 		{"a set follows its deployment", "MachineSet",
 			"{name: web-1, ownerReferences: [{kind: MachineDeployment, name: web}]}", "a-b/db"},
-		{"even one that is gone", "MachineSet", "{name: x, labels: {cluster.x-k8s.io/deployment-name: db-spot}}", "a-b/db-spot"},
+		{"even one that is gone", "MachineSet", "{name: x, labels: {cluster.x-k8s.io/deployment-name: db-spot}}",
+			"a-b/db-spot"},
 		{"an in-place pool's set", "MachineSet", "{name: web}", "a-b/web"},
 		{"a prefix is no evidence", "MachineSet", "{name: web-x7k2p}", "/"},
 	}
@@ -56,7 +57,8 @@ func TestScope(t *testing.T) {
 		want state.Scope
 	}{
 		{guardtest.Case{Rule: "plain Cluster API goes by itself", Objects: objects{bare}}, state.Scope{Name: "c-demo"}},
-		{guardtest.Case{Rule: "a control plane follows its cluster", Objects: objects{demo.ControlPlane()}}, state.Scope{Name: "c"}},
+		{guardtest.Case{Rule: "a control plane follows its cluster", Objects: objects{demo.ControlPlane()}},
+			state.Scope{Name: "c"}},
 		{guardtest.Case{Rule: "so does a pool", Objects: objects{demo.NodePool("web")}}, state.Scope{Name: "c"}},
 		{guardtest.Case{Rule: "and an object that names one", Objects: objects{demo.Member("MachineSet", "x", "web")}},
 			state.Scope{Name: "c"}},

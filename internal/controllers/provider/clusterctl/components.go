@@ -51,7 +51,8 @@ func Substitute(text []byte, variables map[string]string) (_ []byte, used map[st
 		}
 	}
 	slices.Sort(missing)
-	return nil, nil, fmt.Errorf("the Secret in spec.configSecret must set these variables: %s", strings.Join(missing, ", "))
+	return nil, nil, fmt.Errorf("the Secret in spec.configSecret must set these variables: %s",
+		strings.Join(missing, ", "))
 }
 
 // Objects parses components whose variables are replaced, moves them to p's

@@ -81,7 +81,9 @@ func TestShortNamesTakeOverrides(t *testing.T) {
 }
 
 func TestTheFileWinsOverTheSecretsTable(t *testing.T) {
-	secret := map[string]string{"providers": "\uFEFF- name: aws\r\n  type: InfrastructureProvider\r\n  url: https://secret.test/a\r\n"}
+	secret := map[string]string{
+		"providers": "\uFEFF- name: aws\r\n  type: InfrastructureProvider\r\n  url: https://secret.test/a\r\n",
+	}
 	aws := api.Infrastructure.New()
 	aws.SetName("aws")
 	for file, want := range map[string]string{

@@ -14,13 +14,18 @@ import (
 	"github.com/settle/settle/internal/remote/httpx"
 )
 
-const metadata = `releaseSeries: [{major: 0, minor: 1, contract: v1beta1}, {major: 0, minor: 2, contract: v1beta2}, {major: 0, minor: 3, contract: v2}]`
+const metadata = `releaseSeries: [{major: 0, minor: 1, contract: v1beta1}, {major: 0, minor: 2, contract: v1beta2}, ` +
+	`{major: 0, minor: 3, contract: v2}]`
 
 func complete(tag string) forgetest.Release {
-	return forgetest.Release{Tag: tag, Files: map[string]string{"metadata.yaml": metadata, "components.yaml": "components of " + tag}}
+	return forgetest.Release{
+		Tag: tag, Files: map[string]string{"metadata.yaml": metadata, "components.yaml": "components of " + tag},
+	}
 }
 
-func download(t *testing.T, s *forgetest.Server, url, version string, variables map[string]string) (release.Release, error) {
+func download(
+	t *testing.T, s *forgetest.Server, url, version string, variables map[string]string,
+) (release.Release, error) {
 	t.Helper()
 	source, err := forge.Parse(url, variables)
 	if err != nil {
@@ -76,7 +81,9 @@ func TestLatestIsTheBestReleaseOnAnyPage(t *testing.T) {
 	}
 	draft := complete("v0.2.11")
 	draft.Draft = true
-	for _, worse := range []forgetest.Release{complete("v0.2.9"), draft, complete("v0.2.12-rc.1"), complete("v0.3.0"), {Tag: "v0.3.1"}, complete("nightly")} {
+	for _, worse := range []forgetest.Release{
+		complete("v0.2.9"), draft, complete("v0.2.12-rc.1"), complete("v0.3.0"), {Tag: "v0.3.1"}, complete("nightly"),
+	} {
 		s.Publish(worse)
 	}
 	if r, err := download(t, s, forgetest.GitHubURL, "", nil); err != nil || r.Version != "v0.2.10" {
@@ -123,7 +130,9 @@ func TestAPublicReleaseNeedsNoTokenThatIsAccepted(t *testing.T) {
 		}
 	}
 	s.MakePrivate("right")
-	_, err := download(t, s, forgetest.GitHubURL, "", map[string]string{"github-token": forgetest.UnauthorizedForOrganization})
+	_, err := download(t, s, forgetest.GitHubURL, "", map[string]string{
+		"github-token": forgetest.UnauthorizedForOrganization,
+	})
 	if !strings.Contains(fmt.Sprint(err), "403 Forbidden") {
 		t.Errorf("for a private one: got %v", err)
 	}
@@ -132,10 +141,12 @@ func TestAPublicReleaseNeedsNoTokenThatIsAccepted(t *testing.T) {
 func TestAWebServerIsAskedBesideTheComponentsWithNoToken(t *testing.T) {
 	tokens := map[string]string{"github-token": "a", "gitlab-access-token": "b"}
 	for url, want := range map[string]string{
-		"https://files.example.com/all.yaml":                        "/metadata.yaml /all.yaml",
-		"https://files.example.com/a%20b/all.yaml":                  "/a%20b/metadata.yaml /a%20b/all.yaml",
-		"https://files.example.com/v9.0.0/v0.1.0/out/all":           "/v9.0.0/v0.2.0/out/metadata.yaml /v9.0.0/v0.2.0/out/all",
-		"https://gitlab.example.com/acme/demo/-/raw/v0.1.0/all.yml": "/acme/demo/-/raw/v0.2.0/metadata.yaml /acme/demo/-/raw/v0.2.0/all.yml",
+		"https://files.example.com/all.yaml":       "/metadata.yaml /all.yaml",
+		"https://files.example.com/a%20b/all.yaml": "/a%20b/metadata.yaml /a%20b/all.yaml",
+		"https://files.example.com/v9.0.0/v0.1.0/out/all": "/v9.0.0/v0.2.0/out/metadata.yaml " +
+			"/v9.0.0/v0.2.0/out/all",
+		"https://gitlab.example.com/acme/demo/-/raw/v0.1.0/all.yml": "/acme/demo/-/raw/v0.2.0/metadata.yaml " +
+			"/acme/demo/-/raw/v0.2.0/all.yml",
 	} {
 		s := forgetest.Start(t)
 		s.Fail(func(http.ResponseWriter, *http.Request) {})
@@ -160,7 +171,8 @@ func TestATokenGoesOnlyToItsHost(t *testing.T) {
 		s.MakePrivate("right")
 		for _, variables := range []map[string]string{{c.other: "right"}, {c.variable: "wrong"}} {
 			_, err := download(t, s, c.url, "v0.1.0", variables)
-			if err == nil || !strings.Contains(err.Error(), c.variable) || errors.Is(err, forge.ErrGitHubToken) != (variables["github-token"] == "wrong") {
+			if err == nil || !strings.Contains(err.Error(), c.variable) ||
+				errors.Is(err, forge.ErrGitHubToken) != (variables["github-token"] == "wrong") {
 				t.Errorf("with %v: %v", variables, err)
 			}
 		}
@@ -204,9 +216,11 @@ func TestAFaultIsNamedTheSameEachTime(t *testing.T) {
 		{forgetest.GitHubURL, answer(403, "Retry-After", "90"), "rate limit", 90 * time.Second},
 		{forgetest.GitHubURL, answer(429), "rate limit", time.Minute},
 		{forgetest.GitHubURL, answer(403), "403 Forbidden", time.Minute},
-		{forgetest.GitLabURL, answer(429, "Date", date, "RateLimit-Remaining", "0", "RateLimit-Reset", inTenMinutes), "rate limit", 10 * time.Minute},
+		{forgetest.GitLabURL, answer(429, "Date", date, "RateLimit-Remaining", "0", "RateLimit-Reset", inTenMinutes),
+			"rate limit", 10 * time.Minute},
 		{forgetest.GitLabURL, answer(502), "502 Bad Gateway", 0},
-		{forgetest.GitHubURL, answer(200, "Link", `<https://elsewhere.test/2>; rel="next"`), "next page leaves api.github.com", 0},
+		{forgetest.GitHubURL, answer(200, "Link", `<https://elsewhere.test/2>; rel="next"`),
+			"next page leaves api.github.com", 0},
 		{forgetest.GitHubURL, answer(200, "Link", `<https://api.github.com/again>; rel="next"`), "more than 100 pages", 0},
 		{forgetest.GitHubURL, answer(200), "no recent release", 0},
 		{forgetest.GitLabURL, answer(302, "Location", "http://gitlab.example.com/"), "away from https", 0},
@@ -223,7 +237,8 @@ func TestAFaultIsNamedTheSameEachTime(t *testing.T) {
 		s.Fail(c.fault)
 		_, first := download(t, s, c.url, "", nil)
 		_, err := download(t, s, c.url, "", nil)
-		if err == nil || first.Error() != err.Error() || !strings.Contains(err.Error(), c.want) || httpx.RetryAfter(err) != c.pause {
+		if err == nil || first.Error() != err.Error() || !strings.Contains(err.Error(), c.want) ||
+			httpx.RetryAfter(err) != c.pause {
 			t.Errorf("got %v, then %v with a pause of %v; want %q and %v", first, err, httpx.RetryAfter(err), c.want, c.pause)
 		}
 	}

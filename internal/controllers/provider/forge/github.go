@@ -31,7 +31,9 @@ func parseGitHub(segments []string, token string) (Source, error) {
 		segments = slices.Delete(segments, 3+at, 4+at)
 	}
 	if len(segments) != 5 || segments[2] != "releases" || slices.Contains(segments, "") {
-		return Source{}, errors.New("a GitHub URL must be like https://github.com/OWNER/REPO/releases/latest/FILE, or have a tag in place of latest")
+		return Source{},
+			errors.New("a GitHub URL must be like https://github.com/OWNER/REPO/releases/latest/FILE, or have a tag in " +
+				"place of latest")
 	}
 	return Source{
 		kind: onGitHub, host: gitHubHost, token: token, project: segments[0] + "/" + segments[1],
@@ -126,7 +128,8 @@ func nextPage(header http.Header) (string, error) {
 func (g gitHub) asset(ctx context.Context, tag, name string, limit int64) (data []byte, err error) {
 	// The public link counts against no rate limit, and works with a token that the organisation
 	// does not accept. The API reaches private repositories, and says what is missing.
-	link := fmt.Sprintf("https://%s/%s/releases/download/%s/%s", gitHubHost, g.project, url.PathEscape(tag), url.PathEscape(name))
+	link := fmt.Sprintf("https://%s/%s/releases/download/%s/%s", gitHubHost, g.project, url.PathEscape(tag),
+		url.PathEscape(name))
 	data, _, err = g.client.get(ctx, link, acceptBytes, limit)
 	if errors.Is(err, errNotFound) || err != nil && g.token != "" {
 		data, err = g.assetFromAPI(ctx, tag, name, limit)
@@ -140,7 +143,8 @@ func (g gitHub) asset(ctx context.Context, tag, name string, limit int64) (data 
 func (g gitHub) assetFromAPI(ctx context.Context, tag, name string, limit int64) ([]byte, error) {
 	var r gitHubRelease
 	if _, err := g.getJSON(ctx, g.api("releases/tags/"+url.PathEscape(tag)), &r); errors.Is(err, errNotFound) {
-		return nil, fmt.Errorf("the release was %w; a private repository needs a %s in the config Secret", err, gitHubTokenVariable)
+		return nil, fmt.Errorf("the release was %w; a private repository needs a %s in the config Secret",
+			err, gitHubTokenVariable)
 	} else if err != nil {
 		return nil, err
 	}

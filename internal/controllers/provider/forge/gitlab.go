@@ -13,7 +13,9 @@ import (
 func parseGitLab(host string, segments []string, token string) (Source, error) {
 	joined := strings.Join(segments, "/")
 	if ok, _ := path.Match("api/v4/projects/*/packages/generic/*/*/*", joined); !ok || slices.Contains(segments, "") {
-		return Source{}, errors.New("a GitLab URL must be like https://HOST/api/v4/projects/GROUP%2FPROJECT/packages/generic/PACKAGE/VERSION/FILE")
+		return Source{},
+			errors.New(
+				"a GitLab URL must be like https://HOST/api/v4/projects/GROUP%2FPROJECT/packages/generic/PACKAGE/VERSION/FILE")
 	}
 	return Source{
 		kind: onGitLab, host: host, token: token, project: strings.Join(segments[:7], "/"),
@@ -32,7 +34,8 @@ func (g gitLab) file(ctx context.Context, version, name string, limit int64) ([]
 	data, _, err := g.client.get(ctx, address, acceptBytes, limit)
 	switch {
 	case errors.Is(err, errUnauthorized), errors.Is(err, errNotFound) && g.token == "":
-		return nil, fmt.Errorf("%s of %s: %w; a private project needs a valid %s in the config Secret", name, version, err, gitLabTokenVariable)
+		return nil, fmt.Errorf("%s of %s: %w; a private project needs a valid %s in the config Secret",
+			name, version, err, gitLabTokenVariable)
 	case err != nil:
 		return nil, fmt.Errorf("%s of %s: %w", name, version, err)
 	}

@@ -47,7 +47,9 @@ func Parse(address string, variables map[string]string) (Source, error) {
 
 // Download fetches a release of the provider with this type and name. Without
 // a version it is the source's tag, or else the repository's best.
-func (s Source) Download(ctx context.Context, providerType, name string, wanted release.Wanted) (r release.Release, err error) {
+func (s Source) Download(
+	ctx context.Context, providerType, name string, wanted release.Wanted,
+) (r release.Release, err error) {
 	client, err := oci.New(s.repository, oci.Options{Timeout: 2 * time.Minute})
 	if err != nil {
 		return r, err

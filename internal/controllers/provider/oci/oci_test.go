@@ -18,7 +18,8 @@ func TestTheMostSpecificLayerWins(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer registry.Close()
-	const series = `{"releaseSeries":[{"major":1,"minor":0,"contract":"v1beta1"},{"major":1,"minor":1,"contract":"v1beta2"}]}`
+	const series = `{"releaseSeries":[{"major":1,"minor":0,"contract":"v1beta1"},{"major":1,"minor":1,` +
+		`"contract":"v1beta2"}]}`
 	// A layer holds its own title, unless it is given as title=content.
 	for tag, titles := range map[string]string{
 		"v1.0.0":      "components.yaml metadata.yaml",
@@ -27,7 +28,8 @@ func TestTheMostSpecificLayerWins(t *testing.T) {
 		"v1.3.0":      "components.yaml metadata.yaml=" + series,
 		"v0.9.0_b":    "components.yaml metadata.yaml",
 		"large":       "metadata.yaml=" + strings.Repeat("x", 300<<10),
-		"bundle":      "components.yaml metadata.yaml ipam-components.yaml ipam-demo-v2.0.0-components.yaml ipam-demo-v2.0.0-metadata.yaml",
+		"bundle": "components.yaml metadata.yaml ipam-components.yaml ipam-demo-v2.0.0-components.yaml " +
+			"ipam-demo-v2.0.0-metadata.yaml",
 	} {
 		var layers []ocispec.Descriptor
 		for entry := range strings.FieldsSeq(titles) {

@@ -41,7 +41,8 @@ func Choose(configMaps []metav1.PartialObjectMetadata, wanted string) (name, cho
 		v := cmp.Or(cm.Labels[VersionLabel], cm.Name)
 		parsed, err := version.ParseSemantic(v)
 		if err != nil {
-			return "", "", fmt.Errorf("ConfigMap %s has the version %q, which is not like v1.2.3; name it after its version or set the label %s", cm.Name, v, VersionLabel)
+			return "", "", fmt.Errorf("ConfigMap %s has the version %q, which is not like v1.2.3; name it after its version "+
+				"or set the label %s", cm.Name, v, VersionLabel)
 		}
 		if highest == nil || highest.LessThan(parsed) {
 			highest, chosen = parsed, v

@@ -64,7 +64,8 @@ func Compatible(contract, core string) bool {
 func Contract(metadata []byte, v string) (string, error) {
 	contract, err := listedContract(metadata, v)
 	if err == nil && !Supported(contract) {
-		return "", fmt.Errorf("version %s has the contract %q; only %s and %s are supported", v, contract, PreviousContract, CurrentContract)
+		return "", fmt.Errorf("version %s has the contract %q; only %s and %s are supported",
+			v, contract, PreviousContract, CurrentContract)
 	}
 	return contract, err
 }
@@ -97,7 +98,8 @@ func (r Release) Check() error {
 	return nil
 }
 
-// ErrIncomplete is for the function that [Newest] is given: the version has no metadata, as while it is being published.
+// ErrIncomplete is for the function that [Newest] is given: the version has no metadata, as while it is
+// being published.
 var ErrIncomplete = errors.New("incomplete")
 
 // maxLookups is how many releases' metadata is read in choosing one.

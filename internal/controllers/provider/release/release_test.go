@@ -18,7 +18,8 @@ import (
 	"github.com/settle/settle/internal/controllers/provider/release"
 )
 
-const metadata = `releaseSeries: [{major: 0, minor: 1, contract: v1beta1}, {major: 1, minor: 0, contract: v1beta2}, {major: 0, minor: 0, contract: v1alpha4}]`
+const metadata = `releaseSeries: [{major: 0, minor: 1, contract: v1beta1}, {major: 1, minor: 0, contract: v1beta2}, ` +
+	`{major: 0, minor: 0, contract: v1alpha4}]`
 
 func wantText(t *testing.T, got string, err error, want string) {
 	t.Helper()
@@ -32,7 +33,8 @@ func wantText(t *testing.T, got string, err error, want string) {
 
 func TestContract(t *testing.T) {
 	for version, want := range map[string]string{
-		"v0.1.7": "v1beta1", "v1.0.0-rc.1": "v1beta2", "v0.0.1": `has the contract "v1alpha4"; only`, "v2.0.0": "no releaseSeries entry for 2.0",
+		"v0.1.7": "v1beta1", "v1.0.0-rc.1": "v1beta2", "v0.0.1": `has the contract "v1alpha4"; only`,
+		"v2.0.0": "no releaseSeries entry for 2.0",
 	} {
 		got, err := release.Contract([]byte(metadata), version)
 		wantText(t, got, err, want)
@@ -59,7 +61,9 @@ func TestChoose(t *testing.T) {
 		var list []metav1.PartialObjectMetadata
 		for entry := range strings.FieldsSeq(c.configMaps) {
 			name, label, _ := strings.Cut(entry, "=")
-			list = append(list, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{release.VersionLabel: label}}})
+			list = append(list, metav1.PartialObjectMetadata{
+				ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{release.VersionLabel: label}},
+			})
 		}
 		name, version, err := release.Choose(list, c.wanted)
 		wantText(t, name+" has "+version, err, c.want)
@@ -121,7 +125,9 @@ func TestALoginPageIsNoRelease(t *testing.T) {
 }
 
 func TestAFolderGivesBackOnlyWhatIsWhole(t *testing.T) {
-	folder, want := release.Folder(t.TempDir()), release.Release{Version: "v1.0.0", Metadata: []byte(metadata), Components: []byte("components")}
+	folder, want := release.Folder(t.TempDir()), release.Release{
+		Version: "v1.0.0", Metadata: []byte(metadata), Components: []byte("components"),
+	}
 	if err := folder.Save("key", want); err != nil {
 		t.Fatal(err)
 	}

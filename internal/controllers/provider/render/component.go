@@ -29,8 +29,9 @@ var (
 const CertManagerGroup = "cert-manager.io"
 
 // alsoClusterScoped are well-known kinds that clusterctl takes for namespaced.
-var alsoClusterScoped = sets.New("APIService", "ClusterIssuer", "FlowSchema", "IngressClass", "PriorityLevelConfiguration",
-	"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
+var alsoClusterScoped = sets.New("APIService", "ClusterIssuer", "FlowSchema", "IngressClass",
+	"PriorityLevelConfiguration", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy",
+	"ValidatingAdmissionPolicyBinding")
 
 // An ID names an object, whatever its API version.
 type ID struct {
@@ -172,7 +173,9 @@ func sortForApplying(components []Component) {
 	slices.SortStableFunc(components, func(a, b Component) int { return cmp.Compare(a.stage(), b.stage()) })
 	// A pod that starts before its Secret is written would keep the old value.
 	for at, c := range components {
-		reader := slices.IndexFunc(components[:at], func(earlier Component) bool { return slices.Contains(earlier.Reads, c.ID) })
+		reader := slices.IndexFunc(components[:at], func(earlier Component) bool {
+			return slices.Contains(earlier.Reads, c.ID)
+		})
 		if reader >= 0 {
 			copy(components[reader+1:at+1], components[reader:at])
 			components[reader] = c

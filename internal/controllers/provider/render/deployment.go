@@ -146,7 +146,8 @@ func (r *renderer) overrideImages(images clusterctl.Images) error {
 			continue
 		}
 		for _, container := range slices.Concat(
-			Items(d.Object, "spec", "template", "spec", "initContainers"), Items(d.Object, "spec", "template", "spec", "containers"),
+			Items(d.Object, "spec", "template", "spec", "initContainers"),
+			Items(d.Object, "spec", "template", "spec", "containers"),
 		) {
 			image, _ := container["image"].(string)
 			altered, err := images.Apply(api.ManifestLabel(r.Provider), image)

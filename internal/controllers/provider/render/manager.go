@@ -82,7 +82,8 @@ func setManager(f flags, m *api.ManagerSpec) error {
 		f.setNumber("--webhook-port", *m.Webhook.Port)
 	}
 	f.setText("--webhook-cert-dir", m.Webhook.CertDir)
-	if err := errors.Join(f.setSeconds("--sync-period", "syncPeriod", m.SyncPeriod), setLeaderElection(f, m.LeaderElection)); err != nil {
+	if err := errors.Join(f.setSeconds("--sync-period", "syncPeriod", m.SyncPeriod),
+		setLeaderElection(f, m.LeaderElection)); err != nil {
 		return err
 	}
 	if m.Verbosity != nil && *m.Verbosity != 1 {
@@ -91,7 +92,8 @@ func setManager(f flags, m *api.ManagerSpec) error {
 	setFeatureGates(f, m.FeatureGates)
 	for _, key := range slices.Sorted(maps.Keys(m.AdditionalArgs)) {
 		if f.index(key) >= 0 {
-			return fmt.Errorf("manager.additionalArgs sets %s, which already has a value; change it with deployment.containers[].args", key)
+			return fmt.Errorf(
+				"manager.additionalArgs sets %s, which already has a value; change it with deployment.containers[].args", key)
 		}
 		f.set(key, m.AdditionalArgs[key])
 	}

@@ -105,15 +105,21 @@ func TestManagerFieldsBecomeFlags(t *testing.T) {
 		`{featureGates: {C: true, A: true}}`: "--leader-elect --feature-gates=A=true,B=true,C=true --v=2",
 		`{controller: {groupKindConcurrency: {Machine: 5, Cluster: 2}}, maxConcurrentReconciles: 3}`: shipped +
 			" --cluster-concurrency=2 --machine-concurrency=5 --max-concurrent-reconciles=3",
-		`{cacheNamespace: a, profilerAddress: ":1", health: {healthProbeBindAddress: ":2"}}`: shipped + " --namespace=a --profiler-address=:1 --health-addr=:2",
+		`{cacheNamespace: a, profilerAddress: ":1", health: {healthProbeBindAddress: ":2"}}`: shipped +
+			" --namespace=a --profiler-address=:1 --health-addr=:2",
 		`{metrics: {bindAddress: ":1", diagnosticsAddress: ":2", insecureDiagnostics: true}}`: shipped +
 			" --metrics-bind-addr=:1 --diagnostics-address=:2 --insecure-diagnostics=true",
-		`{webhook: {host: h, port: 1, certDir: /c}, syncPeriod: 1m0.6s}`: shipped + " --webhook-host=h --webhook-port=1 --webhook-cert-dir=/c --sync-period=61s",
-		`{leaderElection: {leaderElect: false, leaseDuration: 9s}}`:      shipped + " --leader-elect=false",
-		`{leaderElection: {leaderElect: true, resourceNamespace: a, resourceName: b, resourceLock: leases, leaseDuration: 1m, renewDeadline: 9s, retryPeriod: 2s}}`: shipped +
-			" --leader-elect=true --leader-election-id=a/b --leader-elect-lease-duration=60s --leader-elect-renew-deadline=9s --leader-elect-retry-period=2s",
-		`{additionalArgs: {--z: "1", --y: ""}, cacheNamespace: a}`:                                  shipped + " --namespace=a --y= --z=1",
-		"{verbosity: 5}\ndeployment: {containers: [{name: manager, args: {--v: '9', --new: a=b}}]}": "--leader-elect --feature-gates=B=true,A=false --v=5 --new=a=b",
+		`{webhook: {host: h, port: 1, certDir: /c}, syncPeriod: 1m0.6s}`: shipped +
+			" --webhook-host=h --webhook-port=1 --webhook-cert-dir=/c --sync-period=61s",
+		`{leaderElection: {leaderElect: false, leaseDuration: 9s}}`: shipped + " --leader-elect=false",
+		`{leaderElection: {leaderElect: true, resourceNamespace: a, resourceName: b, resourceLock: leases, leaseDuration: ` +
+			`1m, renewDeadline: 9s, retryPeriod: 2s}}`: shipped +
+			" --leader-elect=true --leader-election-id=a/b --leader-elect-lease-duration=60s --leader-elect-renew-deadline=9s " +
+			"--leader-elect-retry-period=2s",
+		`{additionalArgs: {--z: "1", --y: ""}, cacheNamespace: a}`: shipped +
+			" --namespace=a --y= --z=1",
+		"{verbosity: 5}\ndeployment: {containers: [{name: manager, args: {--v: '9', --new: a=b}}]}": "--leader-elect " +
+			"--feature-gates=B=true,A=false --v=5 --new=a=b",
 	} {
 		equal(t, manager, strings.Join(renderPod(t, "manager: "+manager).Containers[1].Args, " "), want)
 	}
@@ -121,7 +127,8 @@ func TestManagerFieldsBecomeFlags(t *testing.T) {
 	if manager.LivenessProbe.HTTPGet.Path != "/live" || manager.ReadinessProbe != nil {
 		t.Errorf("the probes are %v and %v", manager.LivenessProbe, manager.ReadinessProbe)
 	}
-	_, objs := mustRender(t, inputs(t, `manager: {verbosity: 4}`, strings.Replace(deployment("demo"), "name: manager", "name: other", 1)))
+	_, objs := mustRender(t,
+		inputs(t, `manager: {verbosity: 4}`, strings.Replace(deployment("demo"), "name: manager", "name: other", 1)))
 	equal(t, "the first container, where none is called manager", podOf(t, objs[0]).Containers[0].Args, []string{"--v=4"})
 }
 
@@ -204,7 +211,8 @@ func TestAPatchRenamesNothing(t *testing.T) {
 			"spec.patches[0] cannot rename Deployment here/demo",
 		},
 	} {
-		result, objs := mustRender(t, inputs(t, `patches: [{target: {kind: Deployment}, patch: "`+patch+`"}]`, deployment("demo")))
+		result, objs := mustRender(t, inputs(t, `patches: [{target: {kind: Deployment}, patch: "`+patch+`"}]`,
+			deployment("demo")))
 		equal(t, patch, render.IDOf(objs[0]).String()+" "+objs[0].GetLabels()["hit"], "Deployment here/demo a")
 		equal(t, "warnings", result.Warnings, warnings)
 	}
@@ -246,15 +254,18 @@ func TestWhatPodsReadIsAppliedBeforeThem(t *testing.T) {
 func TestPatchesSelectTheirTargets(t *testing.T) {
 	const label = `"metadata: {labels: {hit: 'yes'}}"`
 	for spec, want := range map[string]string{
-		`patches: [{patch: ` + label + `}]`:                                                                                    "a b demo",
-		`patches: [{target: {group: apps, version: v1}, patch: ` + label + `}]`:                                                "a b",
-		`patches: [{target: {kind: Deployment, name: b, namespace: here}, patch: ` + label + `}]`:                              "b",
-		`patches: [{target: {labelSelector: "!tier"}, patch: ` + label + `}]`:                                                  "demo",
-		`patches: [{target: {namespace: shipped}, patch: ` + label + `}]`:                                                      "spec.patches[0] matches no component",
-		`patches: [{target: {name: a}, patch: "[{op: add, path: /metadata/labels/hit, value: 'yes'}]"}]`:                       "a",
-		`manifestPatches: ["{apiVersion: any, kind: Deployment, metadata: {labels: {hit: 'yes'}}}"]`:                           "a b",
-		`manifestPatches: ["{apiVersion: v1, kind: Deployment, metadata: {name: a, namespace: other, labels: {hit: 'yes'}}}"]`: "a",
-		`manifestPatches: ["{kind: Deployment, metadata: {labels: {hit: 'yes'}}}"]`:                                            "spec.manifestPatches[0] has no apiVersion, so it matches no component",
+		`patches: [{patch: ` + label + `}]`:                                                       "a b demo",
+		`patches: [{target: {group: apps, version: v1}, patch: ` + label + `}]`:                   "a b",
+		`patches: [{target: {kind: Deployment, name: b, namespace: here}, patch: ` + label + `}]`: "b",
+		`patches: [{target: {labelSelector: "!tier"}, patch: ` + label + `}]`:                     "demo",
+		`patches: [{target: {namespace: shipped}, patch: ` + label + `}]`: "spec.patches[0] " +
+			"matches no component",
+		`patches: [{target: {name: a}, patch: "[{op: add, path: /metadata/labels/hit, value: 'yes'}]"}]`: "a",
+		`manifestPatches: ["{apiVersion: any, kind: Deployment, metadata: {labels: {hit: 'yes'}}}"]`:     "a b",
+		`manifestPatches: ["{apiVersion: v1, kind: Deployment, metadata: {name: a, namespace: other, labels: {hit: ` +
+			`'yes'}}}"]`: "a",
+		`manifestPatches: ["{kind: Deployment, metadata: {labels: {hit: 'yes'}}}"]`: "spec.manifestPatches[0] has no " +
+			"apiVersion, so it matches no component",
 	} {
 		result, objs := mustRender(t, inputs(t, spec, deployment("a")+deployment("b")+account))
 		got := slices.Clone(result.Warnings)
@@ -273,7 +284,10 @@ deployment: {serviceAccountName: spec}
 patches:
   - patch: "spec: {template: {spec: {serviceAccountName: first, containers: [{name: only, image: example.com/own/manager:v2}]}}}"
   - patch: "[{op: test, path: /spec/template/spec/serviceAccountName, value: first}, {op: replace, path: /spec/replicas, value: 1}]"`, deployment("demo"))
-	in.Images = clusterctl.Images{"all": {Repository: "mirror.test/all", Tag: "all"}, "infrastructure-demo": {Tag: "own"}, "infrastructure-demo/init": {Tag: "init"}}
+	in.Images = clusterctl.Images{
+		"all": {Repository: "mirror.test/all", Tag: "all"}, "infrastructure-demo": {Tag: "own"},
+		"infrastructure-demo/init": {Tag: "init"},
+	}
 	result, objs := mustRender(t, in)
 	pod := podOf(t, objs[0])
 	equal(t, "containers", pod.Containers, []corev1.Container{{Name: "only", Image: "mirror.test/all/manager:own"}})
@@ -301,11 +315,14 @@ func TestComponentsAreMovedLabelledAndOrdered(t *testing.T) {
 		order = append(order, c.String())
 	}
 	equal(t, "the order", order, []string{
-		"Certificate here/c", "CustomResourceDefinition c", "ClusterRoleBinding b", "ValidatingAdmissionPolicy p", "ServiceAccount here/demo", "Identity own",
+		"Certificate here/c", "CustomResourceDefinition c", "ClusterRoleBinding b", "ValidatingAdmissionPolicy p",
+		"ServiceAccount here/demo", "Identity own",
 	})
 	equal(t, "dnsNames", fmt.Sprint(objs[0].Object["spec"]), "map[dnsNames:[a.here.svc]]")
 	equal(t, "the subject's namespace", render.Items(objs[2].Object, "subjects")[0]["namespace"], "here")
-	equal(t, "labels", objs[4].GetLabels(), map[string]string{"clusterctl.cluster.x-k8s.io": "", "cluster.x-k8s.io/provider": "infrastructure-demo", "more": "yes"})
+	equal(t, "labels", objs[4].GetLabels(), map[string]string{
+		"clusterctl.cluster.x-k8s.io": "", "cluster.x-k8s.io/provider": "infrastructure-demo", "more": "yes",
+	})
 }
 
 func TestTheHashCoversWhatIsUsedAndNothingElse(t *testing.T) {
@@ -347,7 +364,8 @@ func TestAMistakeIsNamed(t *testing.T) {
 	t.Setenv("FROM_ENVIRONMENT", "x")
 	const secret = "hunter2-secret"
 	for _, c := range []struct{ spec, components, reason, message string }{
-		{"", "a: ${FROM_ENVIRONMENT} ${password} ${EMPTY:=}", api.ReasonFetch, "must set these variables: EMPTY, FROM_ENVIRONMENT, password"},
+		{"", "a: ${FROM_ENVIRONMENT} ${password} ${EMPTY:=}", api.ReasonFetch,
+			"must set these variables: EMPTY, FROM_ENVIRONMENT, password"},
 		{"", "a: ${BROKEN", api.ReasonFetch, "malformed"},
 		{"", strings.Repeat("${LARGE}", 40), api.ReasonFetch, "more than the limit of 32 MiB"},
 		{"", strings.Repeat(account, 2001), api.ReasonFetch, "the limit is 2000"},
@@ -356,26 +374,34 @@ func TestAMistakeIsNamed(t *testing.T) {
 		{"", account + "---\nkind: Secret\nstringData: {a: ${PASSWORD}, b: [}", api.ReasonFetch, "2nd document is not valid"},
 		{"", "kind: Secret\nstringData: {a: *${PASSWORD}}", api.ReasonFetch, "unknown anchor '${PASSWORD}'"},
 		{"", "{apiVersion: v1, kind: Secret}", api.ReasonFetch, "needs an apiVersion, a kind and a metadata.name"},
-		{"", strings.Repeat("---\n{apiVersion: v1, kind: Namespace, metadata: {name: a}}\n", 2), api.ReasonFetch, "no more than one"},
-		{`deployment: {containers: [{name: typo}]}`, deployment("demo"), api.ReasonCustomization, `no container "typo", only proxy, manager`},
-		{`manager: {additionalArgs: {--v: "3"}}`, deployment("demo"), api.ReasonCustomization, "--v, which already has a value"},
+		{"", strings.Repeat("---\n{apiVersion: v1, kind: Namespace, metadata: {name: a}}\n", 2), api.ReasonFetch,
+			"no more than one"},
+		{`deployment: {containers: [{name: typo}]}`, deployment("demo"), api.ReasonCustomization,
+			`no container "typo", only proxy, manager`},
+		{`manager: {additionalArgs: {--v: "3"}}`, deployment("demo"), api.ReasonCustomization,
+			"--v, which already has a value"},
 		{`patches: [{patch: ""}]`, account, api.ReasonPatch, "spec.patches[0]: it must be a list"},
 		{`patches: [{patch: "a: [" }]`, account, api.ReasonPatch, "spec.patches[0]: yaml"},
 		{`patches: [{patch: "[{op: frob, path: /a}]"}]`, account, api.ReasonPatch, "frob"},
 		{`patches: [{patch: "spec: {replicas: many}"}]`, deployment("demo"), api.ReasonPatch, "replicas"},
 		{`patches: [{patch: "kind: Secret"}]`, account, api.ReasonPatch, "would become a Secret"},
 		{`patches: [{patch: "{}", target: {labelSelector: "a b"}}]`, account, api.ReasonPatch, "labelSelector"},
-		{`patches: [{patch: "[` + strings.Repeat("{op: copy, from: /metadata, path: /metadata/a},{op: copy, from: /metadata, path: /metadata/b},", 20) + `]"}]`,
+		{`patches: [{patch: "[` +
+			strings.Repeat("{op: copy, from: /metadata, path: /metadata/a},{op: copy, from: /metadata, path: /metadata/b},",
+				20) + `]"}]`,
 			account, api.ReasonPatch, "exceeding the limit"},
 		{`manifestPatches: ["apiVersion: v1"]`, account, api.ReasonPatch, "no kind"},
 		{`{patches: [{patch: "{}"}], manifestPatches: ["{}"]}`, account, api.ReasonPatch, "not both"},
-		{`deployment: {containers: [{name: manager, imageUrl: "Not An Image"}]}`, deployment("demo"), api.ReasonImageOverride, "Not An Image"},
+		{`deployment: {containers: [{name: manager, imageUrl: "Not An Image"}]}`, deployment("demo"), api.ReasonImageOverride,
+			"Not An Image"},
 	} {
 		in := inputs(t, c.spec, c.components)
-		in.Variables, in.Images = map[string]string{"PASSWORD": secret, "LARGE": strings.Repeat("x", 1<<20)}, clusterctl.Images{"all": {Tag: "x"}}
+		in.Variables, in.Images = map[string]string{"PASSWORD": secret, "LARGE": strings.Repeat("x", 1<<20)},
+			clusterctl.Images{"all": {Tag: "x"}}
 		_, err := render.Render(in)
 		failure, ok := errors.AsType[*render.Error](err)
-		if !ok || failure.Reason != c.reason || !strings.Contains(err.Error(), c.message) || strings.Contains(err.Error(), secret) {
+		if !ok || failure.Reason != c.reason || !strings.Contains(err.Error(), c.message) ||
+			strings.Contains(err.Error(), secret) {
 			t.Errorf("%s %.40q: got %+v, want %s with %q", c.spec, c.components, err, c.reason, c.message)
 		}
 	}

@@ -20,7 +20,8 @@ import (
 )
 
 // ErrNotInstalled is StartDocker's error without the program. A test should skip with its text.
-var ErrNotInstalled = errors.New("docker-registry is not on PATH; install it with: apt-get install --no-install-recommends docker-registry")
+var ErrNotInstalled = errors.New(
+	"docker-registry is not on PATH; install it with: apt-get install --no-install-recommends docker-registry")
 
 // DockerOptions describe a real registry. The zero value is anonymous and plain HTTP.
 type DockerOptions struct {
@@ -149,6 +150,7 @@ func (d *Docker) Close() {
 // Repository returns all that a client needs to read the named repository.
 func (d *Docker) Repository(name string) oci.Repository {
 	return oci.Repository{
-		Registry: d.Host, Name: name, Username: d.opts.Username, Password: d.opts.Password, CABundle: d.CABundle, PlainHTTP: !d.opts.TLS,
+		Registry: d.Host, Name: name, Username: d.opts.Username, Password: d.opts.Password, CABundle: d.CABundle,
+		PlainHTTP: !d.opts.TLS,
 	}
 }

@@ -100,7 +100,9 @@ func (p *Pusher) PushArtifact(repository, tag string, layers ...ocispec.Descript
 	return err
 }
 
-func (p *Pusher) pushArtifact(repository, tag string, annotations map[string]string, layers []ocispec.Descriptor) (ocispec.Descriptor, error) {
+func (p *Pusher) pushArtifact(
+	repository, tag string, annotations map[string]string, layers []ocispec.Descriptor,
+) (ocispec.Descriptor, error) {
 	config, err := p.PushBlob(repository, ocispec.MediaTypeImageConfig, []byte("{}"))
 	if err != nil {
 		return ocispec.Descriptor{}, err
@@ -142,7 +144,8 @@ func (p *Pusher) PushBlob(repository, mediaType string, body []byte) (ocispec.De
 	}
 	query := upload.Query()
 	query.Set("digest", d.Digest.String())
-	if _, err := p.do(http.MethodPut, p.base+upload.Path+"?"+query.Encode(), "application/octet-stream", body); err != nil {
+	if _, err := p.do(http.MethodPut, p.base+upload.Path+"?"+query.Encode(), "application/octet-stream",
+		body); err != nil {
 		return d, err
 	}
 	p.blobs.Store(key, true)

@@ -83,7 +83,10 @@ func Start(opts Options) (*Registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting a registry: %w", err)
 	}
-	r := &Registry{Host: listener.Addr().String(), store: newStore(), closed: make(chan struct{}), opts: opts, tokens: map[string]string{}}
+	r := &Registry{
+		Host: listener.Addr().String(), store: newStore(), closed: make(chan struct{}), opts: opts,
+		tokens: map[string]string{},
+	}
 	r.Pusher = newPusher("http://in-process", r.store.roundTrip)
 	r.limiter = rate.NewLimiter(cmp.Or(rate.Limit(opts.RateLimit), rate.Inf), opts.RateLimit)
 	if opts.Keppel {
@@ -125,7 +128,8 @@ func (r *Registry) Close() {
 func (r *Registry) Repository(name string) oci.Repository {
 	opts := r.options()
 	return oci.Repository{
-		Registry: r.Host, Name: name, Username: opts.Username, Password: opts.Password, CABundle: r.CABundle, PlainHTTP: !opts.TLS,
+		Registry: r.Host, Name: name, Username: opts.Username, Password: opts.Password, CABundle: r.CABundle,
+		PlainHTTP: !opts.TLS,
 	}
 }
 

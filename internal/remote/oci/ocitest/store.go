@@ -88,8 +88,8 @@ func (r *Registry) SetPushTime(repository, tag string, at time.Time) error {
 	return nil
 }
 
-// SetBlocked blocks or frees the manifest that a tag has now, as Harbor's policies do. Its tags stay listed, but GET and
-// HEAD answer 412, under any of its names.
+// SetBlocked blocks or frees the manifest that a tag has now, as Harbor's policies do. Its tags stay listed, but GET
+// and HEAD answer 412, under any of its names.
 func (r *Registry) SetBlocked(repository, tag string, blocked bool) error {
 	r.store.mu.Lock()
 	defer r.store.mu.Unlock()
@@ -115,7 +115,9 @@ func (s *store) sorted(w http.ResponseWriter, repository string) ([]pushedTag, b
 	if !ok {
 		writeError(w, http.StatusNotFound, "NAME_UNKNOWN")
 	} else if s.lists[repository] == nil {
-		s.lists[repository] = slices.SortedFunc(maps.Values(tags), func(a, b pushedTag) int { return cmp.Compare(a.Name, b.Name) })
+		s.lists[repository] = slices.SortedFunc(maps.Values(tags), func(a, b pushedTag) int {
+			return cmp.Compare(a.Name, b.Name)
+		})
 	}
 	return s.lists[repository], ok
 }

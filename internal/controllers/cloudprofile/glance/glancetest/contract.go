@@ -20,7 +20,9 @@ const one, two = RegionOne, RegionTwo
 // the real servers, which keeps the fake honest. It leaves images whose names are no versions.
 func CheckContract(t *testing.T, cloud *Cloud) {
 	// Some of these names mean something else in a query, or to a decoder that ignores case.
-	custom := map[string]string{"os_distro": "gardenlinux", "limit": "x", "Created_At": "today", "empty": "", "ü \"": "<ü>"}
+	custom := map[string]string{
+		"os_distro": "gardenlinux", "limit": "x", "Created_At": "today", "empty": "", "ü \"": "<ü>",
+	}
 	stored := map[string]string{"unasked": "x", "long": strings.Repeat("x", 2000)}
 	maps.Copy(stored, custom)
 	for _, image := range []Image{

@@ -29,7 +29,9 @@ func NewFakeTLS(t testing.TB, regions ...string) *Cloud { return newFake(t, regi
 
 func newFake(t testing.TB, regions []string, secure bool) *Cloud {
 	c := newCloud(t, regions, secure)
-	c.ApplicationCredential = glance.Credentials{ApplicationCredentialID: "5c1e0d7a", ApplicationCredentialSecret: "application-secret"}
+	c.ApplicationCredential = glance.Credentials{
+		ApplicationCredentialID: "5c1e0d7a", ApplicationCredentialSecret: "application-secret",
+	}
 	c.backend = &fake{cloud: c, tokens: map[string]bool{}, stored: map[string][]*fakeImage{}}
 	return c
 }
@@ -91,7 +93,9 @@ func (f *fake) login(w http.ResponseWriter, r *http.Request) {
 	var endpoints []object
 	for _, region := range f.cloud.Regions {
 		endpoints = append(endpoints,
-			object{"interface": "internal", "region": region, "region_id": region, "url": f.cloud.imageURL(region) + "/internal"},
+			object{
+				"interface": "internal", "region": region, "region_id": region, "url": f.cloud.imageURL(region) + "/internal",
+			},
 			object{"interface": "public", "region": region, "region_id": region, "url": f.cloud.imageURL(region)})
 	}
 	w.Header().Set("X-Subject-Token", token)

@@ -105,7 +105,8 @@ func (o *openStack) addUser(t testing.TB) glance.Credentials {
 	ctx, admin := t.Context(), o.identityAPI(o.adminToken)
 	project, err := projects.Create(ctx, admin, projects.CreateOpts{Name: Project, DomainID: "default"}).Extract()
 	must(t, err)
-	user, err := users.Create(ctx, admin, users.CreateOpts{Name: Username, Password: Password, DomainID: "default"}).Extract()
+	user, err := users.Create(ctx, admin, users.CreateOpts{Name: Username, Password: Password, DomainID: "default"}).
+		Extract()
 	must(t, err)
 	pages, err := roles.List(admin, roles.ListOpts{Name: "member"}).AllPages(ctx)
 	must(t, err)
@@ -155,7 +156,8 @@ func (o *openStack) upload(region string, spec Image) (string, error) {
 		err = members.Create(ctx, admin, image.ID, o.projectID).Err
 	}
 	if err == nil && spec.Member == "accepted" {
-		err = members.Update(ctx, o.imageAPI(region, o.userToken), image.ID, o.projectID, members.UpdateOpts{Status: spec.Member}).Err
+		err = members.Update(ctx, o.imageAPI(region, o.userToken), image.ID, o.projectID,
+			members.UpdateOpts{Status: spec.Member}).Err
 	}
 	return image.ID, err
 }

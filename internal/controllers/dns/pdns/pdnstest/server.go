@@ -150,8 +150,8 @@ func (s *Server) launch(t testing.TB) bool {
 	defer log.Close()
 	process := exec.Command(s.program, "--no-config", "--socket-dir="+s.dir, "--disable-syslog",
 		"--local-address=127.0.0.1", fmt.Sprint("--local-port=", dnsPort),
-		"--api=yes", "--api-key="+Key, "--webserver=yes", "--webserver-address=127.0.0.1", fmt.Sprint("--webserver-port=", apiPort),
-		"--cache-ttl=0", "--query-cache-ttl=0", "--negquery-cache-ttl=0", // a cached answer could hide a gap
+		"--api=yes", "--api-key="+Key, "--webserver=yes", "--webserver-address=127.0.0.1",
+		fmt.Sprint("--webserver-port=", apiPort), "--cache-ttl=0", "--query-cache-ttl=0", "--negquery-cache-ttl=0", // a cached answer could hide a gap
 		"--security-poll-suffix=") // or it would call its vendor
 	process.Args = append(process.Args, s.backendFlags...)
 	process.Stdout, process.Stderr = log, log
@@ -167,7 +167,8 @@ func (s *Server) launch(t testing.TB) bool {
 	// The log tells, where a probe might reach a stranger who took the port.
 	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); {
 		text, _ := os.ReadFile(log.Name())
-		if bytes.Contains(text, []byte("ready to distribute questions")) && bytes.Contains(text, []byte("Listening for HTTP requests")) {
+		if bytes.Contains(text, []byte("ready to distribute questions")) &&
+			bytes.Contains(text, []byte("Listening for HTTP requests")) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.api = &url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", apiPort)}

@@ -60,7 +60,8 @@ func Start(t testing.TB) *Server {
 	mux.HandleFunc("GET api.github.com/repos/{owner}/{repo}/releases", s.guarded(s.list))
 	mux.HandleFunc("GET api.github.com/repos/{owner}/{repo}/releases/tags/{tag}", s.guarded(s.byTag))
 	mux.HandleFunc("GET api.github.com/repos/{owner}/{repo}/releases/assets/{id}", s.guarded(s.asset))
-	mux.HandleFunc("GET gitlab.example.com/api/v4/projects/{project}/packages/generic/{package}/{tag}/{file}", s.guarded(s.redirectToFile))
+	mux.HandleFunc("GET gitlab.example.com/api/v4/projects/{project}/packages/generic/{package}/{tag}/{file}",
+		s.guarded(s.redirectToFile))
 	mux.HandleFunc("GET files.example.com/demo/{tag}/{file}", s.redirectToFile)
 	mux.HandleFunc("GET "+StorageHost+"/{id}", s.blob)
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -75,7 +76,9 @@ func Start(t testing.TB) *Server {
 	}))
 	t.Cleanup(server.Close)
 	s.Transport = &http.Transport{
-		TLSClientConfig: &tls.Config{RootCAs: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs, ServerName: "example.com"},
+		TLSClientConfig: &tls.Config{
+			RootCAs: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs, ServerName: "example.com",
+		},
 		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
 			return (&net.Dialer{}).DialContext(ctx, network, server.Listener.Addr().String())
 		},
@@ -178,7 +181,8 @@ func (s *Server) redirectToFile(w http.ResponseWriter, r *http.Request) {
 }
 
 func redirect(w http.ResponseWriter, r *http.Request, id string) {
-	http.Redirect(w, r, fmt.Sprintf("https://%s/%s?signature=%d", StorageHost, id, time.Now().UnixNano()), http.StatusFound)
+	http.Redirect(w, r, fmt.Sprintf("https://%s/%s?signature=%d", StorageHost, id, time.Now().UnixNano()),
+		http.StatusFound)
 }
 
 func (s *Server) asset(w http.ResponseWriter, r *http.Request) {
