@@ -150,7 +150,8 @@ func (b *bed) awaitCondition(status metav1.ConditionStatus, message string) {
 	settletest.Eventually(b.t, func() error {
 		b.db = live(b, b.db)
 		c := meta.FindStatusCondition(b.db.Status.Conditions, converge.ConditionReady)
-		if c == nil || c.ObservedGeneration != b.db.Generation || c.Status != status || !strings.Contains(c.Message, message) {
+		if c == nil || c.ObservedGeneration != b.db.Generation ||
+			c.Status != status || !strings.Contains(c.Message, message) {
 			return fmt.Errorf("want Ready=%s with %q for generation %d, got %+v", status, message, b.db.Generation, c)
 		}
 		return nil

@@ -33,8 +33,10 @@ subjects: [{kind: User, name: pull-secret}]
 	m := c.AsUser(t, "pull-secret").Run(t, setup)
 	step := func(label, token, want string) {
 		t.Helper()
-		c.ApplyYAML(t, fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: pull-secret}, stringData: {token: %s}}`, token))
-		c.ApplyYAML(t, fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {example.com/pull-secret: %q}}}`, label))
+		c.ApplyYAML(t, fmt.Sprintf(
+			`{apiVersion: v1, kind: Secret, metadata: {name: pull-secret}, stringData: {token: %s}}`, token))
+		c.ApplyYAML(t, fmt.Sprintf(
+			`{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {example.com/pull-secret: %q}}}`, label))
 		settletest.Eventually(t, func() error {
 			var replica corev1.Secret
 			err := c.Client.Get(t.Context(), client.ObjectKey{Namespace: "team", Name: "pull-secret"}, &replica)

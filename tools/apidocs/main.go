@@ -24,6 +24,10 @@ var borrowed = []string{
 	"namespaceSelector", "resources", "seedSelector", "selector", "tolerations", "volumeTypes", "zones",
 }
 
+const pageHead = "<!-- Generated from %s by `make generate`. Do not edit. -->\n\n# API of %s\n\n" +
+	"This page lists every field, with the required ones in **bold**. A cluster that has the CRDs says the same:\n\n" +
+	"```sh\nkubectl explain %s.spec\n```\n"
+
 func main() {
 	log.SetFlags(0)
 	folders, err := filepath.Glob("config/crd/*")
@@ -43,9 +47,8 @@ func writePage(folder string) error {
 		return err
 	}
 	var page strings.Builder
-	fmt.Fprintf(&page, "<!-- Generated from %s by `make generate`. Do not edit. -->\n\n# API of %s\n\nRequired fields are **bold**.\n", folder, filepath.Base(folder))
 	tables := map[string]string{}
-	for _, file := range files {
+	for i, file := range files {
 		var crd apiextensionsv1.CustomResourceDefinition
 		data, err := os.ReadFile(file)
 		if err == nil {
@@ -54,11 +57,16 @@ func writePage(folder string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", file, err)
 		}
+		if i == 0 {
+			fmt.Fprintf(&page, pageHead, folder, filepath.Base(folder), crd.Spec.Names.Plural)
+		}
 		for _, version := range crd.Spec.Versions {
 			kind, root := crd.Spec.Names.Kind, version.Schema.OpenAPIV3Schema
-			fmt.Fprintf(&page, "\n## %s\n\n`%s/%s`, scope %s. %s\n\n", kind, crd.Spec.Group, version.Name, crd.Spec.Scope, oneLine(root.Description))
-			if fields := table(root); tables[fields] != "" {
-				fmt.Fprintf(&page, "It has the fields of [%s](#%s).\n", tables[fields], strings.ToLower(tables[fields]))
+			fmt.Fprintf(&page, "\n## %s\n\n`%s/%s`, scope %s. %s\n\n",
+				kind, crd.Spec.Group, version.Name, crd.Spec.Scope, oneLine(root.Description))
+			fields := table(root)
+			if first, ok := tables[fields]; ok {
+				fmt.Fprintf(&page, "It has the fields of [%s](#%s).\n", first, strings.ToLower(first))
 			} else {
 				tables[fields] = kind
 				page.WriteString(fields)
@@ -101,7 +109,8 @@ func (w *walker) fields(path string, object schema) {
 		}
 		inner, innerPath := element(field, path+"."+name)
 		description, expand := describe(field), len(inner.Properties) > 0 && !slices.Contains(borrowed, name)
-		if i := slices.IndexFunc(w.listed, func(l listing) bool { return expand && reflect.DeepEqual(l.fields, inner.Properties) }); i >= 0 {
+		hasSameFields := func(l listing) bool { return reflect.DeepEqual(l.fields, inner.Properties) }
+		if i := slices.IndexFunc(w.listed, hasSameFields); expand && i >= 0 {
 			description, expand = description+" Its fields are those of `"+w.listed[i].path+"`.", false
 		}
 		fmt.Fprintf(w, "| %s | %s | %s |\n", label, typeOf(field), description)
