@@ -12,6 +12,7 @@ import (
 
 	"github.com/settle/settle/api/cloudprofile/v1alpha1"
 	"github.com/settle/settle/internal/controllers/cloudprofile/importer"
+	"github.com/settle/settle/internal/textfile"
 )
 
 // sourceFlags name the sources that an import is to propose. None takes a credential, which would end up in
@@ -75,6 +76,7 @@ func (f *sourceFlags) parse(fs *pflag.FlagSet) (sources importer.Sources, err er
 		if caBundle, err = os.ReadFile(f.caFile); err != nil {
 			return sources, fmt.Errorf("--ca-file: %w", err)
 		}
+		caBundle = textfile.Decode(caBundle)
 		if strings.Contains(string(caBundle), "PRIVATE KEY") {
 			return sources, errors.New("--ca-file holds a private key, which must not get into the manifest")
 		}

@@ -12,10 +12,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/settle/settle/internal/textfile"
 )
 
 // The limits on one call of [Read] or [Parse]. What a YAML alias stands for
@@ -228,16 +227,12 @@ func (p *parser) count(line, depth int, text string) error {
 
 // decodeText returns UTF-8 without byte-order marks.
 func decodeText(name string, data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
+	text := textfile.Decode(data)
 	number := 0
 	for line := range bytes.Lines(text) {
 		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, errorAt(name, number, "not UTF-8 text, nor UTF-16 with a byte-order mark; save the file as UTF-8")
 		}
 	}
-	// Joining files with cat leaves their marks in the middle.
-	return bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n")), nil
+	return text, nil
 }

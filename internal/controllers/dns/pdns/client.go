@@ -15,6 +15,7 @@ import (
 
 	"github.com/settle/settle/internal/kube/errtext"
 	"github.com/settle/settle/internal/remote/httpx"
+	"github.com/settle/settle/internal/textfile"
 )
 
 const (
@@ -120,7 +121,7 @@ func (t *transport) key() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("reading the API key: %w", err)
 		}
-		key = strings.TrimPrefix(string(data), "\ufeff")
+		key = string(textfile.Decode(data))
 	}
 	key = strings.TrimSpace(key)
 	if key == "" || strings.ContainsFunc(key, func(c rune) bool { return c < ' ' }) {

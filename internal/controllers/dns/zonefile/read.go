@@ -13,12 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/settle/settle/api/dns/v1alpha1"
 	"github.com/settle/settle/internal/controllers/dns/records"
+	"github.com/settle/settle/internal/textfile"
 )
 
 // The limits of a file, with $GENERATE expanded.
@@ -102,20 +99,19 @@ func Read(file io.Reader, origin string) (*Zone, error) {
 }
 
 func readText(file io.Reader) (string, error) {
-	decoded := transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, maxSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	text := textfile.Decode(data)
 	switch {
 	case err != nil:
 		return "", err
-	case len(text) > maxSize:
+	case len(data) > maxSize:
 		return "", fmt.Errorf("the file is larger than %d MiB, which is the limit", maxSize>>20)
 	case bytes.IndexByte(text, 0) >= 0:
 		return "", errors.New("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save the file as UTF-8")
 	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")):
 		return "", errors.New("it is JSON, and not a zone file; for Route 53, use the output of cli53 export")
 	}
-	// Joining files with cat leaves their byte-order marks in the middle.
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n", "\uFEFF", "").Replace(string(text)), nil
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
 }
 
 func (z *Zone) leaveOut(line int, key records.Key, reason string) {

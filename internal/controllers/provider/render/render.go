@@ -16,6 +16,7 @@ import (
 	api "github.com/settle/settle/api/provider/v1alpha2"
 	"github.com/settle/settle/internal/controllers/provider/clusterctl"
 	"github.com/settle/settle/internal/kube/redact"
+	"github.com/settle/settle/internal/textfile"
 )
 
 // Inputs are all that the components depend on.
@@ -141,9 +142,9 @@ func Render(in Inputs) (*Result, error) {
 }
 
 func (r *renderer) parse() error {
-	text := asUTF8(r.Inputs.Components)
+	text := textfile.Decode(r.Inputs.Components)
 	if len(r.Additional) > 0 {
-		text = bytes.Join([][]byte{text, asUTF8(r.Additional)}, []byte("\n---\n"))
+		text = bytes.Join([][]byte{text, textfile.Decode(r.Additional)}, []byte("\n---\n"))
 	}
 	text, used, err := clusterctl.Substitute(text, r.Variables)
 	if err != nil {
@@ -166,6 +167,3 @@ func (r *renderer) parse() error {
 func (r *renderer) warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 }
-
-// asUTF8 drops a byte-order mark, which would hide a leading "---" from the parser.
-func asUTF8(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
