@@ -6,12 +6,13 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
 	"time"
 
+	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
 
@@ -34,20 +35,12 @@ func newAuthority(name string) (*authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now()
-	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: name},
-		NotBefore: now.Add(-time.Hour), NotAfter: now.AddDate(1, 0, 0),
-		KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-		IsCA:     true, BasicConstraintsValid: true,
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	cert, err := certutil.NewSelfSignedCACert(certutil.Config{CommonName: name, NotBefore: time.Now().Add(-time.Hour)}, key)
 	if err != nil {
 		return nil, err
 	}
-	ca := &authority{key: key, certPEM: encodeCertificate(der)}
-	ca.cert, err = x509.ParseCertificate(der)
-	return ca, err
+	certPEM, err := certutil.EncodeCertificates(cert)
+	return &authority{cert, key, certPEM}, err
 }
 
 // writeAPIServerKeys returns the authority that the API server trusts.
@@ -83,6 +76,7 @@ func writeFiles(dir string, files map[string][]byte) error {
 	return nil
 }
 
+// issue signs a certificate, for which client-go has no helper.
 func (ca *authority) issue(template *x509.Certificate) (certPEM, keyPEM []byte, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -94,10 +88,7 @@ func (ca *authority) issue(template *x509.Certificate) (certPEM, keyPEM []byte, 
 	if err != nil {
 		return nil, nil, err
 	}
-	keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
-	return encodeCertificate(der), keyPEM, err
-}
-
-func encodeCertificate(der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	certPEM, certErr := certutil.EncodeCertificates(&x509.Certificate{Raw: der})
+	keyPEM, keyErr := keyutil.MarshalPrivateKeyToPEM(key)
+	return certPEM, keyPEM, errors.Join(certErr, keyErr)
 }
