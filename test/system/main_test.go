@@ -1,5 +1,3 @@
-//go:build unix
-
 // Package system_test tests Settle as it is deployed: the chart installed by Helm
 // on real API servers, and the binary run from the chart's Deployments.
 //

@@ -17,7 +17,7 @@ type Process struct {
 }
 
 // Start starts cmd in a process group of its own, with its output in the file
-// log. On Unix it is killed if this process dies.
+// log. It is killed if this process dies.
 func Start(cmd *exec.Cmd, log string) (*Process, error) {
 	out, err := os.Create(log)
 	if err != nil {
@@ -74,7 +74,7 @@ func (p *Process) LogTail() string {
 	return "  " + strings.Join(lines[max(0, len(lines)-10):], "\n  ")
 }
 
-// Dir is a temporary folder. On Unix it is removed even if this process is killed.
+// Dir is a temporary folder. It is removed even if this process is killed.
 type Dir struct {
 	Path    string
 	dismiss func()
