@@ -42,7 +42,7 @@ Given a source, it proposes a policy and a version template, takes the versions 
 of the base, and shows on standard error what that would change. Credentials come from Secrets in the files
 or the cluster, and the Shoots there count as users.
 
-Read docs/cloud-profiles-moving-in.md before you replace a CloudProfile that Helm, Flux or Argo CD deploys.`,
+Read docs/cloud-profiles-migration.md before you replace a CloudProfile that Helm, Flux or Argo CD deploys.`,
 		Example: `  settle cloud-profiles import -f cloudprofile.yaml >managed.yaml
   settle cloud-profiles import metal --kubeconfig garden.yaml --image gardenlinux \
     --oci registry.example.com/os/gardenlinux --oci-secret garden/pull`,

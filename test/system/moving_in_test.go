@@ -27,7 +27,7 @@ func TestThePageForMovingInLetsHelmDeleteNoCloudProfile(t *testing.T) {
 	t.Parallel()
 	work := t.TempDir()
 	crds := []string{root + "/config/crd/cloud-profiles", root + "/config/crd/stand-ins"}
-	m, steps := followPage(t, "cloud-profiles-moving-in.md", settletest.Options{CRDs: crds}, "WORK="+work)
+	m, steps := followPage(t, "cloud-profiles-migration.md", settletest.Options{CRDs: crds}, "WORK="+work)
 	m.variables += "cd \"$WORK\"\n"
 	write := func(name, content string) {
 		path := filepath.Join(work, "profiles", name)

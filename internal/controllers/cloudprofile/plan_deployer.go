@@ -14,7 +14,7 @@ func deployerWarnings(live *unstructured.Unstructured) (all []string) {
 		return nil
 	}
 	warn := func(format string, args ...any) {
-		all = append(all, "the CloudProfile "+fmt.Sprintf(format, args...)+"; see docs/cloud-profiles-moving-in.md")
+		all = append(all, "the CloudProfile "+fmt.Sprintf(format, args...)+"; see docs/cloud-profiles-migration.md")
 	}
 	if deployer.IsHelmHook(live) {
 		warn("is a hook of a Helm release, which deletes it whenever the hook runs")
