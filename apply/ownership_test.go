@@ -99,7 +99,8 @@ func TestAnInterruptedAdoptionIsFinished(t *testing.T) {
 func TestOwnAllTakesOverFromAControllerThatUsedUpdate(t *testing.T) {
 	inEveryForm(t, func(b *bed) {
 		b.createAs("predecessor", fmt.Sprintf(`{apiVersion: test.settle.dev/v1, kind: Widget,
-			metadata: {labels: {team: a}, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s, controller: true}]},
+			metadata: {labels: {team: a}, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s,
+				controller: true}]},
 			spec: {note: old, keyed: [{name: p, mode: fast}, {name: old}]}}`, b.owner.UID))
 		b.apply(2, `{apiVersion: test.settle.dev/v1, kind: Widget, spec: {keyed: [{name: p, mode: fast}]}}`,
 			apply.OwnAll("spec"))

@@ -145,7 +145,8 @@ func (c *controller) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	p := newPass(c, decision.Run, reader)
 	stored, err := p.load(ctx, c.inputs.primary, req.NamespacedName)
 	if err != nil {
-		return reconcile.Result{RequeueAfter: c.tracker.Finish(decision.Run, track.Outcome{Retry: true})}, nil //nolint:nilerr // the watch logs it
+		after := c.tracker.Finish(decision.Run, track.Outcome{Retry: true})
+		return reconcile.Result{RequeueAfter: after}, nil //nolint:nilerr // the watch logs it
 	}
 	if !c.handles(stored) {
 		doneReading()

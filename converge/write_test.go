@@ -153,7 +153,8 @@ func TestAProjectionOfTheReconciledKindDisturbsNothing(t *testing.T) {
 	}
 	b.must(b.cluster.Client.Status().Patch(t.Context(), create(b, site),
 		mergePatch(`{"status": {"note": "hidden", "conditions": [
-		{"type": "Theirs", "status": "True", "reason": "Set", "message": "", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`)))
+		{"type": "Theirs", "status": "True", "reason": "Set", "message": "",
+		"lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`)))
 
 	b.Manager = b.cluster.Run(t, func(mgr manager.Manager) error {
 		shown := converge.Project(func(s *Site) *Site {

@@ -73,7 +73,8 @@ spec:
   - name: gardenlinux
     versions:
     - {version: 1.9.0, classification: deprecated, expirationDate: "2001-01-01T01:00:00+01:00"}
-    - {version: 1.10.0, lifecycle: [{classification: deprecated}, {classification: expired, startTime: "2100-01-01T00:00:00Z"}]}
+    - {version: 1.10.0, lifecycle: [{classification: deprecated},
+      {classification: expired, startTime: "2100-01-01T00:00:00Z"}]}
     - {version: 2.0.0}
 ---
 `
@@ -185,7 +186,8 @@ func checkQuestionsInCluster(t *testing.T, c *settletest.Cluster, registry *ocit
   rules: [{apiGroups: ["*"], resources: [cloudprofiles, managedcloudprofiles], verbs: [get]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: viewer},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: viewer}, subjects: [{kind: User, name: viewer}]}`)
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: viewer},
+  subjects: [{kind: User, name: viewer}]}`)
 	t.Setenv("KUBECONFIG", c.AsUser(t, "viewer").Kubeconfig)
 	settletest.Eventually(t, func() error {
 		got := ask(t, "", "versions", "metal")

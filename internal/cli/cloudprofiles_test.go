@@ -151,7 +151,8 @@ func TestPlanAgreesWithTheController(t *testing.T) {
 apiVersion: core.gardener.cloud/v1beta1
 kind: Shoot
 metadata: {name: user}
-spec: {cloudProfileName: metal, provider: {workers: [{name: a, machine: {image: {name: gardenlinux, version: 1.0.0}}}]}}`)
+spec: {cloudProfileName: metal,
+  provider: {workers: [{name: a, machine: {image: {name: gardenlinux, version: 1.0.0}}}]}}`)
 
 	ctx, stop := context.WithCancel(t.Context())
 	cacheDir, ended := t.TempDir(), make(chan invocation)

@@ -51,7 +51,8 @@ const gatedShootSpec = `region: north
   kubernetes: {version: 1.32.0}
   provider:
     workers:
-    - {machine: {type: large, image: {name: os, version: 1.0.0}}, volume: {type: ssd}, dataVolumes: [{type: disk}], zones: [a]}
+    - {machine: {type: large, image: {name: os, version: 1.0.0}}, volume: {type: ssd}, dataVolumes: [{type: disk}],
+      zones: [a]}
 ---`
 
 func TestPlanNamesTheShootsThatAChangeDisrupts(t *testing.T) {
@@ -74,8 +75,11 @@ func TestPlanNamesTheShootsThatAChangeDisrupts(t *testing.T) {
 			"and had no date" + both,
 		{"1.0.0}", `1.0.0, kubeletVersionConstraint: ">=1.33"}`}: "os 1.0.0 no longer admits kubelet 1.32.0" + both,
 
-		{"1.0.0}", `1.0.0, lifecycle: [{classification: expired}]}`}:                                      "os 1.0.0 becomes expired at once, by its lifecycle" + both,
-		{"1.0.0}", `1.0.0, lifecycle: [{classification: supported, startTime: "2100-01-01T00:00:00Z"}]}`}: "os 1.0.0 becomes unavailable at once, by its lifecycle" + both,
+		{"1.0.0}", `1.0.0, lifecycle: [{classification: expired}]}`}: "os 1.0.0 becomes expired at once, by its lifecycle" +
+			both,
+
+		{"1.0.0}", `1.0.0, lifecycle: [{classification: supported, startTime: "2100-01-01T00:00:00Z"}]}`}: "os 1.0.0 " +
+			"becomes unavailable at once, by its lifecycle" + both,
 
 		{"name: small", "name: tiny"}: "",
 		{"name: tape", "name: film"}:  "",
@@ -158,11 +162,11 @@ func TestOfflineAsksNoSourceAndNeedsNoCredential(t *testing.T) {
 	live := planProfiles(t, profile).succeeded(t).stdout + "---\n" + shootOn("a", "1.0.0")
 	profile = strings.Replace(profile, loginSecret, "", 1)
 	registry.TakeCounts()
-	if got := planProfiles(t, profile+live, "--offline",
-		"-o", "diff"); got != (invocation{stderr: "Nothing would change.\n"}) {
+	got := planProfiles(t, profile+live, "--offline", "-o", "diff")
+	if got != (invocation{stderr: "Nothing would change.\n"}) {
 		t.Errorf("with no edit: %+v", got)
 	}
-	got := planProfiles(t, withPolicy(profile, "{keepLines: 1}")+live, "--offline", "--fail-on=disruption")
+	got = planProfiles(t, withPolicy(profile, "{keepLines: 1}")+live, "--offline", "--fail-on=disruption")
 	if got.code != exitFindings || !strings.Contains(got.stderr, "gardenlinux 1.0.0 expires at") {
 		t.Errorf("with a line closed: %+v", got)
 	}

@@ -90,8 +90,9 @@ func TestAReportNamesChangesOutsideTheVersions(t *testing.T) {
 	t.Parallel()
 	live := planProfiles(t, staticProfile).succeeded(t).stdout
 	for change, want := range map[[2]string]string{
-		{"memory: 1Gi", "memory: 2Gi"}:                                              `spec.machineTypes\[name=small\].memory`,
-		{"- name: gardenlinux", "- name: gardenlinux\n      updateStrategy: patch"}: "spec.machineImages.gardenlinux.updateStrategy",
+		{"memory: 1Gi", "memory: 2Gi"}: `spec.machineTypes\[name=small\].memory`,
+		{"- name: gardenlinux", "- name: gardenlinux\n      updateStrategy: patch"}: "spec.machineImages." +
+			"gardenlinux.updateStrategy",
 		{"{version: 2.0.0}", "{version: 2.0.0, architectures: [arm64]}"}: "architectures of 1 version of " +
 			"gardenlinux",
 		{"{version: 1.0.0}, {version: 2.0.0}", "{version: 2.0.0}, {version: 1.0.0}"}: "the order of a list",

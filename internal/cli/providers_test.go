@@ -35,7 +35,9 @@ func TestPlanRendersProvidersWithoutACluster(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	for message, edit := range map[string][]string{
-		"InfrastructureProvider demo-system/demo: the Secret in spec.configSecret must set these variables: DEMO_REGION": {"DEMO_REGION: ", "OTHER: "},
+		"InfrastructureProvider demo-system/demo: the Secret in spec.configSecret must set these variables: DEMO_REGION": {
+			"DEMO_REGION: ", "OTHER: ",
+		},
 		`did you mean "deployment"?`:               {"  deployment:", "  deploymnt:"},
 		"write operator.cluster.x-k8s.io/v1alpha2": {"v1alpha2", "v1alpha1"},
 		"no ConfigMap matches":                     {"        components: demo", "        components: typo"},
@@ -111,8 +113,10 @@ func TestNeitherAPlanNorTheLogShowsACredential(t *testing.T) {
 		t.Errorf("the log must have its details, but no bodies:\n%.3000s", log)
 	}
 
-	const providerAlone = `{apiVersion: operator.cluster.x-k8s.io/v1alpha2, kind: InfrastructureProvider, metadata: {name: demo, namespace: demo-system},
-  spec: {version: v0.1.0, configSecret: {name: demo-variables}, fetchConfig: {selector: {matchLabels: {components: demo}}}}}`
+	const providerAlone = `{apiVersion: operator.cluster.x-k8s.io/v1alpha2, kind: InfrastructureProvider,
+  metadata: {name: demo, namespace: demo-system},
+  spec: {version: v0.1.0, configSecret: {name: demo-variables},
+    fetchConfig: {selector: {matchLabels: {components: demo}}}}}`
 	plan := func(input string, args ...string) invocation {
 		return invokeWith(t.Context(), addProviders, input, append([]string{"plan", "-f", "-", "--kubeconfig", c.Kubeconfig},
 			args...)...)

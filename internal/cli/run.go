@@ -151,7 +151,10 @@ func (a *app) runControllers(ctx context.Context, f *runFlags, controllers []con
 		}
 		defer func() { err = errors.Join(err, cluster.Stop()) }()
 		cfg = cluster.Config()
-	} else if cfg, err = f.cluster.load(); errors.Is(err, errNoCluster) {
+	} else {
+		cfg, err = f.cluster.load()
+	}
+	if errors.Is(err, errNoCluster) {
 		return fmt.Errorf("%w, or try --local", err)
 	} else if err != nil {
 		return err

@@ -77,7 +77,8 @@ func TestCommandsAgainstACluster(t *testing.T) {
 	})
 
 	t.Run("run waits for a CRD that is not served yet", func(t *testing.T) {
-		const crd = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: clusterguards.settle.dev},
+		const crd = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+			metadata: {name: clusterguards.settle.dev},
 			spec: {group: settle.dev, scope: Cluster, names: {kind: ClusterGuard, plural: clusterguards},
 			versions: [{name: v1alpha1, served: %t, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
 		var unserved apiextensionsv1.CustomResourceDefinition
@@ -152,10 +153,14 @@ func TestCommandsAgainstACluster(t *testing.T) {
 		awaitGreeting(t, c.Client, "a", "")
 		settletest.Eventually(t, func() error {
 			resp, err := http.Get("http://" + free.Addr().String() + "/readyz")
-			if err == nil && resp.Body.Close() == nil && resp.StatusCode != http.StatusOK {
-				err = errors.New(resp.Status)
+			if err != nil {
+				return err
 			}
-			return err
+			defer resp.Body.Close()
+			if resp.StatusCode != http.StatusOK {
+				return errors.New(resp.Status)
+			}
+			return nil
 		})
 
 		interrupt()

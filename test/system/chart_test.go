@@ -132,8 +132,10 @@ func TestTheChartRefusesMistakes(t *testing.T) {
 		`controllers: {providers: {enabled: true, secretNamespaces: ["a,b"]}}`:   "/controllers/providers/secretNamespaces/0",
 		`controllers: {guards: {enabled: true, kubeconfig: {secret: a-garden}}}`: "'secret' not allowed",
 
-		`controllers: {guards: {enabled: true, kubeconfig: {tokenRequestorClass: garden}}}`:                "set controllers.guards.kubeconfig.secretName",
-		`controllers: {guards: {enabled: true, kubeconfig: {tokenRequestorClass: garden, secretName: a}}}`: "into the namespace garden",
+		`controllers: {guards: {enabled: true, kubeconfig: {tokenRequestorClass: garden}}}`: "set " +
+			"controllers.guards.kubeconfig.secretName",
+		`controllers: {guards: {enabled: true, ` +
+			`kubeconfig: {tokenRequestorClass: garden, secretName: a}}}`: "into the namespace garden",
 	} {
 		if _, err := render(t, values); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", values, err, want)

@@ -25,7 +25,8 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {namespace: capi-system, name: v0.1.0, labels: {components: core}}
 data:
-  metadata: "{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Metadata, releaseSeries: [{major: 0, minor: 1, contract: v1beta2}]}"
+  metadata: "{apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3, kind: Metadata,
+    releaseSeries: [{major: 0, minor: 1, contract: v1beta2}]}"
   components: "{apiVersion: v1, kind: ServiceAccount, metadata: {name: manager}}"
 `
 

@@ -57,9 +57,9 @@ func (u *profileUser) begin() {
 }
 
 func (u *profileUser) ociSource(secretNamespace string) string {
-	return fmt.Sprintf(
-		`provider: {ironcoreMetal: {registry: mirror.example.com, repository: %s}}, source: {oci: {registry: %q, repository: %[1]s,
-  insecure: true, username: settle, password: {namespace: %[3]s, name: logins, key: registry}}}`,
+	return fmt.Sprintf(`provider: {ironcoreMetal: {registry: mirror.example.com, repository: %s}},
+  source: {oci: {registry: %q, repository: %[1]s, insecure: true,
+  username: settle, password: {namespace: %[3]s, name: logins, key: registry}}}`,
 		repository, u.images.Host, secretNamespace)
 }
 

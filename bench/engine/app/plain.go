@@ -48,9 +48,10 @@ func (r plain) Reconcile(ctx context.Context, a *App) (ctrl.Result, error) {
 	r.Reconciled(a)
 	before := client.MergeFrom(a.DeepCopyObject().(*App))
 	a.Status.ObservedGeneration = a.Generation
-	if !meta.SetStatusCondition(&a.Status.Conditions, metav1.Condition{
+	changed := meta.SetStatusCondition(&a.Status.Conditions, metav1.Condition{
 		Type: "Ready", Status: metav1.ConditionTrue, Reason: "Succeeded", ObservedGeneration: a.Generation,
-	}) {
+	})
+	if !changed {
 		return ctrl.Result{}, nil
 	}
 	return ctrl.Result{}, r.GetClient().Status().Patch(ctx, a, before)

@@ -11,7 +11,8 @@ func TestACachedCRDKeepsEqualPartsOnce(t *testing.T) {
 	crd := &unstructured.Unstructured{}
 	if err := crd.UnmarshalJSON(
 		[]byte(`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {
-		"a": {"enum": [1, "1", 1.0, true, "true", null, [], {}, ""]}, "b": {"enum": [1, "1", 1.0, true, "true", null, [], {}, ""]},
+		"a": {"enum": [1, "1", 1.0, true, "true", null, [], {}, ""]},
+		"b": {"enum": [1, "1", 1.0, true, "true", null, [], {}, ""]},
 		"c": {"x": "y"}, "d": {"y": "x"}, "e": ["x", "y"]}}`)); err != nil {
 		t.Fatal(err)
 	}

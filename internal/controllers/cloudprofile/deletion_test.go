@@ -144,7 +144,10 @@ func TestDeletion(t *testing.T) {
 			b.Start(t)
 			if tc.kept != "" {
 				b.expectReleased(tc.kept)
-			} else if b.expectGone(); b.profile().Name != "" {
+				return
+			}
+			b.expectGone()
+			if b.profile().Name != "" {
 				t.Errorf("the CloudProfile is still there; the Events are:\n%s", b.events())
 			}
 		})

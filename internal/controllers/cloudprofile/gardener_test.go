@@ -107,7 +107,8 @@ func TestCreationEndsAsAnEditDoes(t *testing.T) {
 		"an image's version":      `machineImages: [{name: gardenlinux, versions: [{version: 0.9.0, ` + expired + `}]}]`,
 		"an image's only version": `machineImages: [{name: old, versions: [{version: 0.9.0, ` + expired + `}]}]`,
 		"a Kubernetes version":    `kubernetes: {versions: [{version: 1.33.5}, {version: 1.30.0, ` + expired + `}]}`,
-		"a Kubernetes version that is yet to come": `kubernetes: {versions: [{version: 1.33.5, expirationDate: "2099-01-01T00:00:00Z"},
+		"a Kubernetes version that is yet to come": `kubernetes: {versions: [{version: 1.33.5,
+			expirationDate: "2099-01-01T00:00:00Z"},
 			{version: 1.34.0, lifecycle: [{classification: preview, startTime: "2098-01-01T00:00:00Z"}]}]}`,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -96,7 +96,8 @@ func TestSeriesGoWithWhatTheyDescribe(t *testing.T) {
 	b.withBase(`machineImages: [{name: os, versions: [
 		{version: 1.0.0, classification: deprecated, expirationDate: "2020-01-01T00:00:00Z"},
 		{version: 2.0.0, classification: deprecated, expirationDate: "2098-01-01T00:00:00Z"},
-		{version: 3.0.0, lifecycle: [{classification: preview}, {classification: expired, startTime: "2099-01-01T00:00:00Z"}]}]}]`)(m)
+		{version: 3.0.0, lifecycle: [{classification: preview},
+		{classification: expired, startTime: "2099-01-01T00:00:00Z"}]}]}]`)(m)
 	b.run(m, "1.0.0")
 	dates := []string{"os 1.0.0 until 2020-01-01", "os 2.0.0 until 2098-01-01", "os 3.0.0 until 2099-01-01"}
 	b.expectSeries("os", "os 1.0.0 expired: 0", dates[0], "os 2.0.0 deprecated: 0", dates[1], "os 3.0.0 preview: 0",

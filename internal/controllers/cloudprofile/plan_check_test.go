@@ -194,7 +194,8 @@ spec:
   names: {kind: ManagedCloudProfile, plural: managedcloudprofiles}
   scope: Cluster
   versions:
-  - {name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, `+spec+`}}}}}`)
+  - {name: v1alpha1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, `+spec+`}}}}}`)
 	}
 	const anything = "x-kubernetes-preserve-unknown-fields: true"
 	expect("the cluster has no CRD for ManagedCloudProfiles")
@@ -213,7 +214,8 @@ kind: ValidatingAdmissionPolicy
 metadata: {name: frozen}
 spec:
   matchConstraints:
-    resourceRules: [{apiGroups: [cloudprofilesync.cobaltcore.dev], apiVersions: ["*"], resources: ["*"], operations: [CREATE]}]
+    resourceRules: [{apiGroups: [cloudprofilesync.cobaltcore.dev], apiVersions: ["*"], resources: ["*"],
+      operations: [CREATE]}]
   validations: [{expression: "false", message: no new profiles}]
 ---
 apiVersion: admissionregistration.k8s.io/v1

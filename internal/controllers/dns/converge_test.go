@@ -314,7 +314,8 @@ func TestOneClusterPlaysBothParts(t *testing.T) {
 	b.replicator = b.newTenant(b.up)
 	b.replicator.options.Downstream = nil
 	b.up.ApplyYAML(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: both-parts},
-		roleRef: {kind: ClusterRole, name: settle-dns-replicator-downstream}, subjects: [{kind: User, name: settle-dns-replicator}]}`)
+		roleRef: {kind: ClusterRole, name: settle-dns-replicator-downstream},
+		subjects: [{kind: User, name: settle-dns-replicator}]}`)
 	b.eventually(func() error {
 		return b.as(b.up, "settle-dns-replicator").Client.List(t.Context(), &corev1.ConfigMapList{})
 	})

@@ -30,7 +30,8 @@ func (w *world) viewer() *settletest.Cluster {
   rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: viewer},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: viewer}, subjects: [{kind: User, name: viewer}]}`)
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: viewer},
+  subjects: [{kind: User, name: viewer}]}`)
 	viewer := w.AsUser(w.t, "viewer")
 	w.eventually(func() error { return viewer.Client.List(w.t.Context(), &guardv1.ClusterGuardList{}) })
 	return viewer

@@ -27,7 +27,8 @@ spec:
   group: %[2]s
   scope: Namespaced
   names: {kind: %[3]s, plural: %[1]ss}
-  versions: [{name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+  versions: [{name: v1beta1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `, strings.ToLower(kind), group, kind))
 	}
 	w.ApplyYAML(w.t, strings.Join(crds, "---"))

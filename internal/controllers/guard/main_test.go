@@ -61,7 +61,8 @@ func newWorld(t *testing.T) *world { return worldIn(t, shared.Cluster(t), guard.
 func worldIn(t *testing.T, c *settletest.Cluster, opts guard.Options) *world {
 	c.ApplyFiles(t, "../../../config/rbac/guards")
 	c.ApplyYAML(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: settle-guards},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: settle-guards}, subjects: [{kind: User, name: settle}]}`)
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: settle-guards},
+  subjects: [{kind: User, name: settle}]}`)
 	w := &world{Cluster: c, t: t, Hosted: guardtest.Hosted{Namespace: c.Namespace(t), Name: "demo"}}
 	w.sibling("demo")
 	settle := c.AsUser(t, "settle")

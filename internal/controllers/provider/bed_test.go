@@ -80,7 +80,8 @@ func bedWithCore(t *testing.T, c *settletest.Cluster) *bed {
 	core := &api.CoreProvider{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "cluster-api"}}
 	must(t, client.IgnoreAlreadyExists(c.Client.Create(t.Context(), core)))
 	must(t, c.Client.Status().Patch(t.Context(), core, mergePatch(`{"status": {"contract": "v1beta2", "conditions": [
-		{"type": "Ready", "status": "True", "reason": "Test", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`)))
+		{"type": "Ready", "status": "True", "reason": "Test", "message": "",
+		"lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`)))
 	b := bedIn(t, c, api.Infrastructure, fmt.Sprintf("demo%d", beds.Add(1)))
 	b.publish("v0.1.0")
 	return b

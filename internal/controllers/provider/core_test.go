@@ -37,7 +37,8 @@ func TestTheExamplesAndAllKindsInstallWithTheGeneratedRole(t *testing.T) {
 	c := ownCluster(t)
 	c.ApplyFiles(t, "../../../config/rbac/providers")
 	c.ApplyYAML(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: settle},
-  roleRef: {kind: ClusterRole, name: settle-providers}, subjects: [{kind: ServiceAccount, namespace: default, name: settle}]}`)
+  roleRef: {kind: ClusterRole, name: settle-providers},
+  subjects: [{kind: ServiceAccount, namespace: default, name: settle}]}`)
 	forge := forgetest.Start(t)
 	m := c.AsServiceAccount(t, "default", "settle").Run(t, func(mgr manager.Manager) error {
 		return provider.Setup(mgr, provider.Options{Transport: forge.Transport})

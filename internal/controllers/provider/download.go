@@ -104,8 +104,8 @@ func withBundledVersion(ctx context.Context, reader client.Reader, provider api.
 		candidate := q
 		candidate.Version = version
 		r, kept := keptIn(cm, candidate)
-		if contract, err := release.Contract(r.Metadata, version); kept && err == nil &&
-			release.Compatible(contract, q.Core) {
+		contract, err := release.Contract(r.Metadata, version)
+		if kept && err == nil && release.Compatible(contract, q.Core) {
 			return candidate, nil
 		}
 	}

@@ -63,7 +63,8 @@ func TestClusterctlMovesAClusterByTheInventory(t *testing.T) {
 		"default", "workload")
 	must(t, source.Client.Status().
 		Patch(t.Context(), cluster, mergePatch(`{"status": {"initialization": {"infrastructureProvisioned": true},
-		"conditions": [{"type": "ControlPlaneInitialized", "status": "True", "reason": "Test", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`)))
+		"conditions": [{"type": "ControlPlaneInitialized", "status": "True", "reason": "Test", "message": "",
+			"lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`)))
 	widget := from.widget("default", "workload")
 	from.create(widget)
 	from.patch(widget, `{"metadata": {"ownerReferences": [

@@ -40,13 +40,15 @@ spec:
   group: %[1]s
   scope: Namespaced
   names: {kind: %[3]s, plural: %[2]ss}
-  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: webhook, namespace: shipped}}}}
+  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1],
+    clientConfig: {service: {name: webhook, namespace: shipped}}}}
   versions:
     - name: v1
       served: true
       storage: true
       subresources: {}
-      schema: {openAPIV3Schema: {type: object, description: %[4]s, properties: {size: {type: number, default: 1.0, maximum: 10}}}}
+      schema: {openAPIV3Schema: {type: object, description: %[4]s,
+        properties: {size: {type: number, default: 1.0, maximum: 10}}}}
 `, p.group, strings.ToLower(kind), kind, description)
 }
 

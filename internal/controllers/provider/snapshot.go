@@ -49,7 +49,11 @@ func takeSnapshot(ctx context.Context, reader client.Reader, provider api.Provid
 	var r release.Release
 	if from := provider.GetSpec().FetchConfig; from != nil && from.Selector != nil {
 		r, err = readSelected(ctx, reader, provider, core)
-	} else if s.query, err = newQuery(provider, config, s.Variables); err == nil {
+	} else {
+		s.query, err = newQuery(provider, config, s.Variables)
+		if err != nil {
+			return s, err
+		}
 		s.query.Core = core
 		r, err = readRemote(s.query, download)
 	}

@@ -67,7 +67,11 @@ func Stored(before, after *gardenv1beta1.CloudProfile) (*gardenv1beta1.CloudProf
 	)
 	if before != nil {
 		_, p, err = admitUpdate(before, after)
-	} else if p, err = admit(after); err == nil {
+	} else {
+		p, err = admit(after)
+		if err != nil {
+			return nil, err
+		}
 		cloudprofile.Strategy.PrepareForCreate(context.Background(), p)
 	}
 	if err != nil {

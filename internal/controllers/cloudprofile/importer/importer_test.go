@@ -48,16 +48,19 @@ metadata:
   name: cloud
   uid: 1b1c
   finalizers: [gardener]
-  labels: {team: "no", app.kubernetes.io/managed-by: Helm, provider.extensions.gardener.cloud/other: "true", settle.dev/owner: x}
+  labels: {team: "no", app.kubernetes.io/managed-by: Helm, provider.extensions.gardener.cloud/other: "true",
+    settle.dev/owner: x}
   annotations: {meta.helm.sh/release-name: r, note: "two\nlines\n"}
 spec:
   regions: [{zones: [{name: "1"}], name: north}]
   machineTypes: [{memory: 8192Mi, gpu: 0, cpu: 0.5, name: small, usable: false}]
-  providerConfig: {machineImages: [{versions: [{urn: "a:b", version: "1.10"}], name: os}], kind: Config, count: 9007199254740993, none: null}
+  providerConfig: {machineImages: [{versions: [{urn: "a:b", version: "1.10"}], name: os}], kind: Config,
+    count: 9007199254740993, none: null}
   machineImages:
   - name: os
     versions:
-    - {version: "1.10", lifecycle: [{classification: supported}, {classification: expired, startTime: "2031-01-01T01:00:00+01:00"}]}
+    - {version: "1.10", lifecycle: [{classification: supported},
+      {classification: expired, startTime: "2031-01-01T01:00:00+01:00"}]}
     - {version: 1.2.0, classification: deprecated, expirationDate: "2020-01-01T00:00:00Z"}
   kubernetes: {versions: [{version: 1.33.5}, {version: 1.32.1}]}
   type: other
@@ -132,7 +135,8 @@ func TestArchitecturesThatGardenerTakesFromFlavorsAreNoDifference(t *testing.T) 
 	_, _, differences := convert(t, `
 spec:
   machineCapabilities: [{name: architecture, values: [amd64, arm64]}]
-  machineImages: [{name: os, versions: [{version: 1.0.0, capabilityFlavors: [{architecture: [arm64]}, {architecture: [amd64]}]}]}]
+  machineImages: [{name: os,
+    versions: [{version: 1.0.0, capabilityFlavors: [{architecture: [arm64]}, {architecture: [amd64]}]}]}]
 `)
 	if differences != nil {
 		t.Errorf("got %q", differences)

@@ -9,7 +9,8 @@ import (
 )
 
 func TestBaseVersionWins(t *testing.T) {
-	const written = `{version: 1.0.0, classification: preview, expirationDate: "2031-01-01T00:00:00Z", architectures: [arm64],
+	const written = `{version: 1.0.0, classification: preview, expirationDate: "2031-01-01T00:00:00Z",
+		architectures: [arm64],
 		kubeletVersionConstraint: ">= 1.30", inPlaceUpdates: {supported: false}}`
 	g := withRegistry(t, "includeIndexes: true").base(written + ", {version: 2.0.0}")
 	both := index("1.0.0", "amd64", "arm64")
@@ -29,7 +30,8 @@ func TestBaseEntryWins(t *testing.T) {
 		g := withRegistry(t, "").declare("").
 			baseEntries(`{version: 1.2.0, capabilityFlavors: [{image: mine, capabilities: {architecture: [arm64]}}]}`)
 		g.tags(variants[2:]...).sync().expectEntries("1.2.0", `[{version: 1.2.0, capabilityFlavors: [
-			{image: mine, capabilities: {architecture: [arm64]}}, {image: "mirror/os:1.2.0-sci2", capabilities: {architecture: [amd64]}}]}]`)
+			{image: mine, capabilities: {architecture: [arm64]}},
+			{image: "mirror/os:1.2.0-sci2", capabilities: {architecture: [amd64]}}]}]`)
 	})
 	t.Run("region, and its form", func(t *testing.T) {
 		g := withGlance(t, "").declare("").baseEntries(`{version: 1.0.0, regions: [{name: b, id: mine}]}`).offer("1.0.0").
@@ -47,7 +49,8 @@ func TestBaseVersionKeepsItsMapping(t *testing.T) {
 
 func TestUnknownKeysSurvive(t *testing.T) {
 	g := withRegistry(t, "").edit(`cloudProfile: {providerConfig: {future: {a: 1},
-		machineImages: [{name: other, versions: [{version: 1.0.0, ami: x}]}, {name: os, note: x, versions: [{version: 0.1.0, image: mine, boot: uefi}]}]}}`)
+		machineImages: [{name: other, versions: [{version: 1.0.0, ami: x}]},
+			{name: os, note: x, versions: [{version: 0.1.0, image: mine, boot: uefi}]}]}}`)
 	g.offer("1.0.0").sync().expectYAML("providerConfig", g.out.Spec.ProviderConfig, `{
 		apiVersion: ironcore-metal.provider.extensions.gardener.cloud/v1alpha1, kind: CloudProfileConfig, future: {a: 1},
 		machineImages: [{name: other, versions: [{version: 1.0.0, ami: x}]}, {name: os, note: x, versions: [
@@ -81,7 +84,8 @@ func TestHandEditsAreReverted(t *testing.T) {
 	g := withRegistry(t, "").offer("1.0.0").sync()
 	want := toYAML(t, g.out.Spec)
 	g.Live = decode(t, `{type: edited, providerConfig: {machineImages: 7}, machineImages: [
-		{name: os, versions: [{version: 1.0.0, classification: deprecated, expirationDate: "2031-01-01T00:00:00Z"}, {version: 9.0.0}]},
+		{name: os, versions: [{version: 1.0.0, classification: deprecated, expirationDate: "2031-01-01T00:00:00Z"},
+		{version: 9.0.0}]},
 		{name: added, versions: [{version: 1.0.0}]}]}`, &gardenv1beta1.CloudProfileSpec{})
 	g.sync().expect("spec", toYAML(t, g.out.Spec), want)
 }
@@ -94,10 +98,12 @@ func TestBastionVersionStaysSupported(t *testing.T) {
 
 // The live profiles below are shaped as cloud-profile-sync writes them.
 func TestTakeover(t *testing.T) {
-	const metal = `{machineImages: [{name: os, versions: [{version: 1.2.0-usi+1, architectures: [amd64]}, {version: 1.2.0, architectures: [amd64]}]}],
+	const metal = `{machineImages: [{name: os, versions: [{version: 1.2.0-usi+1, architectures: [amd64]},
+		{version: 1.2.0, architectures: [amd64]}]}],
 		providerConfig: {machineImages: [{name: os, versions: [
 			{version: 1.2.0-usi+1, image: "mirror/os:1.2.0-usi+1", architecture: amd64},
-			{version: 1.2.0, image: "", capabilityFlavors: [{image: "mirror/os:1.2.0-usi+1", capabilities: {architecture: [amd64], feature: [sci, _usi]}}]}]}]}}`
+			{version: 1.2.0, image: "", capabilityFlavors: [{image: "mirror/os:1.2.0-usi+1",
+				capabilities: {architecture: [amd64], feature: [sci, _usi]}}]}]}]}}`
 	t.Run("references become pullable and features valid", func(t *testing.T) {
 		g := withRegistry(t, "").declare("{name: feature, values: [sci, usi]}").use("1.2.0")
 		g.Live = decode(t, metal, &gardenv1beta1.CloudProfileSpec{})

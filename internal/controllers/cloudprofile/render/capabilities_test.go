@@ -28,7 +28,8 @@ func TestFeatureCapability(t *testing.T) {
 	g := withRegistry(t, "").declare("{name: feature, values: [usi, sci]}").tags(variants...).sync()
 	g.expectCore("1.2.0",
 		`{version: 1.2.0, architectures: [amd64, arm64], inPlaceUpdates: {supported: true}, capabilityFlavors: [
-		{architecture: [amd64], feature: [sci]}, {architecture: [amd64], feature: [sci, usi]}, {architecture: [arm64], feature: [sci]}]}`)
+		{architecture: [amd64], feature: [sci]}, {architecture: [amd64], feature: [sci, usi]},
+		{architecture: [arm64], feature: [sci]}]}`)
 	g.expectEntries("1.2.0", `[{version: 1.2.0, image: "", capabilityFlavors: [
 		{image: "mirror/os:1.2.0-sci", capabilities: {architecture: [amd64], feature: [sci]}},
 		{image: "mirror/os:1.2.0-sci2", capabilities: {architecture: [amd64], feature: [sci]}},

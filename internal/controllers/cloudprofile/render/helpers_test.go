@@ -51,7 +51,8 @@ func withRegistry(t testing.TB, fields string) *garden {
 func withGlance(t testing.TB, fields string) *garden { return newGarden(t, glanceUpdate(fields)) }
 
 func glanceUpdate(fields string) string {
-	return `{imageName: os, provider: {openStack: {}}, source: {glance: {authURLFormat: "https://%s.example", regions: [b, a],
+	return `{imageName: os, provider: {openStack: {}},
+		source: {glance: {authURLFormat: "https://%s.example", regions: [b, a],
 		applicationCredential: {id: id, secret: {name: s, namespace: ns, key: k}}, ` + fields + `}}}`
 }
 

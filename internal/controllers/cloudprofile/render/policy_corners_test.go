@@ -182,7 +182,8 @@ func TestAnOutageTakesNoDateBackForALineThatOnlyTheBaseHas(t *testing.T) {
 
 func TestInAnOutageALifecycleYieldsToTheBasesSupportedVersion(t *testing.T) {
 	g := withPolicy(t, "").base(`{version: 1.0.1, classification: supported}`).published(`{version: 1.0.1},
-		{version: 1.0.0, lifecycle: [{classification: supported}, {classification: expired, startTime: "2030-06-01T00:00:00Z"}]}`)
+		{version: 1.0.0, lifecycle: [{classification: supported},
+		{classification: expired, startTime: "2030-06-01T00:00:00Z"}]}`)
 	g.Images[0] = render.ImageAnswer{}
 	g.sync().expectVersions("1.0.0@2030-06-01 1.0.1:supported")
 

@@ -121,7 +121,8 @@ func TestEndOfLife(t *testing.T) {
 func TestTurningAPolicyOnGivesFullNotice(t *testing.T) {
 	g := withPolicy(t, `endOfLife: {"1": "2020-01-01T00:00:00Z"}`).offer("1.0.0 2.0.0 2.1.0 2.2.0 2.3.0 2.4.0").published(`
 		{version: 1.0.0}, {version: 2.0.0, classification: deprecated, expirationDate: "2030-09-01T00:00:00Z"},
-		{version: 2.1.0, lifecycle: [{classification: supported}, {classification: expired, startTime: "2030-01-10T00:00:00Z"}]},
+		{version: 2.1.0, lifecycle: [{classification: supported},
+		{classification: expired, startTime: "2030-01-10T00:00:00Z"}]},
 		{version: 2.2.0}, {version: 2.3.0}`)
 	g.sync().expectVersions("1.0.0:deprecated@2030-01-31 2.0.0:deprecated@2030-09-01 2.1.0:deprecated@2030-01-10 " +
 		"2.2.0:deprecated@2030-01-31 2.3.0:supported 2.4.0:preview")

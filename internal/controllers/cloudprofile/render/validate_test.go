@@ -49,7 +49,8 @@ func TestValidateNamesTheField(t *testing.T) {
 		update("source: {oci: {}}, provider: {openStack: {}}"):           "provider.openStack: it needs source.glance",
 		update("source: {oci: {}}, provider: {ironcoreMetal: {}}"):       "provider.ironcoreMetal.registry",
 		update(`source: {oci: {registry: "https://r", repository: os}}`): "source.oci: ",
-		glance("") + ", cloudProfile: {machineCapabilities: [{name: architecture, values: [arm64]}]}": "amd64 is not declared",
+		glance("") + ", cloudProfile: {machineCapabilities: " +
+			"[{name: architecture, values: [arm64]}]}": "amd64 is not declared",
 
 		"cloudProfileMetadata: {labels: {a: b c}}":                  "spec.cloudProfileMetadata.labels: Invalid value",
 		"cloudProfileMetadata: {annotations: {settle.dev/sync: x}}": "annotations[settle.dev/sync]: Forbidden",

@@ -148,7 +148,8 @@ func TestDatesOfImagesDoNotCollide(t *testing.T) {
 	g.Images = append(g.Images, inRegions(glance.DefaultPrefixAMD64, map[string]string{"a": "1.0 2.0", "b": ""}))
 	g.Now, g.Live = g.Now.Add(day), nil
 	g.sync().expectYAML("dates", g.out.Expirations, `[
-		{imageName: os, version: 1.0.0, date: "2030-01-31T00:00:00Z"}, {imageName: os/1.0.0, version: 1.0.0, date: "2030-02-01T00:00:00Z"}]`)
+		{imageName: os, version: 1.0.0, date: "2030-01-31T00:00:00Z"},
+		{imageName: os/1.0.0, version: 1.0.0, date: "2030-02-01T00:00:00Z"}]`)
 }
 
 // aged offers versions 1 to 5, with these ages in days according to Keppel and to the annotation.

@@ -80,7 +80,8 @@ func (c Claimant) Decide(s State) Decision {
 	for _, parent := range above {
 		tenants.Insert(tenantOf(parent)).Insert(consenting(parent)...)
 	}
-	if tenants.Delete(tenantOf(own)).Len() > 0 {
+	tenants.Delete(tenantOf(own))
+	if tenants.Len() > 0 {
 		own.Data[delegatedByKey] = format + " " + strings.Join(sets.List(tenants), " ")
 	}
 	if s.Claim == nil {

@@ -83,7 +83,8 @@ func TestDiscoverSortsAndStaysInTheZone(t *testing.T) {
 	})
 	want := lookup.Result{Skipped: []string{"@ MX"}, RecordSets: []v1alpha1.DiscoveredRecordSet{}}
 	if err := yaml.UnmarshalStrict([]byte(`
-- {recordType: A, records: [{name: "@", ttl: 60, a: {content: 192.0.2.1}}, {name: "@", ttl: 60, a: {content: 192.0.2.2}}, {name: ftp, ttl: 60, a: {content: 192.0.2.3}}]}
+- {recordType: A, records: [{name: "@", ttl: 60, a: {content: 192.0.2.1}},
+  {name: "@", ttl: 60, a: {content: 192.0.2.2}}, {name: ftp, ttl: 60, a: {content: 192.0.2.3}}]}
 - {recordType: CNAME, records: [{name: www, ttl: 60, cname: {content: cdn.note.test.}}]}
 - {recordType: MX, records: [{name: "@", ttl: 60, mx: {preference: 10, exchange: mail.e.test.}}]}
 - {recordType: TXT, records: [{name: _dmarc, ttl: 60, txt: {content: 'a"é`+long+long+long+`'}}]}`),

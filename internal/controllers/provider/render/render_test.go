@@ -141,7 +141,8 @@ deployment:
   serviceAccountName: own
   imagePullSecrets: [{name: own}]
   containers:
-    - {name: manager, imageUrl: "own:v2", command: [/own], env: [{name: FIRST, value: own}], resources: {limits: {cpu: 1}}}`)
+    - {name: manager, imageUrl: "own:v2", command: [/own], env: [{name: FIRST, value: own}],
+      resources: {limits: {cpu: 1}}}`)
 	want := renderPod(t, "")
 	want.NodeSelector, want.Tolerations = map[string]string{"pool": "a"}, []corev1.Toleration{{Key: "own"}}
 	want.Affinity, want.ServiceAccountName = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{}}, "own"
@@ -192,8 +193,9 @@ deployment: {serviceAccountName: main, containers: [{name: manager, imageUrl: ma
 additionalDeployments: {capb-controller-manager: {deployment: {containers: [{name: manager, imageUrl: own}]}}}`
 	for components, want := range map[string]string{
 		deployment("capa-controller-manager") + deployment("capb-controller-manager"): "main:main :own",
-		deployment("capb-controller-manager") + deployment("helper"):                  "main:own :example.com/demo/manager:v1",
-		deployment("capb-controller-manager"):                                         "main:own",
+
+		deployment("capb-controller-manager") + deployment("helper"): "main:own :example.com/demo/manager:v1",
+		deployment("capb-controller-manager"):                        "main:own",
 	} {
 		result, objs := mustRender(t, inputs(t, spec, components))
 		got := slices.Clone(result.Warnings)
@@ -282,8 +284,10 @@ func TestPatchesComeAfterTheSpecAndBeforeImageOverrides(t *testing.T) {
 	in := inputs(t, `
 deployment: {serviceAccountName: spec}
 patches:
-  - patch: "spec: {template: {spec: {serviceAccountName: first, containers: [{name: only, image: example.com/own/manager:v2}]}}}"
-  - patch: "[{op: test, path: /spec/template/spec/serviceAccountName, value: first}, {op: replace, path: /spec/replicas, value: 1}]"`, deployment("demo"))
+  - patch: "spec: {template: {spec: {serviceAccountName: first,
+      containers: [{name: only, image: example.com/own/manager:v2}]}}}"
+  - patch: "[{op: test, path: /spec/template/spec/serviceAccountName, value: first},
+      {op: replace, path: /spec/replicas, value: 1}]"`, deployment("demo"))
 	in.Images = clusterctl.Images{
 		"all": {Repository: "mirror.test/all", Tag: "all"}, "infrastructure-demo": {Tag: "own"},
 		"infrastructure-demo/init": {Tag: "init"},
@@ -300,13 +304,16 @@ func TestComponentsAreMovedLabelledAndOrdered(t *testing.T) {
 ---
 {apiVersion: demo.test/v1, kind: Identity, metadata: {name: own}}
 ---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: b}, subjects: [{kind: ServiceAccount, name: a, namespace: shipped}]}
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: b},
+  subjects: [{kind: ServiceAccount, name: a, namespace: shipped}]}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: p}}
 ---
-{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c}, spec: {group: demo.test, scope: Cluster, names: {kind: Identity}}}
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c},
+  spec: {group: demo.test, scope: Cluster, names: {kind: Identity}}}
 ---
-{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: c, namespace: shipped}, spec: {dnsNames: [a.shipped.svc]}}`+account, "\n", "\r\n"))
+{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: c, namespace: shipped},
+  spec: {dnsNames: [a.shipped.svc]}}`+account, "\n", "\r\n"))
 	in.Additional = []byte(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: demo, labels: {more: "${ MORE }"}}}`)
 	in.Variables = map[string]string{"MORE": "yes"}
 	result, objs := mustRender(t, in)

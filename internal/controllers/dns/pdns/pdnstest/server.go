@@ -151,7 +151,8 @@ func (s *Server) launch(t testing.TB) bool {
 	process := exec.Command(s.program, "--no-config", "--socket-dir="+s.dir, "--disable-syslog",
 		"--local-address=127.0.0.1", fmt.Sprint("--local-port=", dnsPort),
 		"--api=yes", "--api-key="+Key, "--webserver=yes", "--webserver-address=127.0.0.1",
-		fmt.Sprint("--webserver-port=", apiPort), "--cache-ttl=0", "--query-cache-ttl=0", "--negquery-cache-ttl=0", // a cached answer could hide a gap
+		fmt.Sprint("--webserver-port=", apiPort),
+		"--cache-ttl=0", "--query-cache-ttl=0", "--negquery-cache-ttl=0", // a cached answer could hide a gap
 		"--security-poll-suffix=") // or it would call its vendor
 	process.Args = append(process.Args, s.backendFlags...)
 	process.Stdout, process.Stderr = log, log
