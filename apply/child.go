@@ -182,8 +182,8 @@ func foldStringData(secret *unstructured.Unstructured) error {
 		if secret.Object["data"] == nil {
 			secret.Object["data"] = map[string]any{}
 		}
-		if err := unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(text)), "data",
-			key); err != nil {
+		encoded := base64.StdEncoding.EncodeToString([]byte(text))
+		if err := unstructured.SetNestedField(secret.Object, encoded, "data", key); err != nil {
 			return errors.New("data is not a map") // err would show its value
 		}
 	}

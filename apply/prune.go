@@ -185,8 +185,8 @@ func (s *Set) listUnwanted(
 	if err != nil {
 		return err
 	}
-	if err := s.target.Client.List(ctx, list, client.MatchingLabels{OwnerLabel: s.label},
-		client.UnsafeDisableDeepCopy); err != nil {
+	ofOwner := client.MatchingLabels{OwnerLabel: s.label}
+	if err := s.target.Client.List(ctx, list, ofOwner, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	return meta.EachListItem(list, func(item runtime.Object) error {

@@ -60,7 +60,7 @@ func (s *Set) withReplicasOf(ctx context.Context, c *child, live client.Object) 
 	managers := live.GetManagedFields()
 	leftOut := &fieldpath.Set{}
 	if scalableKinds[c.id.kind] {
-		// scaling records no manager if the count had none
+		// Scaling records no manager if the count had none.
 		leftOut = fields.Absent(c.desired.Object, setOf(usualReplicasPath))
 	}
 	for _, entry := range managers {
@@ -119,9 +119,8 @@ func (s *Set) readCRD(ctx context.Context, kind schema.GroupVersionKind) (*unstr
 	if err != nil {
 		return nil, err
 	}
-	name, version := mapping.Resource.GroupResource().String(), schema.GroupVersion{
-		Group: "apiextensions.k8s.io", Version: "v1",
-	}
+	name := mapping.Resource.GroupResource().String()
+	version := schema.GroupVersion{Group: "apiextensions.k8s.io", Version: "v1"}
 	crd := objects.Unstructured(version.WithKind("CustomResourceDefinition"))
 	err = s.target.APIReader.Get(ctx, client.ObjectKey{Name: name}, crd)
 	if !apierrors.IsForbidden(err) {

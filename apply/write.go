@@ -98,9 +98,8 @@ func (s *Set) removeAdditions(ctx context.Context, c *child, live client.Object,
 		return nil, false, err
 	}
 	cleaned := objects.Like(live)
-	if err := objects.Share(cleaned, &unstructured.Unstructured{
-		Object: fields.Without(content, added).(map[string]any),
-	}); err != nil {
+	remaining := &unstructured.Unstructured{Object: fields.Without(content, added).(map[string]any)}
+	if err := objects.Share(cleaned, remaining); err != nil {
 		return nil, false, err
 	}
 	want, err := digest(c, cleaned, s.applier.FieldManager)

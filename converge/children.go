@@ -210,9 +210,8 @@ func (p *Pass) storedReceipts() []apply.Receipt {
 func (p *Pass) receipts(stored []apply.Receipt) []apply.Receipt {
 	receipts := slices.DeleteFunc(slices.Clone(stored), func(r apply.Receipt) bool { return p.sets[r.Cluster] != nil })
 	for cluster, set := range p.sets {
-		receipts = append(receipts, slices.DeleteFunc(set.Receipts(), func(r apply.Receipt) bool {
-			return r.Cluster != cluster
-		})...)
+		elsewhere := func(r apply.Receipt) bool { return r.Cluster != cluster }
+		receipts = append(receipts, slices.DeleteFunc(set.Receipts(), elsewhere)...)
 	}
 	slices.SortStableFunc(receipts, func(a, b apply.Receipt) int { return cmp.Compare(a.Cluster, b.Cluster) })
 	return receipts

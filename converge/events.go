@@ -38,8 +38,8 @@ func (p *Pass) announce(o outcome) {
 	if is == nil {
 		return
 	}
-	before, after := meta.FindStatusCondition(was.Conditions, ConditionReady), meta.FindStatusCondition(is.Conditions,
-		ConditionReady)
+	before := meta.FindStatusCondition(was.Conditions, ConditionReady)
+	after := meta.FindStatusCondition(is.Conditions, ConditionReady)
 	if after == nil {
 		return
 	}

@@ -45,8 +45,8 @@ func (p *Pass) patch(ctx context.Context, r patchRequest) (client.Object, error)
 		live, err = p.sendPatch(ctx, r, body)
 	}
 	if apierrors.IsNotFound(err) {
-		if r.status && p.cluster.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(r.base),
-			objects.Like(r.spec.Like)) == nil {
+		key := client.ObjectKeyFromObject(r.base)
+		if r.status && p.cluster.GetAPIReader().Get(ctx, key, objects.Like(r.spec.Like)) == nil {
 			return nil, fmt.Errorf("patching %s: the kind has no status subresource", describe(r.spec.Kind.Kind, r.base))
 		}
 		p.conflict = true
@@ -70,8 +70,8 @@ func (p *Pass) sendPatch(ctx context.Context, r patchRequest, body map[string]an
 	live.SetName(r.base.GetName())
 	options := client.PatchOptions{FieldManager: p.controller.name, DryRun: r.dryRun}
 	if r.status {
-		return live, p.cluster.GetClient().Status().
-			Patch(ctx, live, patch, &client.SubResourcePatchOptions{PatchOptions: options})
+		statusOptions := &client.SubResourcePatchOptions{PatchOptions: options}
+		return live, p.cluster.GetClient().Status().Patch(ctx, live, patch, statusOptions)
 	}
 	return live, p.cluster.GetClient().Patch(ctx, live, patch, &options)
 }

@@ -89,8 +89,8 @@ func newPlanList(plans []printablePlan, items []map[string]any) planList {
 			list.CloudProfiles = append(list.CloudProfiles, p.profile.Reasons())
 		}
 		if p.live != nil && p.desired == nil {
-			list.Deletions = append(list.Deletions, plannedDeletion{p.live.GetKind(), p.live.GetNamespace(), p.live.GetName(),
-				p.notes})
+			list.Deletions = append(list.Deletions,
+				plannedDeletion{p.live.GetKind(), p.live.GetNamespace(), p.live.GetName(), p.notes})
 		}
 	}
 	return list

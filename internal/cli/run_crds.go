@@ -64,11 +64,11 @@ func awaitCRDs(ctx context.Context, cfg *rest.Config, controllers []controller, 
 		}
 		state := readCRDState(ctx, disc, names)
 		if state.isComing() {
-			log.Info("Waiting for CRDs to be served", "crds", slices.Concat(state.unserved, state.unknown), "patience",
-				crdPatience)
+			log.Info("Waiting for CRDs to be served",
+				"crds", slices.Concat(state.unserved, state.unknown), "patience", crdPatience)
 		}
-		for pause := 100 * time.Millisecond; state.isComing() && time.Now().Before(deadline); pause = min(2*pause,
-			2*time.Second) {
+		const firstPause, maxPause = 100 * time.Millisecond, 2 * time.Second
+		for pause := firstPause; state.isComing() && time.Now().Before(deadline); pause = min(2*pause, maxPause) {
 			select {
 			case <-time.After(pause):
 			case <-ctx.Done():

@@ -63,8 +63,9 @@ func TestCommandsAgainstACluster(t *testing.T) {
 		if got.code != exitFindings || !strings.Contains(got.stdout, "-  text: \"1.29\"\n+  text: \"1.30\"\n") {
 			t.Errorf("got %+v", got)
 		}
-		if got := invokeWith(t.Context(), addNotePlanner, strings.Replace(noteYAML, "1.30", "1.29", 1),
-			args...); got != (invocation{stderr: "Nothing would change.\n"}) {
+		older := strings.Replace(noteYAML, "1.30", "1.29", 1)
+		got = invokeWith(t.Context(), addNotePlanner, older, args...)
+		if got != (invocation{stderr: "Nothing would change.\n"}) {
 			t.Errorf("got %+v", got)
 		}
 	})

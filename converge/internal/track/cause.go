@@ -163,7 +163,7 @@ func (s *streak) countFeedback(writes []Write) {
 	}
 	s.feedbackPasses, s.feedbackWrites = s.feedbackPasses+1, s.feedbackWrites+len(writes)
 	for _, c := range s.changed {
-		c.feedsBack = c.feedsBack || s.feedbackPasses >= enoughPasses || s.feedbackPasses > 1 &&
-			s.feedbackWrites >= enoughWrites
+		c.feedsBack = c.feedsBack || s.feedbackPasses >= enoughPasses ||
+			s.feedbackPasses > 1 && s.feedbackWrites >= enoughWrites
 	}
 }

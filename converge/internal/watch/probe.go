@@ -16,8 +16,8 @@ func (w *Watch) metadataList() *metav1.PartialObjectMetadataList {
 // tryListing finds out why the cluster's cache does not fill, which it only logs.
 func (w *Watch) tryListing(ctx context.Context) error {
 	for _, namespace := range w.scopes() {
-		if err := w.cluster.GetAPIReader().List(ctx, w.metadataList(), client.InNamespace(namespace),
-			client.Limit(1)); err != nil {
+		err := w.cluster.GetAPIReader().List(ctx, w.metadataList(), client.InNamespace(namespace), client.Limit(1))
+		if err != nil {
 			return err
 		}
 	}

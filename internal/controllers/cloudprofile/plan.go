@@ -195,7 +195,7 @@ func (p *Planner) withStoredStatus(
 	m = m.DeepCopy()
 	m.UID, m.Status = stored.UID, stored.Status
 	if p.FromFiles {
-		// so that an annotation in the file is a new request
+		// This makes an annotation in the file a new request.
 		m.Status.ObservedGeneration = max(m.Status.ObservedGeneration, 1)
 	}
 	return m, nil

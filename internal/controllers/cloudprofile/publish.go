@@ -48,7 +48,7 @@ func applySpec(ctx context.Context, p *converge.Pass, in inputs, d *decision, sp
 		objects.SetAnnotation(profile, createdAnnotation, format)
 	}
 	opts := []apply.Option{apply.OwnAll("spec")}
-	// one that the cache lacks must not be adopted with our mark
+	// One that the cache lacks must not be adopted with our mark.
 	if live != nil && (m.Spec.Adopt || isInherited(live, m)) {
 		opts = append(opts, apply.Adopt())
 	}

@@ -67,10 +67,8 @@ func (in installer) orphaned(ctx context.Context) (bool, error) {
 // Deployments then had no owner but the provider, and the garbage collector has left them none.
 func (in installer) lostAllOwners(ctx context.Context) (bool, error) {
 	deployments, err := in.labelled(ctx, render.Deployment.WithVersion("v1"))
-	return wasInstalled(in.provider) && len(deployments) > 0 &&
-		!slices.ContainsFunc(deployments, func(d unstructured.Unstructured) bool {
-			return len(d.GetOwnerReferences()) > 0
-		}), err
+	hasOwner := func(d unstructured.Unstructured) bool { return len(d.GetOwnerReferences()) > 0 }
+	return wasInstalled(in.provider) && len(deployments) > 0 && !slices.ContainsFunc(deployments, hasOwner), err
 }
 
 // wasInstalled is false for a provider that was refused, such as a second one of its name.

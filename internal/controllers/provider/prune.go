@@ -79,8 +79,8 @@ func idsOf(result *render.Result) sets.Set[render.ID] {
 
 func (in installer) releaseCRDs(ctx context.Context, wanted sets.Set[render.ID]) error {
 	crds := listOf(crdKind)
-	if err := in.pass.List(ctx, crds, client.MatchingLabels{providerLabel: api.ManifestLabel(in.provider)},
-		client.UnsafeDisableDeepCopy); err != nil {
+	ofProvider := client.MatchingLabels{providerLabel: api.ManifestLabel(in.provider)}
+	if err := in.pass.List(ctx, crds, ofProvider, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	for i := range crds.Items {

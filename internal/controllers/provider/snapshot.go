@@ -35,8 +35,8 @@ type snapshot struct {
 
 // takeSnapshot reads the inputs. If the spec has no version, it sets the one that the source
 // chose for a core of the contract core.
-func takeSnapshot(ctx context.Context, reader client.Reader, provider api.Provider, config clusterctl.Config,
-	core string,
+func takeSnapshot(
+	ctx context.Context, reader client.Reader, provider api.Provider, config clusterctl.Config, core string,
 	download func(query) (release.Release, error),
 ) (s snapshot, err error) {
 	s.Provider, s.Images = provider, config.Images.For(api.ManifestLabel(provider))
@@ -91,8 +91,8 @@ func readVariables(
 		return nil, "", stalled(api.ConditionPreflight, api.ReasonSecretMissing,
 			"the Secret %s in spec.configSecret does not exist", key)
 	} else if err != nil {
-		return nil, "", failed(api.ConditionPreflight, api.ReasonSecretUnreadable, fmt.Errorf("reading the Secret %s: %w",
-			key, err))
+		return nil, "", failed(api.ConditionPreflight, api.ReasonSecretUnreadable,
+			fmt.Errorf("reading the Secret %s: %w", key, err))
 	}
 	variables := make(map[string]string, len(secret.Data))
 	for name, value := range secret.Data {
@@ -146,8 +146,8 @@ func readSelected(
 			return r, stalled(api.ConditionInstalled, reason, "selecting %q in namespace %s: %w",
 				selector, provider.GetNamespace(), err)
 		}
-		if r, err = readRelease(ctx, reader, client.ObjectKey{Namespace: provider.GetNamespace(), Name: name},
-			version); err != nil {
+		r, err = readRelease(ctx, reader, client.ObjectKey{Namespace: provider.GetNamespace(), Name: name}, version)
+		if err != nil {
 			return r, err
 		}
 		contract, _ := release.Contract(r.Metadata, version)

@@ -109,8 +109,8 @@ func installedByOperator(obj *unstructured.Unstructured, provider api.Provider, 
 func (v clusterView) operatorRecord(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {
 	var secret corev1.Secret
 	key := client.ObjectKey{
-		Namespace: v.provider.GetNamespace(), Name: downloadName(v.provider, v.provider.GetStatus().InstalledVersion) +
-			"-cache",
+		Namespace: v.provider.GetNamespace(),
+		Name:      downloadName(v.provider, v.provider.GetStatus().InstalledVersion) + "-cache",
 	}
 	err := v.live.Get(ctx, key, &secret)
 	if err != nil {

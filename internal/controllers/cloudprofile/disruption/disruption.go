@@ -50,9 +50,8 @@ func Find(live, planned *gardenv1beta1.CloudProfileSpec, shoots []usage.Member, 
 		}
 	}
 	var all []Disruption
-	for _, cause := range slices.SortedFunc(maps.Keys(found), func(a, b Cause) int {
-		return cmp.Compare(a.Reason, b.Reason)
-	}) {
+	byReason := func(a, b Cause) int { return cmp.Compare(a.Reason, b.Reason) }
+	for _, cause := range slices.SortedFunc(maps.Keys(found), byReason) {
 		all = append(all, Disruption{cause, sets.List(sets.New(found[cause]...))})
 	}
 	return all

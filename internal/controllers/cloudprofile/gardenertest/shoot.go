@@ -126,8 +126,8 @@ credentialsRef: {apiVersion: v1, kind: Secret, namespace: %[1]s, name: cloud}`, 
 
 // ApplyChild creates a NamespacedCloudProfile that has these further fields in its spec, and gives it
 // the status that gardener-controller-manager would.
-func ApplyChild(t testing.TB, c *settletest.Cluster, key client.ObjectKey, parent *gardenv1beta1.CloudProfile,
-	fields string,
+func ApplyChild(
+	t testing.TB, c *settletest.Cluster, key client.ObjectKey, parent *gardenv1beta1.CloudProfile, fields string,
 ) *gardenv1beta1.NamespacedCloudProfile {
 	t.Helper()
 	apply(t, c,

@@ -14,8 +14,8 @@ func (m Mapping) WithArchitecture(from Mapping, architecture string) Mapping {
 		return m
 	}
 	parts := from.only(architecture)
-	if len(m) > 0 && len(parts) > 0 && slices.ContainsFunc(m, Entry.hasFlavors) != slices.ContainsFunc(parts,
-		Entry.hasFlavors) {
+	if len(m) > 0 && len(parts) > 0 &&
+		slices.ContainsFunc(m, Entry.hasFlavors) != slices.ContainsFunc(parts, Entry.hasFlavors) {
 		return m.With(parts[0].Version, parts.Locations()) // the two forms do not mix
 	}
 	m = m.clone()

@@ -115,8 +115,8 @@ func (m Mapping) With(version string, locations []Location) Mapping {
 		return m
 	}
 	m = m.clone()
-	if slices.ContainsFunc(m, Entry.hasFlavors) || len(m.Locations()) == 0 &&
-		slices.ContainsFunc(locations, Location.IsFlavor) {
+	if slices.ContainsFunc(m, Entry.hasFlavors) ||
+		len(m.Locations()) == 0 && slices.ContainsFunc(locations, Location.IsFlavor) {
 		return m.withFlavors(version, locations)
 	}
 	for _, at := range locations {
@@ -167,9 +167,8 @@ func (m Mapping) withFlavors(version string, locations []Location) Mapping {
 		index[place{f.architecture(), f.Image}], index[place{f.architecture(), ""}] = i, i
 	}
 	for _, at := range locations {
-		if at.Region == "" && slices.ContainsFunc(given, func(f Flavor) bool {
-			return SameCapabilities(f.Capabilities, at.AsFlavor())
-		}) {
+		isSame := func(f Flavor) bool { return SameCapabilities(f.Capabilities, at.AsFlavor()) }
+		if at.Region == "" && slices.ContainsFunc(given, isSame) {
 			continue
 		}
 		i, taken := index[place{at.Architecture, at.Image}]

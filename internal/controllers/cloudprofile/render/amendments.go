@@ -42,8 +42,8 @@ func (r *renderer) amendments() (all []Amendment) {
 	}
 	for _, image := range r.out.Spec.MachineImages {
 		live := versionsByName(findImage(r.live.MachineImages, image.Name).Versions)
-		before, after := providerconfig.ByVersion(r.liveConfig.Entries(image.Name)),
-			providerconfig.ByVersion(r.config.Entries(image.Name))
+		before := providerconfig.ByVersion(r.liveConfig.Entries(image.Name))
+		after := providerconfig.ByVersion(r.config.Entries(image.Name))
 		for i, v := range image.Versions {
 			if was := live[v.Version]; was != nil {
 				compare(refOf(image.Name, v.Version), was, &image.Versions[i], !before[v.Version].Equal(after[v.Version]))

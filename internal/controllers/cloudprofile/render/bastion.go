@@ -6,7 +6,6 @@ import (
 	gardenv1beta1 "github.com/gardener/gardener/pkg/apis/core/v1beta1"
 	"k8s.io/utils/ptr"
 
-	"github.com/settle/settle/api/cloudprofile/v1alpha1"
 	"github.com/settle/settle/internal/controllers/cloudprofile/validation"
 )
 
@@ -71,8 +70,7 @@ func (r *renderer) supportBastion() {
 	if len(candidates) > 0 {
 		newest := r.order.latest(candidates)
 		newest.Classification = new(gardenv1beta1.ClassificationSupported)
-		r.why[v1alpha1.VersionReference{ImageName: image.Name, Version: newest.Version}] = "the bastion needs a " +
-			"supported version"
+		r.why[refOf(image.Name, newest.Version)] = "the bastion needs a supported version"
 	}
 }
 

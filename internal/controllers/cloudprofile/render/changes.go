@@ -55,8 +55,7 @@ func listVersions(spec *gardenv1beta1.CloudProfileSpec) []listedVersion {
 	var all []listedVersion
 	for _, image := range spec.MachineImages {
 		for i, v := range image.Versions {
-			all = append(all, listedVersion{v1alpha1.VersionReference{ImageName: image.Name, Version: v.Version},
-				&image.Versions[i].ExpirableVersion})
+			all = append(all, listedVersion{refOf(image.Name, v.Version), &image.Versions[i].ExpirableVersion})
 		}
 	}
 	for i, v := range spec.Kubernetes.Versions {

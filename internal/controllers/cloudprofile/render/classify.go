@@ -49,8 +49,7 @@ func (r *renderer) oneSupportedPerMinor(
 			v.Classification = nil // it acts as supported without counting, and the newest is never deprecated
 		default:
 			deprecate(v)
-			r.why[v1alpha1.VersionReference{ImageName: image, Version: v.Version}] = winner.Version +
-				" is the supported version of that minor"
+			r.why[refOf(image, v.Version)] = winner.Version + " is the supported version of that minor"
 		}
 	}
 }

@@ -78,8 +78,8 @@ func (e *explanation) comingTransitions() []Transition {
 		})
 	}
 	in := e.Input
-	in.Profile, in.Live, in.Clocks, in.Since, in.Forecast = in.Profile.DeepCopy(), &e.out.Spec, e.out.Clocks,
-		time.Time{}, false
+	in.Profile, in.Live, in.Clocks = in.Profile.DeepCopy(), &e.out.Spec, e.out.Clocks
+	in.Since, in.Forecast = time.Time{}, false
 	in.Profile.Status.Sources, in.Profile.Status.Expirations = e.out.Sources, e.out.Expirations
 	for _, in.Now = range e.deadlines() {
 		out, err := Profile(in)

@@ -128,8 +128,8 @@ func (r *renderer) baseVersions(image gardenv1beta1.MachineImage) []gardenv1beta
 	for i, base := range image.Versions {
 		locations := r.conform(mappings[base.Version].Locations())
 		v := &versions[i]
-		v.Version, v.Architectures, v.CapabilityFlavors = base.Version, providerconfig.Architectures(locations), r.declared().
-			flavors(locations)
+		v.Version = base.Version
+		v.Architectures, v.CapabilityFlavors = providerconfig.Architectures(locations), r.declared().flavors(locations)
 		overlay(v, &base)
 	}
 	return versions

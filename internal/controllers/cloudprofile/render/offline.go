@@ -84,9 +84,8 @@ func (im *syncedImage) publishedOffers(sources []*sourceVersions) map[string]*of
 		locations := v.liveMapping.Locations()
 		for _, sv := range sources {
 			for _, region := range sv.regions {
-				if sv.mapped && !slices.ContainsFunc(locations, func(at providerconfig.Location) bool {
-					return at.Region == region
-				}) {
+				inRegion := func(at providerconfig.Location) bool { return at.Region == region }
+				if sv.mapped && !slices.ContainsFunc(locations, inRegion) {
 					o.missingRegions = append(o.missingRegions, region)
 				}
 			}

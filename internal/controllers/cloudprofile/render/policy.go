@@ -42,8 +42,9 @@ func (r *renderer) loadPolicies() {
 		p.clocks[ref.ImageName][ref.Version] = start
 	}
 	var due []time.Time
-	load := func(image string, spec *v1alpha1.ReleasePolicy, strategy policy.Strategy,
-		live []*gardenv1beta1.ExpirableVersion) {
+	load := func(
+		image string, spec *v1alpha1.ReleasePolicy, strategy policy.Strategy, live []*gardenv1beta1.ExpirableVersion,
+	) {
 		if spec == nil || p.rules[image] != nil {
 			return
 		}

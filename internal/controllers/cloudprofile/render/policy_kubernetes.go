@@ -49,8 +49,8 @@ func (r *renderer) kubernetesInput(offered map[string]bool, suspended policy.Sus
 ) (in policy.Input, byUser map[string]bool) {
 	base, live, pools := byName(r.out.Spec.Kubernetes.Versions), byName(published), r.newKubernetesPools()
 	in, byUser = r.policyInput("", suspended), map[string]bool{}
-	for _, name := range r.order.sorted(slices.Concat(slices.Collect(maps.Keys(offered)),
-		slices.Collect(maps.Keys(live)))) {
+	names := slices.Concat(slices.Collect(maps.Keys(offered)), slices.Collect(maps.Keys(live)))
+	for _, name := range r.order.sorted(names) {
 		if r.order.parse(name) == nil {
 			continue // Gardener has never taken it
 		}

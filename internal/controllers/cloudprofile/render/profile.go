@@ -70,9 +70,8 @@ func render(in Input, keepLastVersions bool) (*Output, error) {
 	r.out.Spec = Defaulted(&r.out.Spec)
 	r.keepNeeds()
 	for _, image := range r.out.Spec.MachineImages {
-		if slices.ContainsFunc(r.spec.MachineImageUpdates, func(u v1alpha1.MachineImageUpdate) bool {
-			return u.ImageName == image.Name
-		}) {
+		updatesImage := func(u v1alpha1.MachineImageUpdate) bool { return u.ImageName == image.Name }
+		if slices.ContainsFunc(r.spec.MachineImageUpdates, updatesImage) {
 			r.warnOfGaps(image)
 		}
 	}
@@ -220,11 +219,11 @@ func (r *renderer) providerConfig() (*runtime.RawExtension, error) {
 	case err != nil, (extension == "" || base == nil) && reflect.DeepEqual(unedited, r.config):
 		return base, nil
 	case extension != "":
-		r.config.APIVersion, r.config.Kind = cmp.Or(r.config.APIVersion, extension),
-			cmp.Or(r.config.Kind, "CloudProfileConfig")
+		r.config.APIVersion = cmp.Or(r.config.APIVersion, extension)
+		r.config.Kind = cmp.Or(r.config.Kind, "CloudProfileConfig")
 	default: // only published entries were added
-		r.config.APIVersion, r.config.Kind = cmp.Or(r.config.APIVersion, r.liveConfig.APIVersion),
-			cmp.Or(r.config.Kind, r.liveConfig.Kind)
+		r.config.APIVersion = cmp.Or(r.config.APIVersion, r.liveConfig.APIVersion)
+		r.config.Kind = cmp.Or(r.config.Kind, r.liveConfig.Kind)
 	}
 	return r.config.Encode()
 }

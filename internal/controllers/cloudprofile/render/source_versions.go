@@ -72,8 +72,8 @@ type sourceVersions struct {
 func (r *renderer) sourceVersions(i, nth int) *sourceVersions {
 	update, answer := r.spec.MachineImageUpdates[i], r.Images[i]
 	sv := &sourceVersions{
-		template: update.VersionTemplate, mapped: apiVersionOf(update.Provider) != "", paused: update.Paused ||
-			r.spec.MachineImagesPaused,
+		template: update.VersionTemplate, mapped: apiVersionOf(update.Provider) != "",
+		paused: update.Paused || r.spec.MachineImagesPaused,
 	}
 	if update.Source.OCI == nil {
 		sv.regions = Regions(update.Source.Glance)

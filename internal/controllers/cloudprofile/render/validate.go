@@ -148,9 +148,8 @@ func (c *checker) update(path *field.Path, update v1alpha1.MachineImageUpdate, c
 }
 
 func (c *checker) repository(path *field.Path, repo v1alpha1.OCIRepository) {
-	if err := (oci.Repository{
-		Registry: repo.Registry, Name: repo.Repository, CABundle: repo.CABundle,
-	}).Validate(); err != nil {
+	address := oci.Repository{Registry: repo.Registry, Name: repo.Repository, CABundle: repo.CABundle}
+	if err := address.Validate(); err != nil {
 		c.fail(path, "%v", err)
 	}
 	if repo.Username != "" && repo.Password.Name != "" && repo.Password.Namespace == "" {

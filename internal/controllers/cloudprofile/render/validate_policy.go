@@ -40,8 +40,8 @@ func (c *checker) imagePolicies(path *field.Path, spec *v1alpha1.ManagedCloudPro
 		switch {
 		case !seen:
 			first[update.ImageName] = i
-		case (update.Policy == nil) != (updates[j].Policy == nil), rules[i] != nil && rules[j] != nil &&
-			!rules[i].Equal(rules[j]):
+		case (update.Policy == nil) != (updates[j].Policy == nil),
+			rules[i] != nil && rules[j] != nil && !rules[i].Equal(rules[j]):
 			c.fail(path.Index(i).Child("policy"), "it differs from that of %s, but all updates of image %s need the same",
 				path.Index(j), update.ImageName)
 		}

@@ -89,9 +89,8 @@ func (c *Client) setOwner(ctx context.Context, domain string, o owner) error {
 	if o.created {
 		origin = "created"
 	}
-	if _, err := c.api.Metadata.Set(ctx, zoneID(domain), ownerKind, []string{
-		format + " " + string(o.cluster) + " " + origin,
-	}); err != nil {
+	line := format + " " + string(o.cluster) + " " + origin
+	if _, err := c.api.Metadata.Set(ctx, zoneID(domain), ownerKind, []string{line}); err != nil {
 		return failure("recording the zone's cluster in PowerDNS", err)
 	}
 	return nil

@@ -196,9 +196,8 @@ func uidOnly(*corev1.Namespace) *corev1.Namespace { return &corev1.Namespace{} }
 
 func lifecycleOfZone(zone *v1alpha1.DNSZone) *v1alpha1.DNSZone {
 	return &v1alpha1.DNSZone{
-		Spec: zone.Spec, ObjectMeta: metav1.ObjectMeta{
-			Finalizers: zone.Finalizers, DeletionTimestamp: zone.DeletionTimestamp,
-		},
+		ObjectMeta: metav1.ObjectMeta{Finalizers: zone.Finalizers, DeletionTimestamp: zone.DeletionTimestamp},
+		Spec:       zone.Spec,
 	}
 }
 

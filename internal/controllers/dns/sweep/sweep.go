@@ -193,11 +193,11 @@ func (s *Sweeper) each(
 	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
 	for next := ""; ; {
 		page := empty.DeepCopyObject().(client.ObjectList)
-		if err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize),
-			client.Continue(next)); err != nil {
+		err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next))
+		if err != nil {
 			return fmt.Errorf("listing %ss: %w", kind.Kind, err)
 		}
-		err := meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
 			obj := item.(client.Object)
 			obj.GetObjectKind().SetGroupVersionKind(kind)
 			obj.SetManagedFields(nil)

@@ -31,9 +31,8 @@ func parseGitHub(segments []string, token string) (Source, error) {
 		segments = slices.Delete(segments, 3+at, 4+at)
 	}
 	if len(segments) != 5 || segments[2] != "releases" || slices.Contains(segments, "") {
-		return Source{},
-			errors.New("a GitHub URL must be like https://github.com/OWNER/REPO/releases/latest/FILE, or have a tag in " +
-				"place of latest")
+		return Source{}, errors.New("a GitHub URL must be like https://github.com/OWNER/REPO/releases/latest/FILE, " +
+			"or have a tag in place of latest")
 	}
 	return Source{
 		kind: onGitHub, host: gitHubHost, token: token, project: segments[0] + "/" + segments[1],

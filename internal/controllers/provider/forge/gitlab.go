@@ -13,9 +13,8 @@ import (
 func parseGitLab(host string, segments []string, token string) (Source, error) {
 	joined := strings.Join(segments, "/")
 	if ok, _ := path.Match("api/v4/projects/*/packages/generic/*/*/*", joined); !ok || slices.Contains(segments, "") {
-		return Source{},
-			errors.New(
-				"a GitLab URL must be like https://HOST/api/v4/projects/GROUP%2FPROJECT/packages/generic/PACKAGE/VERSION/FILE")
+		return Source{}, errors.New("a GitLab URL must be like " +
+			"https://HOST/api/v4/projects/GROUP%2FPROJECT/packages/generic/PACKAGE/VERSION/FILE")
 	}
 	return Source{
 		kind: onGitLab, host: host, token: token, project: strings.Join(segments[:7], "/"),

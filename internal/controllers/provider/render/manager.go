@@ -82,8 +82,8 @@ func setManager(f flags, m *api.ManagerSpec) error {
 		f.setNumber("--webhook-port", *m.Webhook.Port)
 	}
 	f.setText("--webhook-cert-dir", m.Webhook.CertDir)
-	if err := errors.Join(f.setSeconds("--sync-period", "syncPeriod", m.SyncPeriod),
-		setLeaderElection(f, m.LeaderElection)); err != nil {
+	err := errors.Join(f.setSeconds("--sync-period", "syncPeriod", m.SyncPeriod), setLeaderElection(f, m.LeaderElection))
+	if err != nil {
 		return err
 	}
 	if m.Verbosity != nil && *m.Verbosity != 1 {
