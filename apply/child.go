@@ -24,8 +24,8 @@ type child struct {
 	id   childID
 	kind schema.GroupVersionKind
 	like client.Object
-	// given is a cheap hash of the caller's arguments, and intent that of desired.
-	given, intent [sha256.Size]byte
+	// argsHash is a cheap hash of the caller's arguments, and intent that of desired.
+	argsHash, intent [sha256.Size]byte
 	// desired is the body of the apply. It is nil until [Set.render].
 	desired *unstructured.Unstructured
 	// uncached means that the cache lacks the child.
@@ -91,8 +91,8 @@ func (s *Set) prepare(obj client.Object, opts []Option) (*child, error) {
 	if c.createOnly {
 		return c, nil // what it holds does not matter, so it has one intent
 	}
-	c.given, err = s.hashArguments(c)
-	if h := s.memory[c.id]; err == nil && h != nil && h.given == c.given {
+	c.argsHash, err = s.hashArguments(c)
+	if h := s.memory[c.id]; err == nil && h != nil && h.argsHash == c.argsHash {
 		c.intent = h.intent
 	} else if err == nil {
 		err = s.render(c)

@@ -12,15 +12,15 @@ import (
 type history struct {
 	// apiVersion and digest make a receipt, together with the child's ID.
 	apiVersion, digest string
-	// given and intent are the child's. They tell drift from a change of mind, and
+	// argsHash and intent are the child's. They tell drift from new intent, and
 	// are never stored, as they are not salted.
-	given, intent [sha256.Size]byte
+	argsHash, intent [sha256.Size]byte
 	// uid and resourceVersion name a state that is known to match the receipt.
 	uid             types.UID
 	resourceVersion string
 
-	repairs *repairs // nil until the first
-	refusal *refusal
+	repairs       *repairs // nil until the first
+	invalidUpdate *invalidUpdate
 }
 
 // hasReceipt is false for nil, and for an object that is only known to exist.

@@ -45,11 +45,11 @@ func (e *ImmutableError) Error() string {
 // Unwrap returns the server's error.
 func (e *ImmutableError) Unwrap() error { return e.err }
 
-// refusalLifetime is how long the same change is not tried again. A CRD's rules can change.
-const refusalLifetime = 10 * time.Minute
+// invalidRetryAfter is how long the same change is not tried again. A CRD's rules can change.
+const invalidRetryAfter = 10 * time.Minute
 
-// A refusal is the server's last answer of Invalid to an update.
-type refusal struct {
+// An invalidUpdate is the server's last answer of Invalid to an update.
+type invalidUpdate struct {
 	intent  [sha256.Size]byte
 	uid     types.UID
 	version string
@@ -68,12 +68,12 @@ func specVersion(live client.Object) string {
 	return live.GetResourceVersion()
 }
 
-// lastRefusal returns that of the same change to the same object, or nil.
-func (h *history) lastRefusal(c *child, live client.Object, now time.Time) *refusal {
-	if h == nil || h.refusal == nil {
+// lastInvalidUpdate returns that of the same change to the same object, or nil.
+func (h *history) lastInvalidUpdate(c *child, live client.Object, now time.Time) *invalidUpdate {
+	if h == nil || h.invalidUpdate == nil {
 		return nil
 	}
-	r := h.refusal
+	r := h.invalidUpdate
 	if r.intent != c.intent || r.uid != live.GetUID() || r.version != specVersion(live) || now.After(r.until) {
 		return nil
 	}
@@ -82,8 +82,8 @@ func (h *history) lastRefusal(c *child, live client.Object, now time.Time) *refu
 
 // bodyOfCreate returns the desired child, or the replacement for one that was slow to go.
 func (h *history) bodyOfCreate(c *child) *unstructured.Unstructured {
-	if h != nil && h.refusal != nil && h.refusal.intent == c.intent && h.refusal.replacement != nil {
-		return h.refusal.replacement
+	if h != nil && h.invalidUpdate != nil && h.invalidUpdate.intent == c.intent && h.invalidUpdate.replacement != nil {
+		return h.invalidUpdate.replacement
 	}
 	return c.desired
 }
@@ -93,17 +93,17 @@ func (c *child) mayRecreate() bool { return c.recreate && !applyhook.IsNeverPrun
 // handleInvalid explains why an update of live was invalid, or replaces live.
 func (s *Set) handleInvalid(ctx context.Context, c *child, live client.Object, invalid error) (client.Object, error) {
 	h := s.historyOf(c)
-	r := h.lastRefusal(c, live, time.Now())
+	r := h.lastInvalidUpdate(c, live, time.Now())
 	if r == nil {
 		immutable, err := s.findImmutable(ctx, c, live, invalid)
 		if err != nil {
 			return nil, err
 		}
-		r = &refusal{
+		r = &invalidUpdate{
 			intent: c.intent, uid: live.GetUID(), version: specVersion(live),
-			until: time.Now().Add(refusalLifetime), immutable: immutable,
+			until: time.Now().Add(invalidRetryAfter), immutable: immutable,
 		}
-		h.refusal = r
+		h.invalidUpdate = r
 	}
 	switch {
 	case r.immutable == nil:
@@ -214,7 +214,7 @@ func (s *Set) recreate(ctx context.Context, c *child, live client.Object) (clien
 	if err != nil {
 		return nil, err
 	}
-	s.historyOf(c).refusal.replacement = desired
+	s.historyOf(c).invalidUpdate.replacement = desired
 	if live.GetDeletionTimestamp() != nil {
 		return live, nil
 	}

@@ -208,7 +208,7 @@ func (s *Set) settled(c *child, live client.Object) (bool, error) {
 	}
 	h := s.memory[c.id]
 	if h != nil && h.intent == c.intent && h.uid == live.GetUID() && h.resourceVersion == live.GetResourceVersion() {
-		h.given = c.given
+		h.argsHash = c.argsHash
 		return true, nil
 	}
 	sum, err := digest(c, live, s.applier.FieldManager)
@@ -238,8 +238,8 @@ func (s *Set) historyOf(c *child) *history {
 
 func (s *Set) remember(c *child, live client.Object, sum string) {
 	h := s.historyOf(c)
-	h.apiVersion, h.digest, h.refusal = c.apiVersion(), sum, nil
-	h.given, h.intent = c.given, c.intent
+	h.apiVersion, h.digest, h.invalidUpdate = c.apiVersion(), sum, nil
+	h.argsHash, h.intent = c.argsHash, c.intent
 	h.uid, h.resourceVersion = live.GetUID(), live.GetResourceVersion()
 }
 

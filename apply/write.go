@@ -27,7 +27,7 @@ func (s *Set) write(ctx context.Context, c *child, live client.Object) (client.O
 	case c.createOnly:
 		return s.mark(ctx, c, live)
 	}
-	if r := s.memory[c.id].lastRefusal(c, live, time.Now()); r != nil && r.immutable != nil {
+	if r := s.memory[c.id].lastInvalidUpdate(c, live, time.Now()); r != nil && r.immutable != nil {
 		return s.handleInvalid(ctx, c, live, r.immutable)
 	}
 	applied, err := s.update(ctx, c, live)
@@ -51,22 +51,22 @@ func (s *Set) update(ctx context.Context, c *child, live client.Object) (client.
 	if err != nil {
 		return live, err
 	}
-	applied, refusal := s.send(ctx, c, c.desired, claimed)
+	applied, invalidUpdate := s.send(ctx, c, c.desired, claimed)
 	switch {
-	case apierrors.IsInvalid(refusal):
+	case apierrors.IsInvalid(invalidUpdate):
 		// What a predecessor holds of a dropped struct, such as a probe's defaults, may be invalid alone.
 		live = claimed
 		claimed, err = s.claim(ctx, c, live, managers, fields.WholeStructs)
-	case refusal == nil && len(managers) == 0:
+	case invalidUpdate == nil && len(managers) == 0:
 		// With managedFields wiped there was nothing to claim, until this apply made
 		// the server list the fields that it found.
 		live = applied
 		claimed, err = s.claim(ctx, c, live, live.GetManagedFields(), fields.Exactly)
 	default:
-		return applied, refusal
+		return applied, invalidUpdate
 	}
 	if err != nil || claimed.GetResourceVersion() == live.GetResourceVersion() {
-		return live, cmp.Or(err, refusal)
+		return live, cmp.Or(err, invalidUpdate)
 	}
 	applied, err = s.send(ctx, c, c.desired, claimed)
 	return cmp.Or(applied, claimed), err

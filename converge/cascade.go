@@ -30,9 +30,9 @@ import (
 // children, or none with an owner reference and no right to get and create Leases. It will not pass.
 var ErrCascadeUnknown = errors.New("nothing shows whether the deletion had --cascade=orphan")
 
-// promptly is how soon the event of a deletion must come to be trusted. One from a
+// maxDeletionEventDelay is how soon the event of a deletion must come to be trusted. One from a
 // relist may have skipped the finalizer "orphan".
-const promptly = 10 * time.Second
+const maxDeletionEventDelay = 10 * time.Second
 
 type cascadeMemory struct {
 	// leasePlaced is set if the Lease exists, or may not be made.
@@ -91,7 +91,7 @@ func (p *Pass) deduceDeletion(ctx context.Context) (cascade.Deletion, error) {
 		return watched, nil
 	case err == nil && (hasChildren || len(p.storedReceipts()) > 0 || p.hasRemoteChildren()):
 		return p.deletionWithoutLease(ctx)
-	case !heard && p.childMemory().warm && time.Since(p.original.GetDeletionTimestamp().Time) < promptly:
+	case !heard && p.childMemory().warm && time.Since(p.original.GetDeletionTimestamp().Time) < maxDeletionEventDelay:
 		p.After(100 * time.Millisecond) // the cache is ahead of its events
 		return cascade.Unmarked, Waiting("Terminating", "finding out how the object was deleted")
 	case err != nil:
@@ -232,7 +232,7 @@ func (p *Pass) placeLease(ctx context.Context) error {
 	return nil
 }
 
-// noteDeletion hears the events of the reconciled kind. The finalizer "orphan" is
+// noteDeletion receives the events of the reconciled kind. The finalizer "orphan" is
 // usually gone before a pass can see it.
 func (c *controller) noteDeletion(states []client.Object) {
 	before, now := states[0], states[len(states)-1]
@@ -244,7 +244,7 @@ func (c *controller) noteDeletion(states []client.Object) {
 		return
 	}
 	how, begins := cascade.ByFinalizers(now), before.GetDeletionTimestamp() == nil
-	if how == cascade.Unmarked && begins && time.Since(now.GetDeletionTimestamp().Time) < promptly {
+	if how == cascade.Unmarked && begins && time.Since(now.GetDeletionTimestamp().Time) < maxDeletionEventDelay {
 		how = cascade.Cascading
 	}
 	if begins || how == cascade.Orphan {

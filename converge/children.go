@@ -22,7 +22,7 @@ type childState struct {
 	// incomplete is a failed List or Apply, after which Prune refuses.
 	incomplete             error
 	contested, terminating []string
-	sightings
+	childReads
 	// referenced is set by a lasting child that has our controller reference, and
 	// unreferenced by any other, which cannot show how its owner was deleted.
 	referenced, unreferenced bool

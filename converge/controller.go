@@ -66,7 +66,7 @@ func addController(mgr manager.Manager, def definition) error {
 	}
 	c := &controller{
 		definition: def,
-		home:       Cluster{Cluster: mgr}.behind(fenced),
+		home:       Cluster{Cluster: mgr}.withFence(fenced),
 		fence:      fenced,
 		inputs:     ins,
 		tracker:    track.New(time.Now, func(d time.Duration) time.Duration { return wait.Jitter(d, 0.1) }),
@@ -157,7 +157,7 @@ func (c *controller) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 	c.metrics.run.Inc()
 	p.original = objects.Clone(stored)
-	c.inputs.primary.present(p.original)
+	c.inputs.primary.prepareCopy(p.original)
 	p.obj = objects.Clone(p.original)
 	p.state = c.stateOf(stored)
 	p.noteEdit(stored)

@@ -32,8 +32,8 @@ func record(recorder events.EventRecorder, obj runtime.Object, eventType, reason
 	recorder.Eventf(obj, nil, eventType, reason, action, "%s", note)
 }
 
-// announce records an Event when Ready has changed to an end state or a new failure.
-func (p *Pass) announce(o outcome) {
+// recordReadyChange records an Event when Ready has changed to an end state or a new failure.
+func (p *Pass) recordReadyChange(o outcome) {
 	was, is := statusOf(p.original), statusOf(p.obj)
 	if is == nil {
 		return

@@ -1,4 +1,4 @@
 package converge
 
 // ConflictPatience may be changed by a test that does not run in parallel.
-var ConflictPatience = &conflictPatience
+var ConflictPatience = &conflictGrace

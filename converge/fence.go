@@ -39,14 +39,14 @@ func fenceClusters(mgr manager.Manager, declared []declaration) (*fence.Fence, e
 	}
 	for i, d := range declared {
 		if d.err == nil {
-			declared[i].cluster = d.cluster.behind(f)
+			declared[i].cluster = d.cluster.withFence(f)
 		}
 	}
 	return f, nil
 }
 
-// behind returns the cluster with clients that obey the fence.
-func (c Cluster) behind(f *fence.Fence) Cluster {
+// withFence returns the cluster with clients that obey the fence.
+func (c Cluster) withFence(f *fence.Fence) Cluster {
 	if c.Cluster != nil {
 		c.Cluster = f.Cover(c.Cluster)
 	}

@@ -15,9 +15,9 @@ import (
 	"github.com/settle/settle/internal/kube/objects"
 )
 
-// conflictPatience is how long passes may end in conflicts before that counts as
+// conflictGrace is how long passes may end in conflicts before that counts as
 // a failure. A race is over sooner; a 409 from a webhook, say, is not.
-var conflictPatience = 30 * time.Second
+var conflictGrace = 30 * time.Second
 
 // tolerates reports whether a pass ended in a conflict that is not worth reporting.
 func (m *objectState) tolerates(conflict bool) bool {
@@ -27,7 +27,7 @@ func (m *objectState) tolerates(conflict bool) bool {
 	case m.conflictsSince.IsZero():
 		m.conflictsSince = time.Now()
 	}
-	return conflict && time.Since(m.conflictsSince) < conflictPatience
+	return conflict && time.Since(m.conflictsSince) < conflictGrace
 }
 
 // finish is the one exit of a pass: it turns err into status, logs and Events,
@@ -64,7 +64,7 @@ func (p *Pass) finish(ctx context.Context, err error) (retry bool) {
 		}
 		status.Receipts = p.receipts(was.Receipts)
 		status.keep(was, ConditionUnstable)
-		status.steady(was)
+		status.normalize(was)
 	}
 	if err := p.storeStatus(ctx, m, o); err != nil {
 		p.reportUnstored(ctx, err)

@@ -129,7 +129,7 @@ func (d *declaration) complete() error {
 		err = errors.New("the options Matching, Project and Index belong to Reads, not Applies")
 	case d.role == applied:
 		d.spec.Selector = children
-	case d.role == read && !narrowed && d.holdsBulk():
+	case d.role == read && !narrowed && d.cachesAllContents():
 		d.spec.OnDemand = true
 		if d.indexes != nil {
 			err = errors.New("an index needs Matching or Project too, since contents are not cached")
@@ -141,8 +141,8 @@ func (d *declaration) complete() error {
 	return nil
 }
 
-// holdsBulk reports whether caching the kind would copy every Secret or ConfigMap.
-func (d *declaration) holdsBulk() bool {
+// cachesAllContents reports whether caching the kind would copy every Secret or ConfigMap.
+func (d *declaration) cachesAllContents() bool {
 	_, metadataOnly := d.spec.Like.(*metav1.PartialObjectMetadata)
 	return !metadataOnly && d.spec.Kind.Group == corev1.GroupName &&
 		(d.spec.Kind.Kind == "Secret" || d.spec.Kind.Kind == "ConfigMap")

@@ -16,7 +16,7 @@ import (
 )
 
 // liveMark tells a copy from a live read apart from a projection of the same version.
-// It rides in selfLink, which no server fills or stores any more.
+// It is kept in selfLink, which no server fills or stores any more.
 const liveMark = "live"
 
 // Live returns a reader that asks the API server, for a last look before an act that cannot be undone,

@@ -126,7 +126,7 @@ func (p *Pass) countWrite(through *input, before, after client.Object) {
 	}
 	switch {
 	case after == nil:
-		w.Born = before.GetCreationTimestamp().Time
+		w.CreatedAt = before.GetCreationTimestamp().Time
 	case before == nil || before.GetGeneration() == after.GetGeneration():
 	case after.GetUID() == p.state.uid:
 		p.state.loop.generation = after.GetGeneration()

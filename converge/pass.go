@@ -81,7 +81,7 @@ func newPass(c *controller, run *track.Run, reader poll.Reader) *Pass {
 
 // In returns the same pass, reading and writing another cluster.
 func (p *Pass) In(c Cluster) *Pass {
-	return &Pass{passState: p.passState, cluster: c.behind(p.controller.fence)}
+	return &Pass{passState: p.passState, cluster: c.withFence(p.controller.fence)}
 }
 
 // After asks for another pass no later than d from now, even if nothing changes.

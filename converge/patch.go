@@ -27,7 +27,7 @@ type patchRequest struct {
 func (p *Pass) patch(ctx context.Context, r patchRequest) (client.Object, error) {
 	body, err := objects.MergePatch(r.origin, r.obj, r.status)
 	if err == nil && r.spec.Project != nil {
-		err = p.spareHidden(ctx, r, body)
+		err = p.keepHiddenFields(ctx, r, body)
 	}
 	if err == nil && r.managers && !fields.SameEntries(r.origin.GetManagedFields(), r.obj.GetManagedFields()) {
 		(&unstructured.Unstructured{Object: body}).SetManagedFields(r.obj.GetManagedFields())
@@ -76,9 +76,9 @@ func (p *Pass) sendPatch(ctx context.Context, r patchRequest, body map[string]an
 	return live, p.cluster.GetClient().Patch(ctx, live, patch, &options)
 }
 
-// spareHidden rewrites a patch of a projection, so that it leaves alone what that hides.
+// keepHiddenFields rewrites a patch of a projection, so that it leaves alone what that hides.
 // A merge patch replaces a list whole, so for one that may be trimmed it reads the rest.
-func (p *Pass) spareHidden(ctx context.Context, r patchRequest, body map[string]any) error {
+func (p *Pass) keepHiddenFields(ctx context.Context, r patchRequest, body map[string]any) error {
 	if err := objects.SpareHiddenKeys(body, r.origin); err != nil {
 		return err
 	}

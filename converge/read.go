@@ -133,12 +133,12 @@ func copyOut(in *input, into, obj client.Object) error {
 	if err := objects.Assign(into, obj); err != nil {
 		return err
 	}
-	in.present(into)
+	in.prepareCopy(into)
 	return nil
 }
 
-// present gives a copy from the cache the form in which authors get it.
-func (in *input) present(obj client.Object) {
+// prepareCopy gives a copy from the cache the form in which authors get it.
+func (in *input) prepareCopy(obj client.Object) {
 	obj.GetObjectKind().SetGroupVersionKind(in.spec.Kind)
 	obj.SetSelfLink("") // holds a projection's digest
 }

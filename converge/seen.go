@@ -18,9 +18,9 @@ import (
 // unwatchedInterval is how soon a pass looks again at what no watch will report.
 const unwatchedInterval = time.Minute
 
-// sightings are what the author has read of the kinds that can be children. Apply
+// childReads are what the author has read of the kinds that can be children. Apply
 // is locked on them, though it may know better from another cache or from the server.
-type sightings struct {
+type childReads struct {
 	// shown names the input that answered each Get.
 	shown  map[objectID]*input
 	listed []listing
@@ -91,9 +91,9 @@ func (p *Pass) inputToShow(ctx context.Context, in *input, key client.ObjectKey)
 	return in, nil
 }
 
-// doubts reports whether to ask the server for the members that a list of in lacks. A predecessor
+// needsLiveList reports whether to ask the server for the members that a list of in lacks. A predecessor
 // that has left one object without our label has left the others so too.
-func (p *Pass) doubts(in *input) bool {
+func (p *Pass) needsLiveList(in *input) bool {
 	return in.undeclared || in.holdsOnlyChildren() && len(p.childMemory().missed) > 0
 }
 
@@ -119,7 +119,7 @@ func (p *Pass) loadUncached(ctx context.Context, in *input, key client.ObjectKey
 // listMembers answers the author's List.
 func (p *Pass) listMembers(ctx context.Context, in *input, q track.Query) ([]client.Object, error) {
 	members, err := p.members(ctx, in, q)
-	if err == nil && q.Index != apply.OwnerLabel && p.doubts(in) {
+	if err == nil && q.Index != apply.OwnerLabel && p.needsLiveList(in) {
 		members, err = p.addUncached(ctx, in, q, members)
 	}
 	if err == nil && p.mayBeChildren(in) {

@@ -15,11 +15,11 @@ import (
 	"github.com/settle/settle/internal/kube/fields"
 )
 
-// judgeStability marks the object unstable if even the last confirming pass writes, or one
+// checkStability marks the object unstable if even the last confirming pass writes, or one
 // that is slowed for a loop. It clears the mark after a pass that ran through without writing.
 // statusChanges are those that the pass is about to send. It reports whether it
 // has touched the status.
-func (p *Pass) judgeStability(m *objectState, statusChanges []fields.Change, o outcome) bool {
+func (p *Pass) checkStability(m *objectState, statusChanges []fields.Change, o outcome) bool {
 	status := statusOf(p.obj)
 	marked := status != nil && meta.IsStatusConditionTrue(status.Conditions, ConditionUnstable)
 	writes, slowed := p.changed || len(statusChanges) > 0, len(p.run.Pace.Loop) > 0

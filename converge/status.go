@@ -154,10 +154,10 @@ func (s *Status) keep(stored *Status, conditionType string) {
 	}
 }
 
-// steady removes the differences from stored that mean nothing: the order of
+// normalize removes the differences from stored that mean nothing: the order of
 // conditions, and the times of those that did not change. It also fits messages
 // to the API's limit.
-func (s *Status) steady(stored *Status) {
+func (s *Status) normalize(stored *Status) {
 	for i := range s.Conditions {
 		c := &s.Conditions[i]
 		c.Message = errtext.Cut(c.Message, maxMessage)

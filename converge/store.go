@@ -21,7 +21,7 @@ func (p *Pass) storeStatus(ctx context.Context, m *objectState, o outcome) error
 	if err != nil {
 		return err
 	}
-	if p.judgeStability(m, changes, o) {
+	if p.checkStability(m, changes, o) {
 		changes, err = p.unsentStatus(m)
 	}
 	if err != nil || len(changes) == 0 {
@@ -31,7 +31,7 @@ func (p *Pass) storeStatus(ctx context.Context, m *objectState, o outcome) error
 	if err := p.patchStatus(ctx, p.obj); err != nil {
 		return err
 	}
-	p.announce(o)
+	p.recordReadyChange(o)
 	return p.notePruned(ctx, m, sent)
 }
 

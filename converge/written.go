@@ -33,7 +33,7 @@ func (p *Pass) wrote(through *input, before, after client.Object) {
 			continue
 		}
 		if seen, read := p.seen[seenKey{in, key}]; read && in != through && !in.shows(seen, before) {
-			p.run.Outrun()
+			p.run.MarkStaleRead()
 		}
 		if view := p.replace(in, key, after); view != nil {
 			p.written[in] = append(p.written[in], key)

@@ -32,8 +32,8 @@ type query[V any] struct {
 	// confirmed is set if the last two successes were equal, and awaited while a reader waits for that.
 	confirmed, awaited bool
 	disagreements      int
-	// hurry gives the loop the pause before a second look.
-	hurry chan time.Duration
+	// confirmAfter gives the loop the pause before a second look.
+	confirmAfter chan time.Duration
 }
 
 // awaitConfirmation asks for a second look, and returns what to tell the reader meanwhile.
@@ -41,7 +41,7 @@ func (s *query[V]) awaitConfirmation() error {
 	if !s.awaited {
 		s.awaited = true
 		select {
-		case s.hurry <- backoff(s.disagreements + 1):
+		case s.confirmAfter <- backoff(s.disagreements + 1):
 		default:
 		}
 	}
@@ -54,14 +54,15 @@ func (s *query[V]) awaitConfirmation() error {
 // start begins polling q with no answer. The caller holds the lock.
 func (p *Poller[Q, V]) start(q Q, state *query[V]) {
 	ctx, stop := context.WithCancel(context.Background())
-	hurry := make(chan time.Duration, 1)
+	confirmAfter := make(chan time.Duration, 1)
 	*state = query[V]{
-		err: ErrPending, revision: state.revision, readers: state.readers, stats: state.stats, stop: stop, hurry: hurry,
+		err: ErrPending, revision: state.revision, readers: state.readers, stats: state.stats, stop: stop,
+		confirmAfter: confirmAfter,
 	}
-	go p.loop(ctx, q, state, hurry)
+	go p.loop(ctx, q, state, confirmAfter)
 }
 
-func (p *Poller[Q, V]) loop(ctx context.Context, q Q, state *query[V], hurry <-chan time.Duration) {
+func (p *Poller[Q, V]) loop(ctx context.Context, q Q, state *query[V], confirmAfter <-chan time.Duration) {
 	failures := 0
 	for ctx.Err() == nil {
 		value, err := p.fetchOnce(ctx, q)
@@ -72,17 +73,17 @@ func (p *Poller[Q, V]) loop(ctx context.Context, q Q, state *query[V], hurry <-c
 		if err == nil {
 			failures = 0
 		}
-		pause(ctx, delay(p.interval, failures, err), hurry)
+		pause(ctx, delay(p.interval, failures, err), confirmAfter)
 	}
 }
 
-// pause waits for d, or for less if hurry says so.
-func pause(ctx context.Context, d time.Duration, hurry <-chan time.Duration) {
+// pause waits for d, or for less if confirmAfter says so.
+func pause(ctx context.Context, d time.Duration, confirmAfter <-chan time.Duration) {
 	due := time.After(d)
 	var sooner <-chan time.Time
 	for {
 		select {
-		case d := <-hurry:
+		case d := <-confirmAfter:
 			sooner = time.After(d)
 			continue
 		case <-sooner:
@@ -113,7 +114,7 @@ func (p *Poller[Q, V]) store(ctx context.Context, state *query[V], value V, err 
 		return nil
 	}
 	select {
-	case <-state.hurry: // this fetch was the second look
+	case <-state.confirmAfter: // this fetch was the second look
 	default:
 	}
 	awaited := state.awaited

@@ -195,7 +195,7 @@ func (a *app) importProfiles(ctx context.Context, in planInput, names []string, 
 	if len(run.report.Profiles) > 0 {
 		_ = run.report.WriteMarkdown(a.stderr)
 	}
-	if run.flawed {
+	if run.hasFindings {
 		return errFindings
 	}
 	return nil

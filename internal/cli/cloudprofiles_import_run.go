@@ -30,8 +30,8 @@ type importRun struct {
 
 	// report has the plans of proposals.
 	report planreport.Report
-	// flawed is set once a manifest would lose something, or be refused.
-	flawed bool
+	// hasFindings is set once a manifest would lose something, or be refused.
+	hasFindings bool
 }
 
 func (r *importRun) say(doc manifest.Document, lines ...string) {
@@ -59,7 +59,7 @@ func (r *importRun) importProfile(ctx context.Context, doc manifest.Document) ([
 		return nil, doc.Errorf("%v", err)
 	}
 	r.say(doc, differences...)
-	r.flawed = r.flawed || len(differences) > 0
+	r.hasFindings = r.hasFindings || len(differences) > 0
 
 	proposes := r.sources != importer.Sources{}
 	if proposes {
@@ -91,10 +91,10 @@ func (r *importRun) convert(ctx context.Context, doc manifest.Document, profile 
 	switch owner := metav1.GetControllerOf(profile); {
 	case hasManagedProfile(profile):
 		r.say(doc, "it has a ManagedCloudProfile already, which would lose its sources if this manifest were applied")
-		r.flawed = true
+		r.hasFindings = true
 	case owner != nil:
 		r.say(doc, fmt.Sprintf("it belongs to the %s %s, and cannot be adopted from that", owner.Kind, owner.Name))
-		r.flawed = true
+		r.hasFindings = true
 	}
 	return r.print(ctx, m)
 }
@@ -130,7 +130,7 @@ func (r *importRun) plan(ctx context.Context, doc manifest.Document, out *printe
 	causes, err := plan.Check(ctx, nil, out.profile, out.written)
 	for _, cause := range causes {
 		r.say(doc, "Gardener would refuse "+cause.Field+": "+cause.Message)
-		r.flawed = true
+		r.hasFindings = true
 	}
 	return plan, err
 }

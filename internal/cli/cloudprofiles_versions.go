@@ -158,7 +158,7 @@ func (q *question) knownUsage(ctx context.Context, planner *cloudprofile.Planner
 	return nil, nil
 }
 
-// newVersionRow escapes what could steer a terminal, some of which JSON would let through.
+// newVersionRow escapes what could control a terminal, some of which JSON would let through.
 func newVersionRow(v render.VersionUse, listShoots bool) versionRow {
 	row := versionRow{
 		Image: term.Safe(cmp.Or(v.ImageName, "kubernetes")), Version: term.Safe(v.Version),

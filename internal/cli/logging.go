@@ -48,7 +48,7 @@ func (f *logFlags) bind(fs *pflag.FlagSet) {
 // newLogger returns the logger that the flags describe.
 func (a *app) newLogger(f *logFlags) logr.Logger {
 	options := f.options
-	options.DestWriter = zapcore.Lock(zapcore.AddSync(graphicWriter{a.stderr}))
+	options.DestWriter = zapcore.Lock(zapcore.AddSync(escapingWriter{a.stderr}))
 	if options.StacktraceLevel == nil {
 		options.StacktraceLevel = zapcore.PanicLevel
 	}
@@ -56,44 +56,44 @@ func (a *app) newLogger(f *logFlags) logr.Logger {
 		_ = f.flags.Lookup("zap-encoder").Value.Set("console")
 		options.NewEncoder = f.options.NewEncoder
 	}
-	return logr.New(calmSink{zap.New(zap.UseFlagOptions(&options)).GetSink()})
+	return logr.New(filterSink{zap.New(zap.UseFlagOptions(&options)).GetSink()})
 }
 
-// calmSink logs at debug level what libraries call errors, but comes of our own
+// filterSink logs at debug level what libraries call errors, but comes of our own
 // stopping: requests that were under way, and the Lease that we give up. It
 // also turns off the levels at which they would log Secrets, and keeps a message on its line.
-type calmSink struct{ logr.LogSink }
+type filterSink struct{ logr.LogSink }
 
-func (s calmSink) Enabled(level int) bool {
+func (s filterSink) Enabled(level int) bool {
 	return level <= redact.MaxLogLevel && s.LogSink.Enabled(level)
 }
 
-func (s calmSink) Info(level int, msg string, keysAndValues ...any) {
+func (s filterSink) Info(level int, msg string, keysAndValues ...any) {
 	s.LogSink.Info(level, term.Safe(msg), keysAndValues...)
 }
 
-func (s calmSink) Error(err error, msg string, keysAndValues ...any) {
+func (s filterSink) Error(err error, msg string, keysAndValues ...any) {
 	// controller-runtime has no error value for this.
-	resigned := msg == "error received after stop sequence was engaged" && err != nil &&
+	leaseReleased := msg == "error received after stop sequence was engaged" && err != nil &&
 		err.Error() == "leader election lost"
-	if !resigned && !errors.Is(err, context.Canceled) {
+	if !leaseReleased && !errors.Is(err, context.Canceled) {
 		s.LogSink.Error(err, term.Safe(msg), keysAndValues...)
 	} else if s.Enabled(1) {
 		s.Info(1, msg, append([]any{"reason", err.Error()}, keysAndValues...)...)
 	}
 }
 
-func (s calmSink) WithName(name string) logr.LogSink { return calmSink{s.LogSink.WithName(name)} }
+func (s filterSink) WithName(name string) logr.LogSink { return filterSink{s.LogSink.WithName(name)} }
 
-func (s calmSink) WithValues(keysAndValues ...any) logr.LogSink {
-	return calmSink{s.LogSink.WithValues(keysAndValues...)}
+func (s filterSink) WithValues(keysAndValues ...any) logr.LogSink {
+	return filterSink{s.LogSink.WithValues(keysAndValues...)}
 }
 
-// graphicWriter escapes, as JSON does, the control characters that zap leaves in a line's values:
+// escapingWriter escapes, as JSON does, the control characters that zap leaves in a line's values:
 // all those above ASCII's first 32.
-type graphicWriter struct{ io.Writer }
+type escapingWriter struct{ io.Writer }
 
-func (w graphicWriter) Write(line []byte) (int, error) {
+func (w escapingWriter) Write(line []byte) (int, error) {
 	escaped := make([]byte, 0, len(line))
 	for _, r := range string(line) {
 		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {

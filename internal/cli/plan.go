@@ -27,9 +27,9 @@ type planner struct {
 	kinds []schema.GroupKind
 	// live are the kinds that it takes from the files as the cluster's state, if there is no cluster.
 	live []schema.GroupVersionKind
-	// usesTime says that it heeds --at.
+	// usesTime says that it supports --at.
 	usesTime bool
-	// offline says that it can do without its sources, and prunes that it heeds --prune.
+	// offline says that it can do without its sources, and prunes that it supports --prune.
 	offline, prunes bool
 
 	flags func(*pflag.FlagSet) // optional
@@ -154,7 +154,7 @@ Kinds: ` + strings.Join(a.plannedKinds(), ", "),
 			} else {
 				err = a.printPlans(in.scheme, plans, output, showSecrets)
 			}
-			return cmp.Or(err, gate.verdict(in.scheme, plans))
+			return cmp.Or(err, gate.exitError(in.scheme, plans))
 		},
 	}
 	fs := cmd.Flags()

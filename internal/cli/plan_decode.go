@@ -36,7 +36,7 @@ func (d planDecoder) decodeAll(ctx context.Context, p planner, docs []manifest.D
 	return objects, errors.Join(errs...)
 }
 
-// decode asks the schema last, since the other checks say how to mend what they find.
+// decode asks the schema last, since the other checks say how to fix what they find.
 func (d planDecoder) decode(ctx context.Context, p planner, doc manifest.Document) (runtime.Object, error) {
 	obj, err := d.scheme.New(doc.GVK)
 	if err != nil {

@@ -44,8 +44,8 @@ func (g *gateFlags) validate(format string, cluster *clusterFlags) error {
 	}
 }
 
-// verdict returns the error that gives the exit code.
-func (g *gateFlags) verdict(scheme *runtime.Scheme, plans []planned) error {
+// exitError returns the error that gives the exit code.
+func (g *gateFlags) exitError(scheme *runtime.Scheme, plans []planned) error {
 	var found error
 	for _, p := range plans {
 		switch {

@@ -18,11 +18,11 @@ import (
 
 const (
 	probeTimeout = 3 * time.Second
-	// probeMemory keeps a stream of probes, which anybody may send, from reaching the API server.
-	probeMemory = time.Second
+	// probeCacheTTL keeps a stream of probes, which anybody may send, from reaching the API server.
+	probeCacheTTL = time.Second
 )
 
-// addProbes makes /healthz answer while the process does, since no restart cures
+// addProbes makes /healthz answer while the process does, since no restart fixes
 // an outage. /readyz asks the API server, and so is as true of a standby, which
 // has no watches yet, as of the leader.
 func addProbes(mgr manager.Manager, controllers []controller) error {
@@ -62,7 +62,7 @@ type watchProbe struct {
 func (p *watchProbe) check(req *http.Request) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if time.Since(p.asked) < probeMemory {
+	if time.Since(p.asked) < probeCacheTTL {
 		return p.err
 	}
 	// The answer is shared, so it must not depend on this caller's patience.

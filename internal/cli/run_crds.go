@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// crdPatience is how long a CRD that exists, or may, has to become served.
-const crdPatience = time.Minute
+// crdTimeout is how long a CRD that exists, or may, has to become served.
+const crdTimeout = time.Minute
 
 // checkCluster explains an unreachable cluster at once. The manager would retry for two minutes first.
 func checkCluster(ctx context.Context, cfg *rest.Config) (*discovery.DiscoveryClient, error) {
@@ -49,7 +49,7 @@ func awaitCRDs(ctx context.Context, cfg *rest.Config, controllers []controller, 
 	if err != nil {
 		return err
 	}
-	deadline := time.Now().Add(crdPatience)
+	deadline := time.Now().Add(crdTimeout)
 	for _, c := range controllers {
 		docs, err := crdDocuments([]controller{c}, false)
 		if err != nil {
@@ -65,7 +65,7 @@ func awaitCRDs(ctx context.Context, cfg *rest.Config, controllers []controller, 
 		state := readCRDState(ctx, disc, names)
 		if state.isComing() {
 			log.Info("Waiting for CRDs to be served",
-				"crds", slices.Concat(state.unserved, state.unknown), "patience", crdPatience)
+				"crds", slices.Concat(state.unserved, state.unknown), "patience", crdTimeout)
 		}
 		const firstPause, maxPause = 100 * time.Millisecond, 2 * time.Second
 		for pause := firstPause; state.isComing() && time.Now().Before(deadline); pause = min(2*pause, maxPause) {
@@ -81,7 +81,7 @@ func awaitCRDs(ctx context.Context, cfg *rest.Config, controllers []controller, 
 		case len(state.unserved) > 0:
 			return fmt.Errorf("the cluster at %s has the CRDs of %s, but does not serve them after %v; see:\n"+
 				"  kubectl describe crd %s",
-				cfg.Host, c.name, crdPatience, strings.Join(state.unserved, " "))
+				cfg.Host, c.name, crdTimeout, strings.Join(state.unserved, " "))
 		default:
 			return fmt.Errorf("the cluster at %s lacks the CRDs of %s; install them with:\n"+
 				"  settle crds %[2]s | kubectl apply --server-side -f -", cfg.Host, c.name)

@@ -25,8 +25,8 @@ type transport struct {
 // errBroken must not wrap or quote its cause: for those that they know, informers resume.
 var errBroken = errors.New("the watch was cut off, so the kind is listed again")
 
-// lateness is how long after its timeout a watch may end, and still have ended because of it.
-const lateness = 10 * time.Second
+// timeoutSlack is how long after its timeout a watch may end, and still have ended because of it.
+const timeoutSlack = 10 * time.Second
 
 func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
@@ -83,5 +83,5 @@ func (b *watchBody) Read(p []byte) (int, error) {
 
 func isNow(deadline time.Time) bool {
 	late := time.Since(deadline)
-	return late > -time.Second && late < lateness
+	return late > -time.Second && late < timeoutSlack
 }

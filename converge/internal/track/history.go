@@ -15,8 +15,8 @@ type Write struct {
 	Created, Deleted bool
 	// Child is set for an object that the pass applied.
 	Child bool
-	// Born is when a deleted object had been created.
-	Born time.Time
+	// CreatedAt is when a deleted object had been created.
+	CreatedAt time.Time
 	// Undone means that somebody had changed what our last write to the object set.
 	Undone bool
 	// Circular means that it is one of a long chain of edits by passes, each caused by the last.
@@ -81,7 +81,7 @@ func newHistory(began time.Time) history {
 // add records a pass, and reports whether it was progress.
 func (h *history) add(writes []Write, now time.Time) (progress bool) {
 	if len(writes) == 0 {
-		return h.rest()
+		return h.addQuietPass()
 	}
 	if len(h.written) > maxWritten {
 		clear(h.written)
@@ -113,7 +113,7 @@ func (h *history) addWrite(w Write) (progress bool) {
 	}
 	at := ref{w.Source, w.Key}
 	was, known := h.written[at]
-	young := w.Deleted && !w.Born.Before(h.began.Truncate(time.Second))
+	young := w.Deleted && !w.CreatedAt.Before(h.began.Truncate(time.Second))
 	for _, source := range []Source{w.Source, w.Also} {
 		if source != nil {
 			h.written[ref{source, w.Key}] = writeState{
@@ -142,9 +142,9 @@ func (h *history) addRepair(w Write) {
 	h.addWrite(w)
 }
 
-// rest records a pass that wrote nothing. New names never run out, so making an object is
+// addQuietPass records a pass that wrote nothing. New names never run out, so making an object is
 // progress only if the controller then comes to rest, and what it made before is still there.
-func (h *history) rest() (progress bool) {
+func (h *history) addQuietPass() (progress bool) {
 	if len(h.created) == 0 {
 		return false
 	}

@@ -46,8 +46,9 @@ type limiter struct {
 type streak struct {
 	history
 	causes map[Cause]*causeState
-	// rivals are the writers that keep undoing a write. Their changes to the other objects that we write count alike.
-	rivals map[string]bool
+	// otherWriters are the writers that keep undoing a write. Their changes to the other objects that we
+	// write count alike.
+	otherWriters map[string]bool
 	// changed are the causes of the pass that is about to run, or is running.
 	changed []*causeState
 	// writingConfirmations counts the confirming passes that wrote, since the work last proved real.
@@ -57,8 +58,8 @@ type streak struct {
 	probeEnd time.Time
 	// A slowed object waits from heldSince until release. Both are zero for any other.
 	heldSince, release time.Time
-	// calmWaits counts the waits in a row in which nobody answered, or that began with nothing to write.
-	calmWaits    int
+	// quietWaits counts the waits in a row in which nobody answered, or that began with nothing to write.
+	quietWaits   int
 	wroteNothing bool
 	// retries is how many more passes may follow a failed one without waiting for a release.
 	retries int
@@ -114,7 +115,7 @@ func (l *limiter) observe(changes []change, now time.Time) {
 	}
 	for cause, change := range latest {
 		if cause.Writer != "" && l.written[change.ref].contested() {
-			l.rivals[cause.Writer] = true
+			l.otherWriters[cause.Writer] = true
 		}
 	}
 	for cause, change := range latest {
@@ -123,7 +124,7 @@ func (l *limiter) observe(changes []change, now time.Time) {
 		}
 		c := l.causes[cause]
 		written, ours := l.written[change.ref]
-		c.undoes = written.contested() || ours && l.rivals[cause.Writer] || l.circular && !c.lastChange.IsZero()
+		c.undoes = written.contested() || ours && l.otherWriters[cause.Writer] || l.circular && !c.lastChange.IsZero()
 		c.see(change, l, now)
 		l.changed = append(l.changed, c)
 	}
@@ -132,7 +133,7 @@ func (l *limiter) observe(changes []change, now time.Time) {
 		for _, c := range l.causes {
 			c.held = c.held || c.answers > 0 || c.showsLoop()
 		}
-		l.calmWaits, l.wroteNothing = 0, false
+		l.quietWaits, l.wroteNothing = 0, false
 		if !l.slowed() {
 			// One more pass runs, and reports what it writes.
 			l.hold(now)
@@ -168,7 +169,7 @@ func (s *streak) hold(from time.Time) {
 	}
 }
 
-// endWait lets a slowed object have its pass. A loop is over after two calm
+// endWait lets a slowed object have its pass. A loop is over after two quiet
 // waits, not one, since the other writer may be waiting too.
 func (l *limiter) endWait(now time.Time) Pace {
 	answered := false
@@ -176,11 +177,11 @@ func (l *limiter) endWait(now time.Time) Pace {
 		answered = answered || c.held && c.lastChange.After(l.heldSince)
 		c.unprompted = 0
 	}
-	l.calmWaits++
+	l.quietWaits++
 	if answered && !l.wroteNothing {
-		l.calmWaits = 0
+		l.quietWaits = 0
 	}
-	if l.calmWaits == 2 {
+	if l.quietWaits == 2 {
 		*l = limiter{}
 		return Pace{released: true}
 	}
@@ -218,7 +219,7 @@ func (s *streak) startOver(now time.Time) {
 func (l *limiter) count(run *Run, failed bool, now time.Time) {
 	wrote := len(run.writes) > 0
 	if l.streak == nil && wrote && l.active(now) {
-		l.streak = &streak{history: newHistory(l.lastWrite), causes: map[Cause]*causeState{}, rivals: map[string]bool{}}
+		l.streak = &streak{history: newHistory(l.lastWrite), causes: map[Cause]*causeState{}, otherWriters: map[string]bool{}}
 	}
 	if wrote {
 		l.lastWrite = now

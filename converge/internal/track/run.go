@@ -22,8 +22,8 @@ type Run struct {
 	confirms []view
 	// inconsistentList means that one query gave two answers, of which only the first is kept.
 	inconsistentList bool
-	// outrun means that a write showed the pass to have read an outdated version.
-	outrun bool
+	// staleRead means that a write showed the pass to have read an outdated version.
+	staleRead bool
 
 	// writes are the requests that the pass sent. They are dropped when it ends.
 	writes []Write
@@ -82,7 +82,7 @@ func (r *Run) read(at ref) (ok bool) {
 
 // List records that the pass depends on the answer to a query.
 func (r *Run) List(source Source, q Query, read func() map[Key]Version) {
-	at := questionOf(source, q)
+	at := queryKeyOf(source, q)
 	if first, ok := r.lists[at]; ok {
 		r.inconsistentList = !first.has(read()) || r.inconsistentList
 		return
@@ -121,9 +121,9 @@ func (r *Run) restartIf(differs func(earlier view) bool) {
 // Sent records a request that tried a write, whatever came of it.
 func (r *Run) Sent(w Write) { r.writes = append(r.writes, w) }
 
-// Outrun records that an input has changed since the pass read it, although the
+// MarkStaleRead records that an input has changed since the pass read it, although the
 // pass's own write hides that.
-func (r *Run) Outrun() { r.outrun = true }
+func (r *Run) MarkStaleRead() { r.staleRead = true }
 
 // Changed records that the pass changed something, so it needs a confirming pass.
 func (r *Run) Changed() { r.wrote = true }

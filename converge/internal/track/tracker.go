@@ -81,7 +81,7 @@ func (t *Tracker) Decide(key Key) Decision {
 	case last.behind() && now.Sub(rec.finished) < CacheTimeout:
 		return Decision{After: cachePoll}
 	}
-	due := !now.Before(rec.due) || last.inconsistentList || last.outrun || last.outdated()
+	due := !now.Before(rec.due) || last.inconsistentList || last.staleRead || last.outdated()
 	confirm := !due && rec.failures == 0 && last.wrote && !last.Last()
 	if due && rec.limiter.active(now) && t.Edited(key) {
 		rec.limiter = limiter{}
@@ -138,7 +138,7 @@ func (t *Tracker) Finish(run *Run, outcome Outcome) time.Duration {
 	rec.earliest = rec.finished.Add(outcome.MinInterval)
 	rec.limiter.count(run, outcome.Retry, rec.finished)
 	run.writes = nil
-	if run.wrote || run.outrun || rec.limiter.slowed() {
+	if run.wrote || run.staleRead || rec.limiter.slowed() {
 		return min(after, cachePoll)
 	}
 	run.confirms = nil // the series is over

@@ -9,22 +9,22 @@ import (
 // A view is the inputs of one pass as it saw them, with its own writes included.
 type view struct {
 	objects map[ref]Version
-	lists   map[question]list
+	lists   map[queryKey]list
 	signals map[Signal]uint64
 }
 
 func newView() view {
-	return view{objects: map[ref]Version{}, lists: map[question]list{}, signals: map[Signal]uint64{}}
+	return view{objects: map[ref]Version{}, lists: map[queryKey]list{}, signals: map[Signal]uint64{}}
 }
 
-// A question is a comparable form of a query.
-type question struct {
+// A queryKey is a comparable form of a query.
+type queryKey struct {
 	source                            Source
 	namespace, selector, index, value string
 }
 
-func questionOf(source Source, q Query) question {
-	at := question{source: source, namespace: q.Namespace, index: q.Index, value: q.Value}
+func queryKeyOf(source Source, q Query) queryKey {
+	at := queryKey{source: source, namespace: q.Namespace, index: q.Index, value: q.Value}
 	if q.Selector != nil && !q.Selector.Empty() {
 		at.selector = "{" + q.Selector.String() + "}" // labels.Nothing prints as nothing
 	}

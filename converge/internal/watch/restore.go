@@ -64,6 +64,6 @@ func (w *Watch) rereadSoon() {
 		w.contents = nil
 		w.revision++
 		w.mu.Unlock()
-		w.announce()
+		w.notifyState()
 	})
 }

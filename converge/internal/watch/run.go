@@ -43,9 +43,9 @@ func (w *Watch) run(ctx context.Context) {
 	}
 	for delay, again := minRetry, false; ; delay, again = min(2*delay, maxRetry), true {
 		began := time.Now()
-		err := w.fail(ctx, w.session(ctx, again, onReady))
+		err := w.fail(ctx, w.runCache(ctx, again, onReady))
 		if meta.IsNoMatchError(err) && leaveCRDs == nil && w.Kind != crds.Kind {
-			leaveCRDs = w.followCRDs(ctx, func() { offer(crdChanged, struct{}{}) })
+			leaveCRDs = w.followCRDs(ctx, func() { trySend(crdChanged, struct{}{}) })
 		}
 		if time.Since(began) > maxRetry {
 			delay = minRetry
@@ -66,10 +66,10 @@ func (w *Watch) followCRDs(ctx context.Context, changed func()) context.CancelFu
 	return leave
 }
 
-// session fills a cache and passes on its events. It returns why it could not, or
+// runCache fills a cache and passes on its events. It returns why it could not, or
 // nil once the server stops serving the kind to us: the cache would then go stale
 // in silence, so the watch starts over.
-func (w *Watch) session(ctx context.Context, again bool, onReady func()) error {
+func (w *Watch) runCache(ctx context.Context, again bool, onReady func()) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	if again && !w.Whole() {
@@ -102,7 +102,7 @@ func (w *Watch) session(ctx context.Context, again bool, onReady func()) error {
 	for {
 		select {
 		case err := <-failures:
-			if isRefusal(err) {
+			if isServerError(err) {
 				w.setFailure(nil)
 				return nil
 			}
@@ -112,9 +112,9 @@ func (w *Watch) session(ctx context.Context, again bool, onReady func()) error {
 	}
 }
 
-// isRefusal tells an answer of the server from the network's errors, which say
+// isServerError tells an answer of the server from the network's errors, which say
 // nothing about the kind, and from those that are routine for a watch.
-func isRefusal(err error) bool {
+func isServerError(err error) bool {
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	return answered && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) && !apierrors.IsTooManyRequests(err)
 }
@@ -130,7 +130,7 @@ func (w *Watch) newCache(ctx context.Context) (cache.Cache, <-chan error, error)
 		// An informer that resyncs can hide a relisted object whose version is the same.
 		SyncPeriod:           new(time.Duration(0)),
 		DefaultLabelSelector: w.Selector, DefaultTransform: w.transform,
-		DefaultWatchErrorHandler: func(_ context.Context, _ *toolscache.Reflector, err error) { offer(failures, err) },
+		DefaultWatchErrorHandler: func(_ context.Context, _ *toolscache.Reflector, err error) { trySend(failures, err) },
 	}
 	if w.Project != nil {
 		opts.NewInformer = w.newPagedInformer
@@ -147,7 +147,7 @@ func (w *Watch) newCache(ctx context.Context) (cache.Cache, <-chan error, error)
 	}
 	go func() {
 		if err := c.Start(ctx); err != nil {
-			offer(failures, err)
+			trySend(failures, err)
 		}
 	}()
 	return c, failures, nil
@@ -174,7 +174,7 @@ func (w *Watch) awaitSync(ctx context.Context, informer cache.Informer, failures
 	return nil
 }
 
-func offer[T any](ch chan<- T, v T) {
+func trySend[T any](ch chan<- T, v T) {
 	select {
 	case ch <- v:
 	default:

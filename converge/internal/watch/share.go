@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 )
 
-// A Subscriber hears from a watch. Its functions must not block.
+// A Subscriber is notified by a watch. Its functions must not block.
 type Subscriber struct {
 	// Event gets the states of an object before and after a change; one of them
 	// for a create or a delete. It is not called for the initial list.
@@ -77,7 +77,7 @@ func Join(ctx context.Context, cl cluster.Cluster, spec Spec, sub *Subscriber) *
 	return w
 }
 
-func (w *Watch) audience() []*Subscriber {
+func (w *Watch) copySubscribers() []*Subscriber {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	return slices.Collect(maps.Keys(w.subscribers))

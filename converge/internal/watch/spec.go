@@ -115,7 +115,7 @@ func (s Spec) transform(in any) (any, error) {
 	return in, nil
 }
 
-// digestPrefix marks a projection's digest. It rides in selfLink, which every
+// digestPrefix marks a projection's digest. It is kept in selfLink, which every
 // object has and no server fills any more, so it is computed once for each event.
 const digestPrefix = "digest:"
 

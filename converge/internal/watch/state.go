@@ -26,7 +26,7 @@ func (w *Watch) ready(ctx context.Context, c cache.Cache) error {
 		w.setLocked(c, nil) // under the same lock, so that no subscriber joins unindexed
 	}
 	w.mu.Unlock()
-	w.announce()
+	w.notifyState()
 	return err
 }
 
@@ -50,7 +50,7 @@ func (w *Watch) setFailure(err error) {
 	w.mu.Lock()
 	w.setLocked(nil, err)
 	w.mu.Unlock()
-	w.announce()
+	w.notifyState()
 }
 
 func (w *Watch) setLocked(c cache.Cache, err error) {
@@ -65,8 +65,8 @@ func (w *Watch) setLocked(c cache.Cache, err error) {
 	w.revision++
 }
 
-func (w *Watch) announce() {
-	for _, sub := range w.audience() {
+func (w *Watch) notifyState() {
+	for _, sub := range w.copySubscribers() {
 		sub.State()
 	}
 }
@@ -109,7 +109,7 @@ func (w *Watch) dispatch(states ...client.Object) {
 	if len(states) == 2 && VersionOf(states[0]).Same(VersionOf(last)) {
 		return // a resync, or a change outside the projection: no pass could tell
 	}
-	for _, sub := range w.audience() {
+	for _, sub := range w.copySubscribers() {
 		sub.Event(states...)
 	}
 }

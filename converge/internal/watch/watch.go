@@ -21,7 +21,7 @@ import (
 // ErrSyncing means that the first list of a kind has neither ended nor failed.
 var ErrSyncing = errors.New("the cache is still filling")
 
-const syncPatience = 30 * time.Second
+const syncTimeout = 30 * time.Second
 
 // A Watch is the cache of one kind. The objects that it returns are shared and
 // must not be modified.
@@ -54,7 +54,7 @@ func (w *Watch) Wait(ctx context.Context) {
 	}
 	select {
 	case <-opened:
-	case <-time.After(syncPatience):
+	case <-time.After(syncTimeout):
 	case <-ctx.Done():
 	}
 }

@@ -92,7 +92,7 @@ func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, m *v1alpha
 	defer func() { reportResult(m, err) }()
 	notePruning(m)
 	if !m.ConfirmsShrink() {
-		spendConfirmation(m)
+		markShrinkHandled(m)
 	}
 	live, err := getProfile(ctx, p, m.Name)
 	if live != nil && protect(live, m) {
@@ -139,8 +139,9 @@ func (r *reconciler) reconcile(ctx context.Context, p *converge.Pass, m *v1alpha
 	return errors.Join(heldBack, checkTerminating(live))
 }
 
-// patience is how long an edit or a transition waits for sources to answer. A slow one must not hold it up for longer.
-const patience = 5 * time.Second
+// maxSourceWait is how long an edit or a transition waits for sources to answer. A slow one must not hold
+// it up for longer.
+const maxSourceWait = 5 * time.Second
 
 // pendingWrite is the generation that waits, and since when.
 type pendingWrite struct {
@@ -167,7 +168,7 @@ func waitsForAnswers(p *converge.Pass, in inputs, d *decision) bool {
 	if waiting.generation != m.Generation {
 		*waiting = pendingWrite{m.Generation, p.Now()}
 	}
-	left := patience - p.Now().Sub(waiting.since)
+	left := maxSourceWait - p.Now().Sub(waiting.since)
 	if left > 0 {
 		p.After(left)
 	}

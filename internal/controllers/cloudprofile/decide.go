@@ -23,7 +23,7 @@ type inputs struct {
 	live     *unstructured.Unstructured
 	usage    *render.Usage
 	usageErr error
-	// published is the last spec that this process wrote. To write it again needs no second look.
+	// published is the last spec that this process wrote. To write it again needs no confirmation.
 	published specHash
 	now       time.Time
 	// since and forecast are for a plan; see [render.Input].
@@ -62,7 +62,7 @@ func (s *sources) decide(ctx context.Context, in inputs) (*decision, error) {
 	}
 	confirmation := in.profile.Annotations[v1alpha1.AcceptShrinkAnnotation]
 	if confirmation == d.record.AcceptedShrink {
-		spendConfirmation(in.profile)
+		markShrinkHandled(in.profile)
 	}
 	live := specOf(in.live)
 	look := func(second bool) (err error) {

@@ -110,14 +110,14 @@ func whyKeep(ctx context.Context, p *converge.Pass, m *v1alpha1.ManagedCloudProf
 	if why := whyKeepAnyway(m, live); why != "" {
 		return why
 	}
-	orphaned, err := persistently(ctx, func() (bool, error) { return p.Orphaned(ctx) })
+	orphaned, err := retryRead(ctx, func() (bool, error) { return p.Orphaned(ctx) })
 	switch {
 	case err != nil:
 		return fmt.Sprintf("it is unknown whether the deletion had --cascade=orphan: %v", err)
 	case orphaned:
 		return "the deletion had --cascade=orphan"
 	}
-	return describeUse(persistently(ctx, func() (*render.Usage, error) {
+	return describeUse(retryRead(ctx, func() (*render.Usage, error) {
 		return usage.FromCluster(ctx, p.Live(), m.Name)
 	}))
 }
@@ -146,8 +146,8 @@ func describeUse(used *render.Usage, err error) string {
 	return ""
 }
 
-// persistently tries a read for about three seconds. A release is for good, so one failed request must not cause it.
-func persistently[T any](ctx context.Context, read func() (T, error)) (value T, err error) {
+// retryRead tries a read for about three seconds. A release is for good, so one failed request must not cause it.
+func retryRead[T any](ctx context.Context, read func() (T, error)) (value T, err error) {
 	mayPass := func(error) bool { return ctx.Err() == nil } // even a refusal may, while an API server starts
 	// Its own result is nil if the context has ended.
 	_ = retry.OnError(wait.Backoff{Steps: 6, Duration: 100 * time.Millisecond, Factor: 2}, mayPass, func() error {

@@ -155,16 +155,16 @@ func (p *Planner) gather(ctx context.Context, m *v1alpha1.ManagedCloudProfile) (
 
 // decide waits for the sources. It renders only when all have answered, since a rendering may go through years.
 func (p *Planner) decide(ctx context.Context, in inputs) (d *decision, err error) {
-	secondLook := false
+	confirmedOnly := false
 	err = poll.Await(ctx, func(reader poll.Reader) (err error) {
 		in.reader = reader
-		if err := errors.Join(p.sources.ask(ctx, in, secondLook).errs...); err != nil {
+		if err := errors.Join(p.sources.ask(ctx, in, confirmedOnly).errs...); err != nil {
 			return err
 		}
 		if d, err = p.sources.decide(ctx, in); err != nil {
 			return err
 		}
-		secondLook = d.pending
+		confirmedOnly = d.pending
 		return d.sourceErr()
 	})
 	if err == nil && errors.Is(d.problems, errAges) {

@@ -87,7 +87,7 @@ func (p *Plan) checkManifest(ctx context.Context, cluster client.Client, m *v1al
 	sent.SetLabels(m.Labels)
 	sent.SetAnnotations(m.Annotations)
 	sent.Object["spec"] = written.DeepCopy().Object["spec"]
-	// cloud-profile-sync's CRD lacks this field, and gives itself away by dropping it.
+	// cloud-profile-sync's CRD lacks this field, and is recognised by dropping it.
 	if err := unstructured.SetNestedField(sent.Object, m.Spec.Adopt, "spec", "adopt"); err != nil {
 		return nil, err
 	}

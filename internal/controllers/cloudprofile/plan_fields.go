@@ -44,7 +44,7 @@ func otherChanges(live, desired *unstructured.Unstructured) []string {
 	if changes != nil || !reflect.DeepEqual(before.states, after.states) {
 		return changes
 	}
-	// These mostly follow from other changes, and are news only by themselves.
+	// These mostly follow from other changes, and are reported only if there are no others.
 	if !reflect.DeepEqual(live.Object["spec"], desired.Object["spec"]) {
 		changes = append(changes, "the order of a list")
 	}

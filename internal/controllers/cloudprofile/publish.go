@@ -28,7 +28,7 @@ func publish(ctx context.Context, p *converge.Pass, in inputs, d *decision) erro
 	*converge.State[specHash](p) = hashOf(&d.Spec)
 	// Gardener keeps no generation for a CloudProfile. A repair that is delayed has written nothing.
 	if stored := profile.GetResourceVersion(); stored != "" && (in.live == nil || in.live.GetResourceVersion() != stored) {
-		announce(ctx, p, &in.profile.Spec, d.Output)
+		recordChanges(ctx, p, &in.profile.Spec, d.Output)
 	}
 	return nil
 }

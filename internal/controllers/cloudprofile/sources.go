@@ -81,14 +81,14 @@ type sourceReader struct {
 	answers
 	*sources
 	inputs
-	secondLook bool
+	confirmedOnly bool
 	// image is that whose source is being asked, or "" for Kubernetes.
 	image string
 }
 
 // ask never waits for a source, and asks none that is paused.
-func (s *sources) ask(ctx context.Context, in inputs, secondLook bool) answers {
-	m, r := in.profile, &sourceReader{sources: s, inputs: in, secondLook: secondLook}
+func (s *sources) ask(ctx context.Context, in inputs, confirmedOnly bool) answers {
+	m, r := in.profile, &sourceReader{sources: s, inputs: in, confirmedOnly: confirmedOnly}
 	r.failures = map[string][]string{}
 	for _, update := range m.Spec.MachineImageUpdates {
 		r.image = update.ImageName
@@ -126,9 +126,9 @@ func (r *sourceReader) askKubernetes(ctx context.Context, update *v1alpha1.Kuber
 	return answer
 }
 
-// get reads a poller's answer, on a second look only one that is confirmed.
+// get reads a poller's answer, with confirmedOnly only one that a second fetch has confirmed.
 func get[Q comparable, V any](r *sourceReader, poller *poll.Poller[Q, V], q Q) (V, error) {
-	if r.secondLook {
+	if r.confirmedOnly {
 		return poller.GetConfirmed(r.reader, q)
 	}
 	return poller.Get(r.reader, q)

@@ -60,7 +60,7 @@ func reportResult(m *v1alpha1.ManagedCloudProfile, err error) {
 func reportSources(m *v1alpha1.ManagedCloudProfile, d *decision) {
 	m.Status.Sources = d.Sources
 	if !d.pending {
-		spendConfirmation(m) // whatever else fails, or it would confirm the next shrink
+		markShrinkHandled(m) // whatever else fails, or it would confirm the next shrink
 	}
 	switch {
 	case m.Spec.MachineImagesPaused:
@@ -74,7 +74,7 @@ func reportSources(m *v1alpha1.ManagedCloudProfile, d *decision) {
 	}
 }
 
-func spendConfirmation(m *v1alpha1.ManagedCloudProfile) {
+func markShrinkHandled(m *v1alpha1.ManagedCloudProfile) {
 	m.Status.Handled.AcceptShrink = m.Annotations[v1alpha1.AcceptShrinkAnnotation]
 }
 

@@ -56,8 +56,8 @@ func compareNotes(a, b guardv1.Note) int {
 		cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message))
 }
 
-// announce records an Event on the object that a finding is about.
-func announce(p *converge.Pass, f finding) {
+// recordFinding records an Event on the object that a finding is about.
+func recordFinding(p *converge.Pass, f finding) {
 	eventType := corev1.EventTypeNormal
 	if slices.Contains(warnings, f.reason) || f.reason == guardv1.MachinesRefused {
 		eventType = corev1.EventTypeWarning

@@ -66,7 +66,7 @@ type overlap struct {
 	winner, loser string
 }
 
-// assign gives a section to a guard that enforces, so that trying out a guard disarms nothing, and then to the oldest.
+// assign gives a section to a guard that enforces, so that trying out a guard disables nothing, and then to the oldest.
 func assign(s section, in state.Scope, guards []guardv1.ClusterGuard, mine func(*guardv1.ClusterGuard) bool,
 ) assignment {
 	// A guard that is deleted undoes its work before it goes, so with none at all they are still to be restored.

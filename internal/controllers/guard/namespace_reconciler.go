@@ -75,7 +75,7 @@ func follow(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard, o ac
 			}
 			f := newFinding(n)
 			log.FromContext(ctx).Info(f.message, "reason", f.reason, "about", action.Describe(f.about))
-			announce(p, f)
+			recordFinding(p, f)
 			actions.WithLabelValues(nameOf(g), f.reason).Inc()
 			done.add(g, f, p.Now())
 		}

@@ -19,7 +19,7 @@ import (
 )
 
 // install keeps exactly these policies. We own all of their spec: an added
-// exclusion would disarm one as surely as a changed rule.
+// exclusion would disable one as surely as a changed rule.
 func install(ctx context.Context, p *converge.Pass, policies []policy.Policy) error {
 	var errs []error
 	for _, pol := range policies {
@@ -62,7 +62,7 @@ func prove(ctx context.Context, p *converge.Pass, g *guardv1.ClusterGuard, polic
 	return converge.Waiting("PolicyNotInForce", "%w", errors.Join(errs...))
 }
 
-// proofDelay grows with the wait. A policy normally bites within a second.
+// proofDelay grows with the wait. A policy normally takes effect within a second.
 func proofDelay(g *guardv1.ClusterGuard, now time.Time) time.Duration {
 	const least, most = 250 * time.Millisecond, 30 * time.Second
 	ready := meta.FindStatusCondition(g.Status.Conditions, converge.ConditionReady)

@@ -68,7 +68,7 @@ func Plan(ctx context.Context, c client.Client, planned []*guardv1.ClusterGuard,
 	}
 	var findings []finding
 	for _, s := range namespaces {
-		decisions, found, err := foresee(s, stored.Items, guards, planned, now)
+		decisions, found, err := planNamespace(s, stored.Items, guards, planned, now)
 		if err == nil {
 			err = preview.addActions(ctx, c, allActions(decisions))
 		}
@@ -83,8 +83,9 @@ func Plan(ctx context.Context, c client.Client, planned []*guardv1.ClusterGuard,
 	return preview, nil
 }
 
-// foresee decides the sections of a namespace that the planned guards have, or would take from another mode.
-func foresee(s *state.Namespace, stored, guards []guardv1.ClusterGuard, planned []*guardv1.ClusterGuard, now time.Time,
+// planNamespace decides the sections of a namespace that the planned guards have, or would take from another mode.
+func planNamespace(s *state.Namespace, stored, guards []guardv1.ClusterGuard, planned []*guardv1.ClusterGuard,
+	now time.Time,
 ) (decisions []decision, findings []finding, err error) {
 	isPlanned := func(name string) bool {
 		return slices.ContainsFunc(planned, func(g *guardv1.ClusterGuard) bool { return g.Name == name })
@@ -103,7 +104,7 @@ func foresee(s *state.Namespace, stored, guards []guardv1.ClusterGuard, planned 
 			findings = append(findings, finding{namespacesFailing, action.Reference(s.Namespace), err.Error()})
 		}
 		for _, n := range d.Findings {
-			findings = append(findings, foreseen(n))
+			findings = append(findings, plannedFinding(n))
 		}
 		decisions = append(decisions, d)
 	}
@@ -112,7 +113,7 @@ func foresee(s *state.Namespace, stored, guards []guardv1.ClusterGuard, planned 
 
 func everyGuard(*guardv1.ClusterGuard) bool { return true }
 
-func foreseen(n action.Note) finding {
+func plannedFinding(n action.Note) finding {
 	n.Message = cmp.Or(n.Would, n.Message)
 	return newFinding(n)
 }
@@ -167,8 +168,8 @@ func (p *Preview) addActions(ctx context.Context, live client.Reader, actions []
 		}
 		change := cluster.changeOf(o.Object)
 		for _, n := range o.Notes {
-			change.Actions = append(change.Actions, foreseen(n).note())
-			p.Actions = append(p.Actions, foreseen(n).note())
+			change.Actions = append(change.Actions, plannedFinding(n).note())
+			p.Actions = append(p.Actions, plannedFinding(n).note())
 		}
 	}
 	p.Changes = append(p.Changes, cluster.changes...)

@@ -61,7 +61,7 @@ func releaseOnce(ctx context.Context, c client.Client, opts ReleaseOptions) (err
 	var cluster action.Cluster = directCluster{c}
 	shown := newFinding
 	if opts.DryRun {
-		cluster, shown = &unchangedCluster{live: c}, foreseen
+		cluster, shown = &unchangedCluster{live: c}, plannedFinding
 	}
 	for _, s := range namespaces {
 		var actions []action.Action

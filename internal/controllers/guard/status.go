@@ -18,8 +18,8 @@ const (
 	maxActions  = 20
 )
 
-// announced holds a guard's findings as of its last pass, in case its status could not be stored.
-type announced struct {
+// lastFindings holds a guard's findings as of its last pass, in case its status could not be stored.
+type lastFindings struct {
 	notes []guardv1.Note
 	known bool
 }
@@ -31,14 +31,14 @@ func describe(p *converge.Pass, g *guardv1.ClusterGuard, total *guardReport) {
 	for _, f := range listed {
 		notes = append(notes, f.note())
 	}
-	before, last := g.Status.Findings, converge.State[announced](p)
+	before, last := g.Status.Findings, converge.State[lastFindings](p)
 	if last.known {
 		before = last.notes
 	}
-	*last = announced{notes, true}
+	*last = lastFindings{notes, true}
 	for _, f := range listed {
-		if isNews(g, f.note(), before) {
-			announce(p, f)
+		if needsEvent(g, f.note(), before) {
+			recordFinding(p, f)
 		}
 	}
 
@@ -54,8 +54,8 @@ func describe(p *converge.Pass, g *guardv1.ClusterGuard, total *guardReport) {
 	setFindingMetrics(g.Name, total)
 }
 
-// isNews reports whether a finding deserves an Event: it is new, and no action has said the same.
-func isNews(g *guardv1.ClusterGuard, n guardv1.Note, before []guardv1.Note) bool {
+// needsEvent reports whether a finding deserves an Event: it is new, and no action has said the same.
+func needsEvent(g *guardv1.ClusterGuard, n guardv1.Note, before []guardv1.Note) bool {
 	switch n.Reason {
 	case guardv1.PoolPaused, guardv1.PoolDeleting:
 		return false

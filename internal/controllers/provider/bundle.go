@@ -20,7 +20,7 @@ import (
 const maxPlainBundle = validation.TotalAnnotationSizeLimitB / 2
 
 // A Bundler reads what providers need, to be taken to a cluster that cannot reach their sources.
-// Give it the core first, since the others heed its contract.
+// Give it the core first, since the others depend on its contract.
 type Bundler struct {
 	Options
 	// Sources holds the Secrets and ConfigMaps.

@@ -24,7 +24,7 @@ func (v clusterView) checkApplicable(t *target) error {
 		return nil
 	}
 	if t.GroupKind == render.CRD {
-		return checkStoredVersions(t, callingOff(v.provider))
+		return checkStoredVersions(t, isRollingBack(v.provider))
 	}
 	applied := slices.ContainsFunc(v.provider.GetStatus().Receipts, func(r apply.Receipt) bool { return idOf(r) == t.ID })
 	switch theirs := t.live.GetLabels()[providerLabel]; {
@@ -83,9 +83,9 @@ func storageVersion(crd *unstructured.Unstructured) (name string) {
 	return name
 }
 
-func checkStoredVersions(t *target, callingOff bool) error {
+func checkStoredVersions(t *target, isRollingBack bool) error {
 	stored := storageVersion(t.live)
-	if callingOff && stored != storageVersion(t.desired) {
+	if isRollingBack && stored != storageVersion(t.desired) {
 		return fmt.Errorf("the upgrade cannot be called off, since %s has the new stored version %s", t.ID, stored)
 	}
 	if dropped := droppedVersions(t.live, t.desired); len(dropped) > 0 {

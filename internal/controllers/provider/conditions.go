@@ -50,7 +50,7 @@ func clearInstallFailure(provider api.Provider) {
 // setInstalled records a complete apply.
 func setInstalled(provider api.Provider, contract, warnings string) {
 	status := provider.GetStatus()
-	if !callingOff(provider) &&
+	if !isRollingBack(provider) &&
 		(upgrading(provider) || meta.IsStatusConditionTrue(status.Conditions, api.ConditionUpgraded)) {
 		setPassed(provider, api.ConditionUpgraded, api.ReasonUpgraded, "")
 	} else {

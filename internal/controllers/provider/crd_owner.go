@@ -16,13 +16,13 @@ import (
 	"github.com/settle/settle/internal/kube/objects"
 )
 
-// publishDemands finds the shared CRDs, and tells the other providers what we want of them.
-func (in installer) publishDemands(ctx context.Context) (map[string]sharedCRD, error) {
+// publishRequirements finds the shared CRDs, and tells the other providers what we want of them.
+func (in installer) publishRequirements(ctx context.Context) (map[string]sharedCRD, error) {
 	shared, err := in.sharedCRDs(ctx, in.result, in.changing)
 	if err != nil {
 		return nil, err
 	}
-	sharedCRDsRecord.set(in.provider, demandsFor(shared, in.result, sharedCRDsRecord.get(in.provider)))
+	sharedCRDsRecord.set(in.provider, requirementsFor(shared, in.result, sharedCRDsRecord.get(in.provider)))
 	return shared, in.pass.Patch(ctx, in.provider)
 }
 
@@ -63,7 +63,7 @@ func (v clusterView) sharedCRD(
 	} else if last := sharedCRDsRecord.get(v.provider)[c.Name].Owner; live == nil && mayRestore(s.peers[last], c.ID) {
 		s.owner = last // or a change that was refused would get through while the CRD is missing
 	}
-	isUsed := func(p peer) bool { return p.demands[c.Name].InUse }
+	isUsed := func(p peer) bool { return p.requirements[c.Name].InUse }
 	if err != nil || s.owner == "" && !slices.ContainsFunc(slices.Collect(maps.Values(s.peers)), isUsed) {
 		return s, false, err
 	}
@@ -98,7 +98,7 @@ func (v clusterView) ownerOf(ctx context.Context, crd *unstructured.Unstructured
 ) (owner string, abandoned bool, _ error) {
 	label, applied := crd.GetLabels()[providerLabel], crd.GetLabels()[apply.OwnerLabel] != ""
 	p, exists := peers[label]
-	_, ships := p.demands[crd.GetName()]
+	_, ships := p.requirements[crd.GetName()]
 	switch {
 	case p.planned && !ships, label == "" && !applied:
 		return "", false, nil

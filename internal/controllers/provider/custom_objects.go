@@ -58,22 +58,22 @@ func (in installer) crdsInUse(ctx context.Context) ([]unstructured.Unstructured,
 	if err != nil {
 		return nil, err
 	}
-	demands := sharedCRDsRecord.get(in.provider)
+	requirements := sharedCRDsRecord.get(in.provider)
 	crds = slices.DeleteFunc(crds, func(crd unstructured.Unstructured) bool {
 		dropped := crd.GetLabels()[apply.OwnerLabel] == "" && !takingOver(in.provider)
-		return dropped && !demands[crd.GetName()].InUse
+		return dropped && !requirements[crd.GetName()].InUse
 	})
 	peers, err := in.peers()
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(demands)) {
+	for _, name := range slices.Sorted(maps.Keys(requirements)) {
 		crd := objects.Unstructured(crdKind)
 		err := in.live.Get(ctx, client.ObjectKey{Name: name}, crd)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		if err == nil && demands[name].InUse && !in.isOurs(crd) && !isServedByPeer(crd, peers) {
+		if err == nil && requirements[name].InUse && !in.isOurs(crd) && !isServedByPeer(crd, peers) {
 			crds = append(crds, *crd)
 		}
 	}
@@ -86,23 +86,23 @@ func isServedByPeer(crd *unstructured.Unstructured, peers map[string]peer) bool 
 		(crd.GetLabels()[apply.OwnerLabel] != "" || takingOver(p))
 }
 
-// offerCRDs lets go of those that another provider ships too, and returns the labels of those providers.
+// handOverCRDs lets go of those that another provider ships too, and returns the labels of those providers.
 // We go on sharing each until it has been taken, since our webhook converts its objects until then.
-func (in installer) offerCRDs(ctx context.Context, crds []unstructured.Unstructured) ([]string, error) {
+func (in installer) handOverCRDs(ctx context.Context, crds []unstructured.Unstructured) ([]string, error) {
 	peers, err := in.peers()
 	if err != nil {
 		return nil, err
 	}
-	heirs, demands := sets.New[string](), map[string]crdDemand{}
-	maps.Copy(demands, sharedCRDsRecord.get(in.provider))
+	heirs, requirements := sets.New[string](), map[string]crdRequirement{}
+	maps.Copy(requirements, sharedCRDsRecord.get(in.provider))
 	for _, crd := range crds {
-		its := heirsOf(crd.GetName(), peers)
+		its := successorsOf(crd.GetName(), peers)
 		heirs.Insert(its...)
 		if its == nil || !in.isOurs(&crd) {
 			continue
 		}
-		demands[crd.GetName()] = crdDemand{InUse: true}
-		sharedCRDsRecord.set(in.provider, demands)
+		requirements[crd.GetName()] = crdRequirement{InUse: true}
+		sharedCRDsRecord.set(in.provider, requirements)
 		if err := in.pass.Patch(ctx, in.provider); err != nil {
 			return nil, err
 		}
@@ -115,9 +115,9 @@ func (in installer) offerCRDs(ctx context.Context, crds []unstructured.Unstructu
 	return sets.List(heirs), nil
 }
 
-func heirsOf(crd string, peers map[string]peer) (labels []string) {
+func successorsOf(crd string, peers map[string]peer) (labels []string) {
 	for label, p := range peers {
-		if _, ships := p.demands[crd]; ships && p.GetDeletionTimestamp() == nil {
+		if _, ships := p.requirements[crd]; ships && p.GetDeletionTimestamp() == nil {
 			labels = append(labels, label)
 		}
 	}

@@ -56,7 +56,7 @@ func TestCheckSpec(t *testing.T) {
 func TestUpgradeObstacle(t *testing.T) {
 	core := func(from, to, contract string) api.Provider { return moving(api.Core, coreName, from, to, contract) }
 	sharing := core("v1.10.0", "v1.11.0", "v1beta1")
-	sharedCRDsRecord.set(sharing, map[string]crdDemand{"pools.example.com": {InUse: true}})
+	sharedCRDsRecord.set(sharing, map[string]crdRequirement{"pools.example.com": {InUse: true}})
 	aws := func(contract string) api.Provider {
 		return moving(api.Infrastructure, "aws", "v2.0.0", "v2.9.0", contract)
 	}

@@ -106,7 +106,7 @@ func (in installer) awaitObjects(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	heirs, err := in.offerCRDs(ctx, crds)
+	heirs, err := in.handOverCRDs(ctx, crds)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (in installer) awaitObjects(ctx context.Context) error {
 	if err == nil && len(users) == 0 {
 		return in.deleteFirst(ctx, components)
 	}
-	in.pass.After(lookAgain) // the objects are not watched
+	in.pass.After(notOwnedRetry) // the objects are not watched
 	wayOut := fmt.Sprintf("To remove the controllers all the same, annotate the provider with %s=true",
 		api.ForceDeleteAnnotation)
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/settle/settle/poll"
 )
 
-// lookAgain is the pause before another look at an object that is not ours, and so is not watched.
-const lookAgain = 15 * time.Second
+// notOwnedRetry is the pause before another look at an object that is not ours, and so is not watched.
+const notOwnedRetry = 15 * time.Second
 
 // An installer brings the cluster in line with one render, during one pass.
 type installer struct {
@@ -53,7 +53,7 @@ func (in installer) refused(err error) error {
 	if err == nil {
 		return nil
 	}
-	in.pass.After(lookAgain)
+	in.pass.After(notOwnedRetry)
 	condition, reason := installStep(in.provider)
 	return stalled(condition, reason, "%w", err)
 }
@@ -107,7 +107,7 @@ func (in installer) awaitCRD(s sharedCRD) error {
 	return waiting(condition, api.ReasonSharedCRD, "waiting for the provider %s to update the CRD %s", s.owner, s.name)
 }
 
-// applyComponent is impatient wherever the provider's own webhooks are likely to be asked: with
+// applyComponent has a short timeout wherever the provider's own webhooks are likely to be asked: with
 // its own kinds, and with repairs. Other reads may take long while the caches fill.
 func (in installer) applyComponent(
 	ctx context.Context, c render.Component, revisions *revisions,
@@ -117,13 +117,13 @@ func (in installer) applyComponent(
 		return in.failed(err)
 	}
 	write := func(ctx context.Context) error {
-		if err := revisions.stamp(ctx, t); err != nil {
+		if err := revisions.setRevisions(ctx, t); err != nil {
 			return in.failed(in.result.Redact(err))
 		}
 		return in.apply(ctx, t)
 	}
 	if c.OwnKind {
-		err = in.promptly(ctx, c, func(ctx context.Context) error {
+		err = in.withTimeout(ctx, c, func(ctx context.Context) error {
 			if err := read(ctx); err != nil {
 				return err
 			}
@@ -137,7 +137,7 @@ func (in installer) applyComponent(
 	if in.changing {
 		return t, write(ctx)
 	}
-	return t, in.promptly(ctx, c, write)
+	return t, in.withTimeout(ctx, c, write)
 }
 
 // apply leaves the live object in t.desired.

@@ -56,7 +56,7 @@ func Plan(
 ) []Preview {
 	previews, all := make([]Preview, len(providers)), make([]planned, len(providers))
 	core := ""
-	for _, isCore := range []bool{true, false} { // the others heed its contract
+	for _, isCore := range []bool{true, false} { // the others depend on its contract
 		for i, given := range providers {
 			if (given.ProviderKind() == api.Core) != isCore {
 				continue
@@ -125,17 +125,17 @@ func (p *planned) render(
 	return nil
 }
 
-// plannedContract is [contractToHeed], but a core among the files comes first, and cluster may be nil.
+// plannedContract is [requiredContract], but a core among the files comes first, and cluster may be nil.
 func plannedContract(
 	ctx context.Context, cluster client.Client, provider api.Provider, inFiles string,
 ) (string, error) {
 	switch {
-	case !heedsCore(provider):
+	case !needsCoreContract(provider):
 		return "", nil
 	case inFiles != "" || cluster == nil:
 		return inFiles, nil
 	}
-	contract, err := contractToHeed(ctx, cluster, provider)
+	contract, err := requiredContract(ctx, cluster, provider)
 	if meta.IsNoMatchError(err) {
 		return "", nil
 	}
@@ -146,15 +146,15 @@ func plannedContract(
 func plannedPeers(all []planned) map[string]peer {
 	peers, first := map[string]peer{}, map[string]string{}
 	for _, p := range all {
-		label, demands := api.ManifestLabel(p.provider), map[string]crdDemand{}
-		peers[label] = peer{p.provider, demands, true}
+		label, requirements := api.ManifestLabel(p.provider), map[string]crdRequirement{}
+		peers[label] = peer{p.provider, requirements, true}
 		for _, c := range p.result.Components {
 			if c.GroupKind != render.CRD || len(all) == 1 {
 				continue
 			}
 			digest, err := digestOf(c)
-			demands[c.Name], first[c.Name] = crdDemand{Digest: digest, InUse: true}, cmp.Or(first[c.Name], label)
-			if err == nil && peers[first[c.Name]].demands[c.Name].Digest != digest {
+			requirements[c.Name], first[c.Name] = crdRequirement{Digest: digest, InUse: true}, cmp.Or(first[c.Name], label)
+			if err == nil && peers[first[c.Name]].requirements[c.Name].Digest != digest {
 				err = differingCRD(c.Name, first[c.Name])
 			}
 			p.Err = cmp.Or(p.Err, err)

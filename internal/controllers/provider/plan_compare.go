@@ -61,7 +61,7 @@ func (v clusterView) change(ctx context.Context, set *apply.Set, c render.Compon
 	if err := v.checkApplicable(t); err != nil {
 		return change, err
 	}
-	if err := revisions.stamp(ctx, t); err != nil {
+	if err := revisions.setRevisions(ctx, t); err != nil {
 		return change, fmt.Errorf("the change would fail: %w", err)
 	}
 	change.Live, change.Desired = t.live, t.desired

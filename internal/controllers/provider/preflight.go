@@ -34,7 +34,7 @@ func checkSpec(provider api.Provider) error {
 		}
 		if from := oldestVersion(provider); seriesFalls(from, spec.Version) {
 			return stalled(api.ConditionPreflight, api.ReasonDowngrade,
-				"cannot go down from %s to %s: only the patch version may fall%s", from, spec.Version, whoRemembers(provider))
+				"cannot go down from %s to %s: only the patch version may fall%s", from, spec.Version, oldestVersionHint(provider))
 		}
 	}
 	if provider.ProviderKind() == api.Core && provider.GetName() != coreName {
@@ -58,30 +58,31 @@ func seriesFalls(from, to string) bool {
 	return errA == nil && errB == nil && series(b).LessThan(series(a))
 }
 
-// whoRemembers is for a manifest that was exported from another cluster.
-func whoRemembers(provider api.Provider) string {
+// oldestVersionHint is for a manifest that was exported from another cluster.
+func oldestVersionHint(provider api.Provider) string {
 	if provider.GetStatus().InstalledVersion != "" {
 		return ""
 	}
 	return fmt.Sprintf("; if that version was never installed here, remove the annotation %s", oldestVersionRecord)
 }
 
-// callingOff reports whether the provider goes back from an upgrade that never became Ready, or was not even complete.
-func callingOff(provider api.Provider) bool {
+// isRollingBack reports whether the provider goes back from an upgrade that never became Ready, or was not
+// even complete.
+func isRollingBack(provider api.Provider) bool {
 	installed, to := provider.GetStatus().InstalledVersion, provider.GetSpec().Version
 	return seriesFalls(installed, to) || seriesFalls(changeRecord.get(provider).Version, to) && !seriesFalls(to, installed)
 }
 
-// heedsCore reports whether the provider is yet to be installed, or to choose a version. An upgrade has
+// needsCoreContract reports whether the provider is yet to be installed, or to choose a version. An upgrade has
 // checks of its own.
-func heedsCore(provider api.Provider) bool {
+func needsCoreContract(provider api.Provider) bool {
 	return provider.ProviderKind() != api.Core &&
 		(provider.GetSpec().Version == "" || provider.GetStatus().InstalledVersion == "")
 }
 
-// contractToHeed returns the core's, or "" if there is none to heed.
-func contractToHeed(ctx context.Context, reader client.Reader, provider api.Provider) (string, error) {
-	if !heedsCore(provider) {
+// requiredContract returns the core's, or "" if none constrains the provider.
+func requiredContract(ctx context.Context, reader client.Reader, provider api.Provider) (string, error) {
+	if !needsCoreContract(provider) {
 		return "", nil
 	}
 	cores, err := listProviders(ctx, reader, api.Core)
@@ -134,7 +135,7 @@ func letsOthersChange(core api.Provider) bool {
 
 // checkUpgrade checks a change of version against the installed one and the other providers' contracts.
 func checkUpgrade(ctx context.Context, reader client.Reader, provider api.Provider, contract string) error {
-	if !upgrading(provider) || callingOff(provider) {
+	if !upgrading(provider) || isRollingBack(provider) {
 		return nil
 	}
 	peers, err := listProviders(ctx, reader, api.Kinds...)

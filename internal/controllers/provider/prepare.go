@@ -12,7 +12,7 @@ import (
 // prepare finds what it can of the reasons why a change would fail halfway, and
 // then stops the old pods if they must not see it.
 func (in installer) prepare(ctx context.Context) error {
-	s, err := in.survey(ctx)
+	s, err := in.summarizeChange(ctx)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (in installer) prepare(ctx context.Context) error {
 }
 
 // recordChange costs a write, so it is only for a change that alters a CRD or replaces a Deployment that was scaled.
-func (in installer) recordChange(ctx context.Context, s survey) error {
+func (in installer) recordChange(ctx context.Context, s changeSummary) error {
 	if !s.altersCRD && len(s.replicas) == 0 || in.provider.GetStatus().InstalledVersion == "" {
 		return nil
 	}
@@ -48,8 +48,8 @@ func (in installer) recordChange(ctx context.Context, s survey) error {
 // acceptedHash is that of the last render that passed its dry runs.
 type acceptedHash string
 
-// A survey is what a change would come to.
-type survey struct {
+// A changeSummary is what a change would come to.
+type changeSummary struct {
 	// differing are the components that need a write.
 	differing           []render.Component
 	altersCRD, mustStop bool
@@ -57,9 +57,9 @@ type survey struct {
 	replicas map[string]int64
 }
 
-// survey checks every component.
-func (in installer) survey(ctx context.Context) (survey, error) {
-	s := survey{replicas: map[string]int64{}}
+// summarizeChange checks every component.
+func (in installer) summarizeChange(ctx context.Context) (changeSummary, error) {
+	s := changeSummary{replicas: map[string]int64{}}
 	maps.Copy(s.replicas, changeRecord.get(in.provider).Replicas)
 	for _, c := range in.result.Components {
 		if in.isOthers(c) {
@@ -71,8 +71,8 @@ func (in installer) survey(ctx context.Context) (survey, error) {
 			return err
 		}
 		if c.OwnKind {
-			if in.promptly(ctx, c, read) != nil {
-				continue // its CRD comes first, and this very change may mend its webhook
+			if in.withTimeout(ctx, c, read) != nil {
+				continue // its CRD comes first, and this very change may fix its webhook
 			}
 		} else if err := read(ctx); err != nil {
 			return s, in.failed(explainMissingKind(c, err))

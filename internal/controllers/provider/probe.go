@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// requestPatience is how long one component may hold up the others. A webhook may take 30 seconds to time out.
-	requestPatience = 5 * time.Second
-	probeInterval   = 30 * time.Second
+	// componentTimeout is how long one component may hold up the others. A webhook may take 30 seconds to time out.
+	componentTimeout = 5 * time.Second
+	probeInterval    = 30 * time.Second
 )
 
 // A probe asks, outside any pass, whether the API server answers for a component.
@@ -52,13 +52,13 @@ func newProber(mgr manager.Manager) *poll.Poller[probe, struct{}] {
 // unanswered holds the components of a provider for which the last request took too long.
 type unanswered struct{ sets.Set[render.ID] }
 
-// promptly calls send, but gives up early, as behind a webhook that never answers. The
+// withTimeout calls send, but gives up early, as behind a webhook that never answers. The
 // component then costs a pass nothing until a probe has had an answer.
-func (in installer) promptly(ctx context.Context, c render.Component, send func(context.Context) error) error {
+func (in installer) withTimeout(ctx context.Context, c render.Component, send func(context.Context) error) error {
 	slow := converge.State[unanswered](in.pass)
 	q := probe{fieldManager(in.provider.ProviderKind()), c.JSON(), c.OwnKind}
 	if !slow.Has(c.ID) {
-		brief, cancel := context.WithTimeout(ctx, requestPatience)
+		brief, cancel := context.WithTimeout(ctx, componentTimeout)
 		defer cancel()
 		if err := send(brief); err == nil || !errors.Is(brief.Err(), context.DeadlineExceeded) {
 			return err

@@ -51,7 +51,7 @@ func (r *reconciler) applySpec(ctx context.Context, in installer) (state, error)
 		}
 	}
 	// Before the wait for the core, which may not be Ready until we have told it that we agree.
-	if in.shared, err = in.publishDemands(ctx); err != nil {
+	if in.shared, err = in.publishRequirements(ctx); err != nil {
 		return state{}, in.failed(err)
 	}
 	if in.changing {
@@ -105,7 +105,7 @@ func (r *reconciler) snapshot(ctx context.Context, p *converge.Pass, provider ap
 	if err != nil {
 		return snapshot{}, err
 	}
-	core, err := contractToHeed(ctx, p, provider)
+	core, err := requiredContract(ctx, p, provider)
 	if err != nil {
 		return snapshot{}, err
 	}

@@ -32,10 +32,10 @@ const (
 	// kindsRecord has the kinds of the components, but for the usual ones.
 	kindsRecord record[[]metav1.TypeMeta] = "settle.dev/component-kinds"
 	// sharedCRDsRecord tells other providers, also those of another shard, what this one wants of a CRD.
-	sharedCRDsRecord record[map[string]crdDemand] = "settle.dev/shared-crds"
+	sharedCRDsRecord record[map[string]crdRequirement] = "settle.dev/shared-crds"
 )
 
-// A changeUnderWay is what must outlast a crash, or a change of mind, in the middle of a change.
+// A changeUnderWay is what must outlast a crash, or another edit, in the middle of a change.
 type changeUnderWay struct {
 	Version string `json:"version"`
 	// Replicas are the counts, by name, of the Deployments that are being replaced.
@@ -109,6 +109,6 @@ func (in installer) recordApplied(ctx context.Context, ready bool) error {
 	recordOldestVersion(in.provider, in.changing, ready)
 	changeRecord.set(in.provider, changeUnderWay{})
 	kindsRecord.set(in.provider, unusualKinds(in.result))
-	sharedCRDsRecord.set(in.provider, demandsAfter(in.shared))
+	sharedCRDsRecord.set(in.provider, requirementsAfter(in.shared))
 	return failed(api.ConditionInstalled, api.ReasonHashNotStored, patchProvider(ctx, in.pass, in.provider))
 }

@@ -51,8 +51,8 @@ func (v clusterView) newRevisions(result *render.Result, changing bool,
 	return r
 }
 
-// stamp gives t the revisions that applying it now calls for.
-func (r *revisions) stamp(ctx context.Context, t *target) error {
+// setRevisions gives t the revisions that applying it now calls for.
+func (r *revisions) setRevisions(ctx context.Context, t *target) error {
 	if !r.read.Has(t.ID) {
 		t.setPodRevisions(r.current)
 		return nil

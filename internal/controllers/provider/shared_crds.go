@@ -21,8 +21,8 @@ import (
 
 // Of the providers that ship a CRD, one applies it, and has its label on it. The others only compare.
 
-// A crdDemand is what one provider wants of a CRD that another ships too.
-type crdDemand struct {
+// A crdRequirement is what one provider wants of a CRD that another ships too.
+type crdRequirement struct {
 	Digest string `json:"digest"`
 	// InUse is false for a provider that has only been refused so far. It may inherit the CRD, but holds up no change.
 	InUse bool `json:"inUse,omitempty"`
@@ -33,8 +33,8 @@ type crdDemand struct {
 // A peer is another provider, as far as CRDs go.
 type peer struct {
 	api.Provider
-	demands map[string]crdDemand
-	// planned is set if demands has all the CRDs that the provider is about to ship.
+	requirements map[string]crdRequirement
+	// planned is set if requirements has all the CRDs that the provider is about to ship.
 	planned bool
 }
 
@@ -45,7 +45,7 @@ func peersOf(ctx context.Context, reader client.Reader, provider api.Provider) (
 	for _, other := range all {
 		label := api.ManifestLabel(other)
 		if label != api.ManifestLabel(provider) && (peers[label].Provider == nil || wasInstalled(other)) {
-			peers[label] = peer{Provider: other, demands: sharedCRDsRecord.get(other)}
+			peers[label] = peer{Provider: other, requirements: sharedCRDsRecord.get(other)}
 		}
 	}
 	return peers, err
@@ -75,11 +75,11 @@ func (s sharedCRD) check() error {
 	}
 	var against []string
 	for label, p := range s.peers {
-		if demand := p.demands[s.name]; demand.InUse && demand.Digest != s.wanted && p.GetDeletionTimestamp() == nil {
+		if demand := p.requirements[s.name]; demand.InUse && demand.Digest != s.wanted && p.GetDeletionTimestamp() == nil {
 			against = append(against, label)
 		}
 	}
-	if s.owner != "" && s.peers[s.owner].demands[s.name].Digest != s.wanted {
+	if s.owner != "" && s.peers[s.owner].requirements[s.name].Digest != s.wanted {
 		against = append(against, s.owner)
 	}
 	if s.wanted == s.live || against == nil {
@@ -94,33 +94,35 @@ func differingCRD(name string, others ...string) error {
 		name, strings.Join(others, ", "))
 }
 
-// demandsFor returns what to tell the others before an apply. An entry for a CRD that
+// requirementsFor returns what to tell the others before an apply. An entry for a CRD that
 // is no longer shipped stays until that is complete, since the old pods still use it.
-func demandsFor(shared map[string]sharedCRD, result *render.Result, before map[string]crdDemand) map[string]crdDemand {
-	demands, shipped := map[string]crdDemand{}, idsOf(result)
+func requirementsFor(
+	shared map[string]sharedCRD, result *render.Result, before map[string]crdRequirement,
+) map[string]crdRequirement {
+	requirements, shipped := map[string]crdRequirement{}, idsOf(result)
 	for name, demand := range before {
 		if demand.InUse && !shipped.Has(render.ID{GroupKind: render.CRD, Name: name}) {
-			demands[name] = demand
+			requirements[name] = demand
 		}
 	}
 	for name, s := range shared {
 		inUse := s.wanted == s.live || s.owner == "" || before[name].InUse
 		if (s.owner != "" || s.wanted != s.live) && (inUse || !s.losesVersion) {
-			demands[name] = crdDemand{s.wanted, inUse, s.owner}
+			requirements[name] = crdRequirement{s.wanted, inUse, s.owner}
 		}
 	}
-	return demands
+	return requirements
 }
 
-// demandsAfter returns what to tell the others after a complete apply.
-func demandsAfter(shared map[string]sharedCRD) map[string]crdDemand {
-	demands := map[string]crdDemand{}
+// requirementsAfter returns what to tell the others after a complete apply.
+func requirementsAfter(shared map[string]sharedCRD) map[string]crdRequirement {
+	requirements := map[string]crdRequirement{}
 	for name, s := range shared {
 		if s.owner != "" {
-			demands[name] = crdDemand{s.wanted, true, s.owner}
+			requirements[name] = crdRequirement{s.wanted, true, s.owner}
 		}
 	}
-	return demands
+	return requirements
 }
 
 func labelWarnings(shared map[string]sharedCRD) (warnings []string) {

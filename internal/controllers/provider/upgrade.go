@@ -22,7 +22,7 @@ import (
 const (
 	// podInterval is how often pods are looked for. Watching them would cache all of a cluster's.
 	podInterval = 2 * time.Second
-	// lostPodAfter is how long a pod may outstay its grace period before its node counts as dead.
+	// lostPodAfter is how long a pod may exceed its grace period before its node counts as dead.
 	lostPodAfter = time.Minute
 )
 

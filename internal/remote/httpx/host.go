@@ -12,9 +12,9 @@ import (
 // MaxPerHost is how many requests run at once on one host, and so how many connections it gets.
 const MaxPerHost = 64
 
-// placesPerFree is how many places a client of a contended host may hold for each that is left free. So a client whose
+// slotsPerFree is how many slots a client of a contended host may hold for each that is left free. So a client whose
 // requests hang cannot take the last ones.
-const placesPerFree = 8
+const slotsPerFree = 8
 
 // A host admits the requests to one host and port: [MaxPerHost] at once, at the pacer's pace, and its clients in turn.
 type host struct {
@@ -22,7 +22,7 @@ type host struct {
 	pacer   pacer
 	start   slowStart
 	timer   *time.Timer
-	waiting []*turn // in order of arrival
+	waiting []*slot // in order of arrival
 	running int
 	clients map[*Transport]*client // those with a request that waits or runs
 	// contended is set once two clients have wanted the host at the same time.
@@ -33,22 +33,22 @@ type host struct {
 
 type client struct {
 	transport      *Transport
-	turns, running int
+	slots, running int
 	// served is the event with which the client went to the back of the line.
 	served uint64
 }
 
-// A turn is one attempt's place at a host.
-type turn struct {
+// A slot is one attempt's share of a host, from when it begins to wait.
+type slot struct {
 	client   *client
 	attempt  int // from 1
 	admitted chan struct{}
 	sent     time.Time // zero while it waits
-	probe    bool      // see [standing]
+	probe    bool      // see [throttleState]
 }
 
-// acquire waits for a turn, which must be released.
-func (h *host) acquire(ctx context.Context, transport *Transport, attempt int) (*turn, error) {
+// acquire waits for a slot, which must be released.
+func (h *host) acquire(ctx context.Context, transport *Transport, attempt int) (*slot, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (h *host) acquire(ctx context.Context, transport *Transport, attempt int) (
 	}
 }
 
-func (h *host) enqueue(transport *Transport, attempt int) *turn {
+func (h *host) enqueue(transport *Transport, attempt int) *slot {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.clients == nil {
@@ -75,40 +75,40 @@ func (h *host) enqueue(transport *Transport, attempt int) *turn {
 		h.clients[transport] = c
 		h.contended = h.contended || len(h.clients) > 1
 	}
-	c.turns++
-	t := &turn{client: c, attempt: attempt, admitted: make(chan struct{})}
+	c.slots++
+	t := &slot{client: c, attempt: attempt, admitted: make(chan struct{})}
 	h.waiting = append(h.waiting, t)
 	h.admit()
 	return t
 }
 
-// release ends a turn. resp is nil if there was no answer.
-func (h *host) release(t *turn, resp *http.Response) {
+// release frees a slot. resp is nil if there was no answer.
+func (h *host) release(t *slot, resp *http.Response) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if t.sent.IsZero() {
-		h.waiting = slices.DeleteFunc(h.waiting, func(other *turn) bool { return other == t })
+		h.waiting = slices.DeleteFunc(h.waiting, func(other *slot) bool { return other == t })
 	} else {
 		h.running--
 		h.start.answered(t, resp, len(h.waiting) > 0, h.running, time.Now())
 		t.client.running--
 	}
-	t.client.turns--
-	if t.client.turns == 0 {
+	t.client.slots--
+	if t.client.slots == 0 {
 		delete(h.clients, t.client.transport)
 	}
 	if resp != nil {
-		h.standingOf(t.client.transport).answered(&h.pacer, t, resp, time.Now())
+		h.throttleStateOf(t.client.transport).answered(&h.pacer, t, resp, time.Now())
 	}
 	h.admit()
 }
 
-func (h *host) standingOf(transport *Transport) *standing {
-	s, _ := transport.standings.LoadOrStore(h, new(standing))
-	return s.(*standing)
+func (h *host) throttleStateOf(transport *Transport) *throttleState {
+	s, _ := transport.throttleStates.LoadOrStore(h, new(throttleState))
+	return s.(*throttleState)
 }
 
-// admit starts the turns that may run now. It needs the lock.
+// admit starts the attempts that may run now. It needs the lock.
 func (h *host) admit() {
 	for len(h.waiting) > 0 {
 		now := time.Now()
@@ -116,22 +116,22 @@ func (h *host) admit() {
 			h.admitAfter(wait)
 			return
 		}
-		if h.running >= h.start.places() {
+		if h.running >= h.start.maxRunning() {
 			return
 		}
-		t := slices.MinFunc(h.waiting, func(a, b *turn) int {
+		t := slices.MinFunc(h.waiting, func(a, b *slot) int {
 			return cmp.Or(cmp.Compare(a.client.running, b.client.running), cmp.Compare(a.client.served, b.client.served))
 		})
-		if h.contended && t.client.running >= placesPerFree*(h.start.places()-h.running) {
+		if h.contended && t.client.running >= slotsPerFree*(h.start.maxRunning()-h.running) {
 			return
 		}
-		h.waiting = slices.DeleteFunc(h.waiting, func(other *turn) bool { return other == t })
+		h.waiting = slices.DeleteFunc(h.waiting, func(other *slot) bool { return other == t })
 		h.running++
 		h.events++
 		t.client.running++
 		t.client.served, t.sent = h.events, now
 		h.pacer.sent(now)
-		h.standingOf(t.client.transport).sent(t)
+		h.throttleStateOf(t.client.transport).sent(t)
 		h.start.sent(h.running, now)
 		close(t.admitted)
 	}

@@ -76,8 +76,8 @@ func (p *pacer) resume() {
 	p.stopped, p.pace.accepted, p.best = false, 0, 0
 }
 
-// answered notes the answer to a turn's request.
-func (p *pacer) answered(t *turn, resp *http.Response, now time.Time) {
+// answered notes the answer to a slot's request.
+func (p *pacer) answered(t *slot, resp *http.Response, now time.Time) {
 	// A longer pause may be one account's quota, and is left to the caller.
 	if pause := AskedPause(resp.Header); Transient(resp.StatusCode) && pause <= maxPause {
 		p.pause(now, pause)

@@ -25,14 +25,14 @@ const minErrorBytes = 8 << 10
 type Options struct {
 	// CABundle holds PEM certificates to trust besides the system's.
 	CABundle string
-	// Timeout bounds one attempt, its body included, and is required. The wait for a turn does not count.
+	// Timeout bounds one attempt, its body included, and is required. The wait for a slot does not count.
 	Timeout time.Duration
 	// MaxBytes bounds the body of an answer, unless the request has [WithMaxBytes].
 	MaxBytes int64
 	// RetryDelay turns retries on, so every request must be safe to repeat. It is the pause before the first retry,
 	// and doubles with each further one.
 	RetryDelay time.Duration
-	// BeforeSend is called when an attempt's turn has come. Its error ends the request, unsent.
+	// BeforeSend is called when an attempt has got its slot. Its error ends the request, unsent.
 	BeforeSend func(*http.Request) error
 	// Base stands in for the network, in tests. Nothing is shared with other Transports then.
 	Base http.RoundTripper
@@ -43,8 +43,8 @@ type Options struct {
 type Transport struct {
 	opts  Options
 	hosts *table[host]
-	// standings has a *standing for each *host.
-	standings sync.Map
+	// throttleStates has a *throttleState for each *host.
+	throttleStates sync.Map
 }
 
 // New returns a Transport, or an error for a bad CA bundle.
@@ -92,11 +92,11 @@ func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { re
 
 func (t *Transport) send(req *http.Request, attempt int) (resp *http.Response, err error) {
 	host := t.hosts.get(hostPort(req.URL))
-	turn, err := host.acquire(req.Context(), t, attempt)
+	slot, err := host.acquire(req.Context(), t, attempt)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { host.release(turn, resp) }()
+	defer func() { host.release(slot, resp) }()
 
 	base := t.opts.Base
 	if base == nil {
@@ -131,7 +131,7 @@ func (t *Transport) read(req *http.Request, resp *http.Response) ([]byte, error)
 	case req.Method == http.MethodHead:
 		return nil, nil
 	case resp.StatusCode >= http.StatusMultipleChoices:
-		data, _ := io.ReadAll(io.LimitReader(resp.Body, max(limit, minErrorBytes))) // the status is the news
+		data, _ := io.ReadAll(io.LimitReader(resp.Body, max(limit, minErrorBytes))) // only the status matters
 		return data, nil
 	case resp.ContentLength > limit:
 		return nil, tooLarge(limit)

@@ -35,8 +35,8 @@ type Client struct {
 	auth   *auth.Client
 	tokens *tokens
 	sent   atomic.Int64
-	// headless is set once the registry has shown that its answers to HEAD carry no digest.
-	headless atomic.Bool
+	// noHeadDigest is set once the registry has shown that its answers to HEAD carry no digest.
+	noHeadDigest atomic.Bool
 }
 
 // New returns a client for repo. It sends no request.

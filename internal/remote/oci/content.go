@@ -53,11 +53,11 @@ func (c *Client) Manifest(ctx context.Context, reference string) (Manifest, erro
 // ManifestIfChanged is like Manifest, but returns false and no manifest while the tag has the known digest. Either
 // way is one request where nothing changed. It prefers HEAD, which registries do not count as a pull.
 func (c *Client) ManifestIfChanged(ctx context.Context, tag string, known digest.Digest) (Manifest, bool, error) {
-	if known != "" && ValidTag(tag) && !c.headless.Load() {
+	if known != "" && ValidTag(tag) && !c.noHeadDigest.Load() {
 		r, err := c.do(ctx, http.MethodHead, c.manifestURL(tag), acceptManifest, 0)
 		switch current := r.header.Get(digestHeader); {
 		case errors.Is(err, errors.ErrUnsupported), err == nil && current == "":
-			c.headless.Store(true)
+			c.noHeadDigest.Store(true)
 		case err != nil:
 			return Manifest{}, false, c.manifestError(tag, err)
 		case current == known.String():

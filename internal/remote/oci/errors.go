@@ -34,9 +34,9 @@ var statusErrors = map[int]error{
 	http.StatusNotImplemented:     errors.ErrUnsupported,
 }
 
-// tellingCodes are the error codes that add to a status. The rest of an error's body is free text, which may hold a
+// informativeCodes are the error codes that add to a status. The rest of an error's body is free text, which may hold a
 // request ID or echo a credential.
-var tellingCodes = []string{
+var informativeCodes = []string{
 	"NAME_UNKNOWN", "NAME_INVALID", "MANIFEST_UNKNOWN", "BLOB_UNKNOWN", "DENIED", "UNSUPPORTED", "PROJECTPOLICYVIOLATION",
 }
 
@@ -54,7 +54,7 @@ func (e *statusError) Error() string {
 	text := "the registry answered " + httpx.Status(e.status)
 	var details struct{ Errors errcode.Errors }
 	_ = json.Unmarshal(e.body, &details)
-	if len(details.Errors) > 0 && slices.Contains(tellingCodes, details.Errors[0].Code) {
+	if len(details.Errors) > 0 && slices.Contains(informativeCodes, details.Errors[0].Code) {
 		text += " (" + details.Errors[0].Code + ")"
 	}
 	return text

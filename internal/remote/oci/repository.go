@@ -17,7 +17,7 @@ type Repository struct {
 	// Username and Password are used only if both are set.
 	Username string
 	Password string `json:"-"`
-	// AccessToken is a bearer token for the registry, and RefreshToken buys one from its token service.
+	// AccessToken is a bearer token for the registry, and RefreshToken gets one from its token service.
 	AccessToken  string `json:"-"`
 	RefreshToken string `json:"-"`
 	// CABundle holds PEM certificates to trust besides the system's.

@@ -44,7 +44,7 @@ func (a *account) login(c Credentials, send func(*tokens.AuthOptions) tokens.Cre
 		result := send(options)
 		if gophercloud.ResponseCodeIs(result.Err, http.StatusUnauthorized) {
 			a.refused[options.Scope], a.doubtful = true, true
-			return result, c.refusal()
+			return result, c.loginError()
 		}
 		a.doubtful = a.doubtful && result.Err != nil
 		return result, result.Err
@@ -52,7 +52,7 @@ func (a *account) login(c Credentials, send func(*tokens.AuthOptions) tokens.Cre
 
 	options := c.authOptions()
 	if a.refused[options.Scope] || a.refused[tokens.Scope{}] {
-		return tokens.CreateResult{}, c.refusal()
+		return tokens.CreateResult{}, c.loginError()
 	}
 	if a.doubtful {
 		// Another project was refused. A login to none tells whether the password was why, once for all projects.
@@ -65,7 +65,7 @@ func (a *account) login(c Credentials, send func(*tokens.AuthOptions) tokens.Cre
 	return try(options)
 }
 
-func (c Credentials) refusal() error {
+func (c Credentials) loginError() error {
 	what, check := "the password or the project", "the credentials"
 	if c.isApplication() {
 		what = "the application credential"

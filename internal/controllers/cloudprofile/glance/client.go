@@ -34,7 +34,7 @@ type Image struct {
 // limits bound what a Client waits for, reads and keeps.
 type limits struct {
 	requestTimeout time.Duration
-	patience       time.Duration // how long a query counts against Parallel
+	slotTimeout    time.Duration // how long a query counts against Parallel
 	sessionIdle    time.Duration // how long an unused login is kept
 	replyBytes     int64
 	images, pages  int // of one listing
@@ -42,7 +42,7 @@ type limits struct {
 
 var defaultLimits = limits{
 	requestTimeout: time.Minute,
-	patience:       10 * time.Second,
+	slotTimeout:    10 * time.Second,
 	sessionIdle:    time.Hour,
 	replyBytes:     32 << 20,
 	images:         100_000,
@@ -56,7 +56,7 @@ type Client struct {
 	limiter limiter
 
 	mu       sync.Mutex
-	sessions map[sessionKey]*lease
+	sessions map[sessionKey]*cachedSession
 	accounts map[accountKey]*account
 }
 
@@ -67,8 +67,8 @@ type sessionKey struct {
 	caBundle    string
 }
 
-// A lease keeps a session while it has users, and for a while after.
-type lease struct {
+// A cachedSession keeps a session while it has users, and for a while after.
+type cachedSession struct {
 	*session
 	users  int
 	expiry *time.Timer
@@ -77,7 +77,7 @@ type lease struct {
 // NewClient returns a client that has logged in nowhere yet.
 func NewClient() *Client {
 	return &Client{
-		limits: defaultLimits, now: time.Now, sessions: map[sessionKey]*lease{}, accounts: map[accountKey]*account{},
+		limits: defaultLimits, now: time.Now, sessions: map[sessionKey]*cachedSession{}, accounts: map[accountKey]*account{},
 	}
 }
 
@@ -98,7 +98,7 @@ func (c *Client) List(ctx context.Context, q Query) ([]Image, error) {
 	}
 	defer release()
 
-	done, err := c.limiter.acquire(ctx, q.Credentials, q.parallel(), c.limits.patience)
+	done, err := c.limiter.acquire(ctx, q.Credentials, q.parallel(), c.limits.slotTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("waiting for the queries of other regions: %w", httpx.Interrupted(ctx))
 	}
@@ -147,7 +147,7 @@ func (c *Client) session(q Query) (*session, func(), error) {
 			return nil, nil, err
 		}
 		s.account = c.account(accountKeyOf(s.identity, q.Credentials))
-		l = &lease{session: s}
+		l = &cachedSession{session: s}
 		l.expiry = time.AfterFunc(c.limits.sessionIdle, func() { c.expire(key, l) })
 		c.sessions[key] = l
 	}
@@ -169,7 +169,7 @@ func (c *Client) account(key accountKey) *account {
 }
 
 // expire lets go of a session, and with it of credentials that may have been rotated since.
-func (c *Client) expire(key sessionKey, l *lease) {
+func (c *Client) expire(key sessionKey, l *cachedSession) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if l.users == 0 && c.sessions[key] == l {

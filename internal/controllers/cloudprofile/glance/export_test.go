@@ -9,9 +9,9 @@ import (
 func (c *Client) SetClock(now func() time.Time) { c.now = now }
 
 // SetTimes shortens the limits that are not zero.
-func (c *Client) SetTimes(requestTimeout, patience time.Duration) {
+func (c *Client) SetTimes(requestTimeout, slotTimeout time.Duration) {
 	c.limits.requestTimeout = cmp.Or(requestTimeout, c.limits.requestTimeout)
-	c.limits.patience = cmp.Or(patience, c.limits.patience)
+	c.limits.slotTimeout = cmp.Or(slotTimeout, c.limits.slotTimeout)
 }
 
 // SetSizes replaces the limits on a listing.

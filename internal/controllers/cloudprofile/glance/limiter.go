@@ -21,9 +21,9 @@ type limiterEntry struct {
 }
 
 // acquire waits until fewer than limit queries run, and returns the function to
-// call when done. A query that outlasts patience stops counting, so that
+// call when done. A query that outlasts slotTimeout stops counting, so that
 // regions that hang do not hold up the rest.
-func (l *limiter) acquire(ctx context.Context, who Credentials, limit int, patience time.Duration) (func(), error) {
+func (l *limiter) acquire(ctx context.Context, who Credentials, limit int, slotTimeout time.Duration) (func(), error) {
 	e := &limiterEntry{limit: limit, admitted: make(chan struct{})}
 	l.change(who, func(queue []*limiterEntry) []*limiterEntry { return append(queue, e) })
 	release := func() {
@@ -38,7 +38,7 @@ func (l *limiter) acquire(ctx context.Context, who Credentials, limit int, patie
 		release()
 		return nil, ctx.Err()
 	}
-	timer := time.AfterFunc(patience, release)
+	timer := time.AfterFunc(slotTimeout, release)
 	return func() {
 		timer.Stop()
 		release()

@@ -35,7 +35,7 @@ func (f fields) decode(name string, into any) error {
 }
 
 // text returns a string, or a number or boolean as JSON writes it. Anything else counts as absent. So does a
-// long value: Glance admits 64 KiB, and one stranger's image must not fail the listing.
+// long value: Glance admits 64 KiB, and another project's image must not fail the listing.
 func (f fields) text(name string) (value string, ok bool) {
 	switch raw := f[name]; {
 	case len(raw) == 0 || raw[0] == 'n' || raw[0] == '[' || raw[0] == '{':

@@ -21,8 +21,8 @@ const (
 	// renewBefore is how long before its expiry a token is replaced.
 	renewBefore = time.Minute
 
-	// catalogTrust is how long a token's catalog is believed although listings fail.
-	catalogTrust = 5 * time.Minute
+	// catalogTTL is how long a token's catalog is believed although listings fail.
+	catalogTTL = 5 * time.Minute
 
 	// maxRegionsNamed bounds the regions that an error offers instead of an unknown one.
 	maxRegionsNamed = 30
@@ -107,7 +107,7 @@ func (s *session) forget(tok *token) { s.current.CompareAndSwap(tok, nil) }
 
 // suspectEndpoint is called after a failure. The endpoint may have moved, which only a new login would show.
 func (s *session) suspectEndpoint(tok *token) {
-	if s.now().Sub(tok.obtained) > catalogTrust {
+	if s.now().Sub(tok.obtained) > catalogTTL {
 		s.forget(tok)
 	}
 }

@@ -119,7 +119,7 @@ var defaultCRI = []gardenv1beta1.CRI{{Name: gardenv1beta1.CRINameContainerD}}
 func deriveTemplate(listed, offered imageVersions) *v1alpha1.VersionTemplate {
 	newest := listed.sorted[len(listed.sorted)-1]
 	for _, v := range listed.sorted {
-		if v.isAlive() && offered.has(v.Version) {
+		if v.isInService() && offered.has(v.Version) {
 			newest = v
 		}
 	}

@@ -35,8 +35,8 @@ func (v version) isCurrent() bool {
 	return v.stage == gardenv1beta1.ClassificationSupported || v.stage == render.Unclassified
 }
 
-// isAlive reports whether a version is in service, or on its way there.
-func (v version) isAlive() bool {
+// isInService reports whether a version is in service, or on its way there.
+func (v version) isInService() bool {
 	return v.stage != gardenv1beta1.ClassificationDeprecated && v.stage != gardenv1beta1.ClassificationExpired
 }
 
@@ -66,7 +66,7 @@ func linesOf(sorted []version, prefix v1alpha1.LinePrefix) (lines []string) {
 // derivePolicy returns a policy under which the lines that are alive go on. It admits no other below the highest of
 // them, since it would support a version in each: one that is deprecated, or one of a line that was passed over.
 func derivePolicy(listed, offered []version, prefix v1alpha1.LinePrefix) *v1alpha1.ReleasePolicy {
-	alive := slices.DeleteFunc(slices.Clone(listed), func(v version) bool { return !v.isAlive() })
+	alive := slices.DeleteFunc(slices.Clone(listed), func(v version) bool { return !v.isInService() })
 	if len(alive) == 0 {
 		alive = listed[len(listed)-1:]
 	}

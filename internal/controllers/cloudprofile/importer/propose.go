@@ -127,7 +127,7 @@ func (p *proposal) kubernetes() error {
 	}
 	policy, highest := derivePolicy(listed, parseVersions(tags, p.now), v1alpha1.LineMinor), listed[len(listed)-1]
 	for _, v := range listed {
-		if v.isAlive() {
+		if v.isInService() {
 			highest = v
 		}
 	}

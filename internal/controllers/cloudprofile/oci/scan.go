@@ -105,7 +105,7 @@ func (ses *session) canShare(q Query, called, now time.Time, interval time.Durat
 	case called.Before(l.ended):
 		return true
 	default:
-		independent := now.Sub(last.at) >= interval/2 || l.at.Sub(last.at) >= secondLookAfter
+		independent := now.Sub(last.at) >= interval/2 || l.at.Sub(last.at) >= confirmAfter
 		return polled && independent && now.Sub(l.at) < interval
 	}
 }
@@ -186,11 +186,11 @@ func (s *Scanner) fetch(ctx context.Context, ses *session, repo Repository, name
 	answers = slices.DeleteFunc(answers, func(r *record) bool { return r == nil })
 	// While no manifest is found the fault is probably the registry's. Believing it would take a few tags away in
 	// each poll, and never enough at once for the source to be held.
-	patience := s.opts.RecheckWithin
+	missingGrace := s.opts.RecheckWithin
 	if slices.ContainsFunc(answers, func(r *record) bool { return !r.Doubtful }) {
-		patience = s.opts.PollInterval
+		missingGrace = s.opts.PollInterval
 	}
-	ses.tags.put(answers, s.opts.Now(), patience)
+	ses.tags.put(answers, s.opts.Now(), missingGrace)
 	if err != nil && ctx.Err() != nil { // which tag was under way is chance
 		return fmt.Errorf("reading the manifests of %s: %w", repo, httpx.Interrupted(ctx))
 	}

@@ -39,7 +39,7 @@ type Options struct {
 	// Progress is told about the manifests that a scan has to fetch, from done = 0 on. Routine rechecks do not count.
 	// The calls for one repository do not overlap.
 	Progress func(repository string, done, total int)
-	// Log hears of trouble with the cache folder, which never fails a scan.
+	// Log is told of trouble with the cache folder, which never fails a scan.
 	Log logr.Logger
 }
 
@@ -51,8 +51,8 @@ type Scanner struct {
 	mu       sync.Mutex
 	sessions map[Repository]*session
 	// busy counts the sessions in use, by registry.
-	busy    map[string]int
-	janitor *time.Timer
+	busy      map[string]int
+	idleTimer *time.Timer
 }
 
 // session is one way into a repository. Credentials are part of its key, so each has to list the tags for itself.
@@ -71,8 +71,8 @@ type session struct {
 
 // contents is what is known of a repository. All of its sessions share it.
 type contents struct {
-	// turn is a lock that a context can give up on.
-	turn      chan struct{}
+	// semaphore is a lock that a context can give up on.
+	semaphore chan struct{}
 	tags      *tagStore
 	component *component
 }
@@ -98,10 +98,10 @@ func NewScanner(opts Options) *Scanner {
 func (s *Scanner) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.janitor != nil {
-		s.janitor.Stop()
+	if s.idleTimer != nil {
+		s.idleTimer.Stop()
 	}
-	s.sweep(0)
+	s.dropIdle(0)
 }
 
 // acquire returns the session for repo, which stays until it is released.
@@ -130,7 +130,7 @@ func (s *Scanner) contentsOf(repo Repository) *contents {
 			return ses.contents
 		}
 	}
-	return &contents{turn: make(chan struct{}, 1)}
+	return &contents{semaphore: make(chan struct{}, 1)}
 }
 
 func (s *Scanner) release(ses *session) {
@@ -146,15 +146,15 @@ func (s *Scanner) release(ses *session) {
 		delete(s.busy, ses.registry)
 	}
 	ses.lastUsed = s.opts.Now()
-	s.sweep(idle)
-	if s.janitor == nil {
-		s.janitor = time.AfterFunc(idle, s.Close) // for when all scans have stopped
+	s.dropIdle(idle)
+	if s.idleTimer == nil {
+		s.idleTimer = time.AfterFunc(idle, s.Close) // for when all scans have stopped
 	}
-	s.janitor.Reset(idle)
+	s.idleTimer.Reset(idle)
 }
 
-// sweep drops the sessions that have been idle for this long. Contents go with their last session.
-func (s *Scanner) sweep(idle time.Duration) {
+// dropIdle drops the sessions that have been idle for this long. Contents go with their last session.
+func (s *Scanner) dropIdle(idle time.Duration) {
 	now := s.opts.Now()
 	for repo, ses := range s.sessions {
 		if ses.users == 0 && max(now.Sub(ses.lastUsed), 0) >= idle {
@@ -165,14 +165,14 @@ func (s *Scanner) sweep(idle time.Duration) {
 
 func (c *contents) lock(ctx context.Context, repo Repository) error {
 	select {
-	case c.turn <- struct{}{}:
+	case c.semaphore <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("waiting for another scan of %s: %w", repo, httpx.Interrupted(ctx))
 	}
 }
 
-func (c *contents) unlock() { <-c.turn }
+func (c *contents) unlock() { <-c.semaphore }
 
 // location identifies a repository whatever the credentials. What came over plain HTTP is kept apart.
 func location(repo Repository) string {

@@ -29,12 +29,12 @@ func (s schedule) pick(known []*record, spare int, since uint64) []string {
 	slices.SortFunc(known, func(a, b *record) int {
 		return cmp.Or(a.Checked.Compare(b.Checked), cmp.Compare(a.scan, b.scan), cmp.Compare(a.Name, b.Name))
 	})
-	owed, blocked := s.owed(known, since), lastBlocked(known)
+	dueCount, blocked := s.dueCount(known, since), lastBlocked(known)
 	var names, early []string
 	doubtful := 0
 	for i, r := range known {
 		switch {
-		case i < owed:
+		case i < dueCount:
 			names = append(names, r.Name)
 		case r.scan >= since:
 		case slices.Contains(blocked, r):
@@ -58,12 +58,12 @@ func lastBlocked(known []*record) []*record {
 	return blocked[:min(len(blocked), maxBlockedRechecks)]
 }
 
-// owed returns how many of the tags, oldest check first, must be rechecked now for all to meet their deadlines without
-// a burst later. Two plans do that, and it takes the cheaper:
+// dueCount returns how many of the tags, oldest check first, must be rechecked now for all to meet their deadlines
+// without a burst later. Two plans do that, and it takes the cheaper:
 //   - Keep pace: go through all tags at a steady rate. This asks nothing of a poll that comes early, as
 //     after a restart.
 //   - Catch up: share the backlog equally among the polls that are left. This asks little after an outage.
-func (s schedule) owed(known []*record, since uint64) int {
+func (s schedule) dueCount(known []*record, since uint64) int {
 	// A tag is due if the next poll, which may be late, could miss its deadline.
 	ahead := max(min(s.interval+s.interval/5, s.within-s.within/20), 1)
 	perTag := float64(max(s.within-ahead, 1)) / float64(len(known))

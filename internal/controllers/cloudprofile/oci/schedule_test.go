@@ -69,7 +69,7 @@ func TestOwed(t *testing.T) {
 		{"a tiny interval owes nothing at first", time.Nanosecond, time.Second, 0},
 		{"an outage beyond the window owes all", time.Minute, 2 * day, 1000},
 	} {
-		equal(t, c.name, schedule{start.Add(c.after), day, c.interval}.owed(known, 1), c.want)
+		equal(t, c.name, schedule{start.Add(c.after), day, c.interval}.dueCount(known, 1), c.want)
 	}
 }
 

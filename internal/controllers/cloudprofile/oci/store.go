@@ -182,13 +182,13 @@ func (s *tagStore) known(tags []Tag) (known []*record) {
 	return known
 }
 
-// put records the answers of one round of checks, which ended at now. patience is how long a known tag must be
+// put records the answers of one round of checks, which ended at now. missingGrace is how long a known tag must be
 // missing before that is believed.
-func (s *tagStore) put(answers []*record, now time.Time, patience time.Duration) {
+func (s *tagStore) put(answers []*record, now time.Time, missingGrace time.Duration) {
 	left := map[digest.Digest]bool{}
 	for _, answer := range answers {
 		old := s.records[answer.Name]
-		r := weigh(old, *answer, now.UTC(), patience)
+		r := mergeAnswer(old, *answer, now.UTC(), missingGrace)
 		r.Checked, r.Forced, r.scan = now.UTC(), false, s.scans
 		if old == nil || old.Forced || old.Digest != r.Digest || old.Unreadable != r.Unreadable ||
 			old.doubted() != r.doubted() || old.Confirmed != r.Confirmed {
@@ -202,12 +202,12 @@ func (s *tagStore) put(answers []*record, now time.Time, patience time.Duration)
 	s.forceAliases(left)
 }
 
-// secondLookAfter is the least time between two answers that confirm each other.
-const secondLookAfter = 500 * time.Millisecond
+// confirmAfter is the least time between two answers that confirm each other.
+const confirmAfter = 500 * time.Millisecond
 
-// weigh returns what to believe of a tag after an answer. A doubtful one replaces a sound one only when it has lasted,
-// or when the registry says that it blocks the tag.
-func weigh(old *record, answer record, now time.Time, patience time.Duration) record {
+// mergeAnswer returns what to believe of a tag after an answer. A doubtful one replaces a sound one only when it has
+// lasted, or when the registry says that it blocks the tag.
+func mergeAnswer(old *record, answer record, now time.Time, missingGrace time.Duration) record {
 	if !answer.Doubtful {
 		answer.DoubtedAt, answer.Confirmed = time.Time{}, false
 		return answer
@@ -218,10 +218,10 @@ func weigh(old *record, answer record, now time.Time, patience time.Duration) re
 	}
 	lasted := now.Sub(since)
 	wasSound := old != nil && old.Digest != "" && !old.Doubtful
-	if wasSound && answer.Unreadable != UnreadableBlocked && lasted < max(patience, secondLookAfter) {
+	if wasSound && answer.Unreadable != UnreadableBlocked && lasted < max(missingGrace, confirmAfter) {
 		answer = *old
 	}
-	answer.DoubtedAt, answer.Confirmed = since, lasted >= secondLookAfter
+	answer.DoubtedAt, answer.Confirmed = since, lasted >= confirmAfter
 	return answer
 }
 

@@ -107,7 +107,7 @@ func Decide(in Input) Result {
 	result := l.result()
 	if in.Forecast {
 		l.seesNew = false
-		l.play(l.nextPass(), endOfTime)
+		l.runPasses(l.nextPass(), endOfTime)
 	}
 	result.Transitions = l.transitions
 	return result
@@ -117,7 +117,7 @@ func Decide(in Input) Result {
 func decide(in Input) *list {
 	l := newList(in)
 	if !in.FirstPass.IsZero() {
-		l.play(in.FirstPass, in.Now)
+		l.runPasses(in.FirstPass, in.Now)
 	}
 	l.seesNew = true
 	l.pass(in.Now)
@@ -126,8 +126,8 @@ func decide(in Input) *list {
 
 var endOfTime = time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
 
-// play runs the passes from first until before end.
-func (l *list) play(first, end time.Time) {
+// runPasses runs the passes from first until before end.
+func (l *list) runPasses(first, end time.Time) {
 	for at := first; !at.IsZero() && at.Before(end); at = l.nextPass() {
 		l.pass(at)
 	}

@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// isFree reports whether nothing but the policy keeps a version listed.
-func (v *version) isFree() bool { return v.isManaged() && !v.InBase && !v.Used }
+// isRemovable reports whether nothing but the policy keeps a version listed.
+func (v *version) isRemovable() bool { return v.isManaged() && !v.InBase && !v.Used }
 
 // whyLeaving says why a version that has this date goes, unless somebody needs it. It is empty if the version stays.
 func (l *list) whyLeaving(v *version, date time.Time) string {
 	switch {
-	case !v.isFree():
+	case !v.isRemovable():
 		return ""
 	case v.withdrawn:
 		return "it is withdrawn"
@@ -62,7 +62,7 @@ func (l *list) removeExpired(before time.Time) {
 	var expired []*version
 	for _, v := range l.versions {
 		due := v.date.After(l.now) && v.date.Before(before)
-		if due && v.isFree() && l.expiresQuietly(v, top) && !l.mayHaveUsers(v) {
+		if due && v.isRemovable() && l.expiresQuietly(v, top) && !l.mayHaveUsers(v) {
 			expired = append(expired, v)
 		}
 	}

@@ -112,15 +112,15 @@ func (r *renderer) conform(locations []providerconfig.Location) []providerconfig
 	return slices.DeleteFunc(locations, func(at providerconfig.Location) bool { return !d.allows(at.Architecture) })
 }
 
-// noteTwinFlavors warns of flavors that differ only in their image, in the note of the image's first source.
-func (r *renderer) noteTwinFlavors(image string, sources []*sourceVersions) {
+// noteDuplicateFlavors warns of flavors that differ only in their image, in the note of the image's first source.
+func (r *renderer) noteDuplicateFlavors(image string, sources []*sourceVersions) {
 	if sources[0].noted == nil {
 		return
 	}
 	var example string
 	affected := 0
 	for _, entry := range r.config.Entries(image) {
-		if one, other := twins(entry.Flavors); one != "" {
+		if one, other := duplicateFlavors(entry.Flavors); one != "" {
 			example = fmt.Sprintf("%s and %s of %s", one, other, entry.Version) // the newest is last
 			affected++
 		}
@@ -133,8 +133,8 @@ func (r *renderer) noteTwinFlavors(image string, sources []*sourceVersions) {
 	}
 }
 
-// twins returns the first two images that have the same capabilities, if any do.
-func twins(flavors []providerconfig.Flavor) (one, other string) {
+// duplicateFlavors returns the first two images that have the same capabilities, if any do.
+func duplicateFlavors(flavors []providerconfig.Flavor) (one, other string) {
 	images := map[string]string{}
 	for _, f := range flavors {
 		var key strings.Builder

@@ -91,16 +91,16 @@ type explanation struct {
 	// listed, base and published are the version's entries, or nil.
 	listed, base, published *gardenv1beta1.ExpirableVersion
 	sentences               []string
-	// prospects say what would change the answer, besides time.
-	prospects []string
+	// triggers say what would change the answer, besides time.
+	triggers []string
 }
 
 func (e *explanation) say(format string, args ...any) {
 	e.sentences = append(e.sentences, fmt.Sprintf(format, args...))
 }
 
-func (e *explanation) foresee(format string, args ...any) {
-	e.prospects = append(e.prospects, fmt.Sprintf(format, args...))
+func (e *explanation) addTrigger(format string, args ...any) {
+	e.triggers = append(e.triggers, fmt.Sprintf(format, args...))
 }
 
 func (c *catalog) explain(name string) Answer {
@@ -115,7 +115,7 @@ func (c *catalog) explain(name string) Answer {
 	} else {
 		e.imageOrigin()
 	}
-	e.sentences = append(e.sentences, c.standstill()...)
+	e.sentences = append(e.sentences, c.whyFrozen()...)
 	e.baseEntry()
 	if in, ok := c.trace.policyInputs[c.image]; ok {
 		e.byPolicy(in)
@@ -241,7 +241,7 @@ func (e *explanation) byPolicy(in policy.Input) {
 }
 
 func (e *explanation) withoutPolicy() {
-	if e.listed == nil || e.isStill() {
+	if e.listed == nil || e.isFrozen() {
 		return
 	}
 	retained := slices.Contains(e.out.Retained, e.ref)

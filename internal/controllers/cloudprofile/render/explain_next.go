@@ -39,11 +39,11 @@ func (e *explanation) next() {
 	switch {
 	case e.listed != nil && StageName(*e.listed, e.Now) == string(gardenv1beta1.ClassificationExpired) && e.hasShoots():
 		e.say("Next: Gardener forces each of its Shoots onto a higher version, if one fits, in its next maintenance window.")
-	case len(events) == 0 && len(e.prospects) == 0:
+	case len(events) == 0 && len(e.triggers) == 0:
 		e.say("Next: time alone changes nothing.")
 	}
-	for _, prospect := range slices.Compact(e.prospects) {
-		e.say("Next: %s", prospect)
+	for _, trigger := range slices.Compact(e.triggers) {
+		e.say("Next: %s", trigger)
 	}
 }
 

@@ -184,5 +184,5 @@ func (c *catalog) describeSearch(asked string) []string {
 	if nearest := known[max(at-around, 0):min(at+around, len(known))]; len(nearest) > 0 {
 		text += " Nearest: " + strings.Join(nearest, ", ") + "."
 	}
-	return append([]string{text}, c.standstill()...)
+	return append([]string{text}, c.whyFrozen()...)
 }

@@ -120,20 +120,20 @@ func (e *explanation) inWindow(i int, artifacts []*artifact) {
 	case len(dropped) < len(artifacts):
 		if counts && window.keep > 0 && e.base == nil && !e.isBastions() {
 			e.say("It is in the window, since keepLatest is %d.", window.keep)
-			e.foresee("it leaves the window after %s.", count(window.offset+window.keep-newer, "more release"))
+			e.addTrigger("it leaves the window after %s.", count(window.offset+window.keep-newer, "more release"))
 		}
 		return
 	case window.skips(a.release):
 		e.say("It is too new for the window, since %s.", a.dropped)
 		if counts {
-			e.foresee("it enters the window after %s.", count(window.offset-newer, "more release"))
+			e.addTrigger("it enters the window after %s.", count(window.offset-newer, "more release"))
 		}
-	case window.outgrew(a.release):
+	case window.isTooOld(a.release):
 		e.say("It is too old for the window, since %s.", a.dropped)
 	default:
 		e.say("Garbage collection leaves it out: tag %s dates from %s, so %s.", a.tag, timestamp(a.createdAt), a.dropped)
 	}
-	isKept := e.base != nil || e.isBastions() || e.isStill() || e.inUse(e.ref) || slices.Contains(e.out.Retained, e.ref)
+	isKept := e.base != nil || e.isBastions() || e.isFrozen() || e.inUse(e.ref) || slices.Contains(e.out.Retained, e.ref)
 	if e.listed != nil && !isKept && len(e.updates) == 1 {
 		e.say("It is listed because it shares a tag with a version that the base or the bastion names.")
 	}
@@ -167,11 +167,11 @@ func (c *catalog) isFrozenByPause() bool {
 		len(findImage(c.live.MachineImages, c.image).Versions) > 0
 }
 
-// isStill reports whether no source can take a version of the image away.
-func (c *catalog) isStill() bool { return len(c.standstill()) > 0 }
+// isFrozen reports whether no source can take a version of the image away.
+func (c *catalog) isFrozen() bool { return len(c.whyFrozen()) > 0 }
 
-// standstill says which sources are paused, have failed or are not believed.
-func (c *catalog) standstill() (sentences []string) {
+// whyFrozen says which sources are paused, have failed or are not believed.
+func (c *catalog) whyFrozen() (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	if fields := c.pausedBy(); len(fields) > 0 {
 		say("%s is set, so the source is not asked, and what is published of %s stays until the pause ends.",
@@ -224,7 +224,7 @@ func (e *explanation) kubernetesOrigin() {
 		e.say("The base does not name it, in %s, and there is no kubernetesUpdate.", path)
 	case e.base != nil && e.listed == nil:
 		e.say("The base names it, but kubernetesUpdate replaces %s.", path)
-	case e.base != nil && e.published == nil && e.isStill():
+	case e.base != nil && e.published == nil && e.isFrozen():
 		e.say("The base names it, in %s, which stands in until the source has offered a version.", path)
 	}
 	switch {
@@ -244,7 +244,7 @@ func (e *explanation) inKubernetesTags() {
 	switch {
 	case len(tags) == 0:
 		e.say("The %s has no tag for it.", e.kubernetesSourceName())
-	case e.isStill(), slices.ContainsFunc(e.trace.policyInputs[""].Versions, isOffered):
+	case e.isFrozen(), slices.ContainsFunc(e.trace.policyInputs[""].Versions, isOffered):
 		e.say("The %s offers it as tag %s.", e.kubernetesSourceName(), policy.Names(tags))
 	default:
 		e.say("Tag %s is ignored, since it is not a full Kubernetes version such as v1.33.5.", policy.Names(tags))
@@ -262,7 +262,7 @@ func (e *explanation) inComponent(update *v1alpha1.KubernetesUpdate) {
 	e.say("The %s offers it%s.",
 		e.kubernetesSourceName(), strings.Replace(stateOf(offered), "expiring", "with the date", 1))
 	switch {
-	case offered.ExpirationDate == nil || e.isStill():
+	case offered.ExpirationDate == nil || e.isFrozen():
 	case e.listed == nil, slices.Contains(e.out.Retained, e.ref), e.isKeptForUnknownUsers():
 		threshold, _ := update.ExpirationThreshold.Parse()
 		e.say("It has been expired for longer than kubernetesUpdate.expirationThreshold (%s).", threshold)

@@ -18,7 +18,7 @@ import (
 // regions that have any, and whether all of them answered.
 func (r *renderer) glanceArtifacts(
 	update v1alpha1.MachineImageUpdate, answers map[string][]glance.Image,
-) (artifacts []*artifact, stocked []string, whole bool) {
+) (artifacts []*artifact, nonEmptyRegions []string, whole bool) {
 	source := update.Source.Glance
 	architecture, filter := cmp.Or(source.Architecture, constants.ArchitectureAMD64), GlanceFilter(source)
 	whole = true
@@ -27,7 +27,7 @@ func (r *renderer) glanceArtifacts(
 		whole = whole && answered
 		ids := filter.Versions(images)
 		if len(ids) > 0 {
-			stocked = append(stocked, region)
+			nonEmptyRegions = append(nonEmptyRegions, region)
 		}
 		for _, version := range slices.Sorted(maps.Keys(ids)) {
 			a := &artifact{version: version, region: region, listed: true}
@@ -42,7 +42,7 @@ func (r *renderer) glanceArtifacts(
 			artifacts = append(artifacts, a)
 		}
 	}
-	return artifacts, stocked, whole
+	return artifacts, nonEmptyRegions, whole
 }
 
 // GlanceFilter says which images are the versions of a valid source.
@@ -73,8 +73,8 @@ func (c *checker) glanceFilter(path *field.Path, source *v1alpha1.GlanceSource) 
 	}
 }
 
-// mismatchAside says in brackets why a Glance source offers no version. For any other source it returns "".
-func (r *renderer) mismatchAside(update v1alpha1.MachineImageUpdate) string {
+// mismatchNote says in brackets why a Glance source offers no version. For any other source it returns "".
+func (r *renderer) mismatchNote(update v1alpha1.MachineImageUpdate) string {
 	if update.Source.OCI != nil {
 		return ""
 	}

@@ -72,7 +72,7 @@ func (r *renderer) componentVersions() (versions, outdated []gardenv1beta1.Expir
 	if !answer.Current || r.holdsKubernetes(offered, &status) {
 		return nil, nil, true
 	}
-	if i := slices.IndexFunc(answer.Versions, unfit); i >= 0 {
+	if i := slices.IndexFunc(answer.Versions, isInvalidVersion); i >= 0 {
 		r.problem(ReasonSourceInvalid, "the source of Kubernetes versions offers %q with classification %q, which Gardener "+
 			"would refuse, so what is published stays",
 			answer.Versions[i].Version, answer.Versions[i].Classification)
@@ -111,8 +111,8 @@ func (r *renderer) componentVersions() (versions, outdated []gardenv1beta1.Expir
 	return versions, outdated, len(versions) == 0
 }
 
-// unfit reports whether a version would get the whole profile refused.
-func unfit(v oci.KubernetesVersion) bool {
+// isInvalidVersion reports whether a version would get the whole profile refused.
+func isInvalidVersion(v oci.KubernetesVersion) bool {
 	return !validation.IsKubernetesVersion(v.Version) ||
 		!slices.Contains([]string{"", "preview", "supported", "deprecated", "expired"}, v.Classification)
 }

@@ -77,7 +77,7 @@ func (r *renderer) policyVersions(
 	}
 	versions, entries := r.applyPolicy(image)
 	im.setMappings(entries)
-	r.noteTwinFlavors(im.name, sources)
+	r.noteDuplicateFlavors(im.name, sources)
 	return versions
 }
 

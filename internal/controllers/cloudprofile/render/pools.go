@@ -71,7 +71,7 @@ func (p imagePools) on(image, version string) (pools []policy.Pool) {
 	return pools
 }
 
-// architectureOf fills in what Gardener would, since a Shoot from a file has met no server.
+// architectureOf fills in what Gardener would, since a Shoot from a file has no defaults.
 func architectureOf(pool Pool, machine gardenv1beta1.MachineType) string {
 	return cmp.Or(pool.Architecture, ptr.Deref(machine.Architecture, ""), constants.ArchitectureAMD64)
 }

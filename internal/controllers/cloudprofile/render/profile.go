@@ -106,7 +106,7 @@ func (r *renderer) load() (err error) {
 	if r.out.Spec, err = r.decodeBase(); err != nil {
 		return fmt.Errorf("reading spec.cloudProfile: %w", err)
 	}
-	r.live = new(Defaulted(cmp.Or(r.Live, &gardenv1beta1.CloudProfileSpec{}))) // one from a file has met no server
+	r.live = new(Defaulted(cmp.Or(r.Live, &gardenv1beta1.CloudProfileSpec{}))) // one from a file has no defaults
 	// Another extension's providerConfig may have any shape, and is then left alone.
 	if r.config, err = providerconfig.Parse(r.out.Spec.ProviderConfig); err != nil {
 		if r.extension() != "" {

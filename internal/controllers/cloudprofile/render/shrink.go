@@ -94,9 +94,9 @@ func (r *renderer) holds(name string, update v1alpha1.MachineImageUpdate, offers
 		})
 	}
 	var what string
-	aside := skippedAside(status.Skipped)
+	aside := skippedNote(status.Skipped)
 	if has == 0 {
-		aside += r.mismatchAside(update)
+		aside += r.mismatchNote(update)
 	}
 	switch {
 	case had > 0 && has == 0, sameFilter && 2*has < had:
@@ -147,7 +147,7 @@ func DescribeSkipped(skipped []v1alpha1.SkippedTags) string {
 	return "skipped " + strings.Join(parts, ", ")
 }
 
-func skippedAside(skipped []v1alpha1.SkippedTags) string {
+func skippedNote(skipped []v1alpha1.SkippedTags) string {
 	if len(skipped) == 0 {
 		return ""
 	}

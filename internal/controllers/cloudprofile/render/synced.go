@@ -77,7 +77,7 @@ func (r *renderer) syncedVersions(
 	im.pinBastion()
 	im.decideDispositions()
 	versions := im.build()
-	r.noteTwinFlavors(im.name, sources)
+	r.noteDuplicateFlavors(im.name, sources)
 	return versions
 }
 

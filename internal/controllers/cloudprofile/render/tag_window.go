@@ -90,11 +90,11 @@ func (s tagSpan) dependsOn(r release) bool {
 	case s.newestNamed == nil || r.compare(*s.newestNamed) >= 0:
 		return true
 	case !s.hasStable():
-		return !r.isPreview() || !s.outgrew(r)
+		return !r.isPreview() || !s.isTooOld(r)
 	case r.isPreview():
-		return !s.skips(r) && !s.outgrew(r)
+		return !s.skips(r) && !s.isTooOld(r)
 	default:
-		return !s.outgrew(r)
+		return !s.isTooOld(r)
 	}
 }
 
@@ -105,7 +105,7 @@ func (s tagSpan) mayDependOn(name tagName) bool {
 	}
 	latest := name.release
 	latest.numbers[2] = math.MaxUint64
-	return s.dependsOn(latest) || !s.outgrew(latest)
+	return s.dependsOn(latest) || !s.isTooOld(latest)
 }
 
 // explainUnread says why the window leaves out the versions that the unread tags may stand for.

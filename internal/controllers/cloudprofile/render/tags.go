@@ -187,14 +187,14 @@ func (r *tagReader) readTag(tag oci.Tag) (artifacts []*artifact, why skip) {
 	version, versionSkip := readVersion(tag.Name, source.LooseVersions)
 	for _, image := range images {
 		features := splitFeatures(cmp.Or(image.FeatureSet, tag.FeatureSet))
-		architecture, unfit := r.admit(image.Architecture, features)
+		architecture, excluded := r.admit(image.Architecture, features)
 		a := &artifact{
 			tag: tag.Name, version: version, listed: versionSkip == skip{},
 			annotated: normalised(cmp.Or(image.Version, tag.Version)),
 			inPlace:   slices.Contains(features, inPlaceFeature), createdAt: cmp.Or(tag.Created, image.Created),
 		}
-		if unfit != (skip{}) || !a.listed && a.annotated == "" {
-			why = cmp.Or(why, unfit, versionSkip)
+		if excluded != (skip{}) || !a.listed && a.annotated == "" {
+			why = cmp.Or(why, excluded, versionSkip)
 			continue
 		}
 		if slices.ContainsFunc(artifacts, func(other *artifact) bool { return other.location.Architecture == architecture }) {

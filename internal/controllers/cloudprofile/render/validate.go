@@ -20,7 +20,7 @@ import (
 )
 
 // Validate finds what is wrong with a spec. It repeats the schema's rules, since
-// a file has met no schema, and a stored object perhaps only an older one.
+// no schema has checked a file, and perhaps only an older one a stored object.
 func Validate(spec *v1alpha1.ManagedCloudProfileSpec) error {
 	if reason := spec.Unreadable(); reason != "" {
 		return fmt.Errorf("spec has a value that cannot be read: %s", reason)

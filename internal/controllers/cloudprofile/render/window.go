@@ -72,8 +72,8 @@ func (s span) skips(r release) bool {
 	}
 }
 
-// outgrew reports whether a release is too old.
-func (s span) outgrew(r release) bool {
+// isTooOld reports whether a release is too old.
+func (s span) isTooOld(r release) bool {
 	pushedOutBy := func(newer []release) bool {
 		return s.keep > 0 && len(newer) >= s.keep && r.compare(newer[len(newer)-s.keep]) < 0
 	}
@@ -85,7 +85,7 @@ func (s span) drops(r release) string {
 	switch {
 	case s.skips(r):
 		return fmt.Sprintf("versionOffset is %d", s.offset)
-	case s.outgrew(r):
+	case s.isTooOld(r):
 		return fmt.Sprintf("keepLatest is %d", s.keep)
 	default:
 		return ""

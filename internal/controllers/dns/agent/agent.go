@@ -69,8 +69,8 @@ type agent struct {
 	cluster  types.UID
 	outcomes converge.Table[outcomeKey, outcome]
 	meter    *quota.Meter
-	// turns paces the search for refused changes, so that its requests do not grow with the number of zones.
-	turns *rate.Limiter
+	// searchLimiter paces the search for refused changes, so that its requests do not grow with the number of zones.
+	searchLimiter *rate.Limiter
 }
 
 // Setup adds the agent's controllers to a manager of the shared cluster.
@@ -82,7 +82,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	opts.PowerDNS = opts.PowerDNS.Guarded(converge.MayWrite)
 	a := &agent{
 		Options: opts, cluster: cluster,
-		meter: quota.NewMeter(opts.MaxEntries), turns: rate.NewLimiter(rate.Every(searchInterval), 1),
+		meter: quota.NewMeter(opts.MaxEntries), searchLimiter: rate.NewLimiter(rate.Every(searchInterval), 1),
 	}
 	a.Interval, a.PruneDelay = cmp.Or(a.Interval, DefaultInterval), cmp.Or(a.PruneDelay, DefaultPruneDelay)
 	if a.Selector == nil {

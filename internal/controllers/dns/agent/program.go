@@ -16,16 +16,16 @@ import (
 
 // A job brings one zone in PowerDNS in line with its plan.
 type job struct {
-	server      *pdns.Client
-	turns       *rate.Limiter
-	cluster     types.UID
-	domain      string
-	nameservers []string
-	plan        *records.Plan
-	policy      records.Policy
-	rejected    *rejections
-	serials     *serialMemory
-	now         time.Time
+	server        *pdns.Client
+	searchLimiter *rate.Limiter
+	cluster       types.UID
+	domain        string
+	nameservers   []string
+	plan          *records.Plan
+	policy        records.Policy
+	rejected      *rejections
+	serials       *serialMemory
+	now           time.Time
 
 	// diff is nil until the zone has been read.
 	diff *records.Diff

@@ -21,13 +21,13 @@ const (
 
 // rejections are what a zone's passes know of the changes that PowerDNS refuses, each by its [records.RejectionMark].
 type rejections struct {
-	culprits map[records.Fingerprint]rejection
-	// suspects were in a request that was refused, and are yet to be tried in a smaller one.
-	suspects map[records.Fingerprint]bool
+	knownBad map[records.Fingerprint]rejection
+	// untested were in a request that was refused, and are yet to be tried in a smaller one.
+	untested map[records.Fingerprint]bool
 	// names is the size that the search has reached.
 	names int
-	// turn is when the zone may go on with them, if it has asked.
-	turn time.Time
+	// searchAt is when the zone may go on with them, if it has asked.
+	searchAt time.Time
 }
 
 type rejection struct {
@@ -36,58 +36,58 @@ type rejection struct {
 	retryAt time.Time
 }
 
-// A triage sorts a zone's changes by what is known of them. Each list keeps the order of names.
-type triage struct {
+// changeQueues sort a zone's changes by what is known of them. Each list keeps the order of names.
+type changeQueues struct {
 	// fresh changes are sent at once, so that an edit waits for no search.
 	fresh []records.RRset
-	// suspects, and then the culprits that are due for another try, wait for the zone's turn.
-	suspects, due []records.RRset
+	// untested, and then the known bad changes that are due for another try, wait for the zone's next search.
+	untested, due []records.RRset
 }
 
 // sort also forgets the changes that are no longer wanted.
-func (r *rejections) sort(changes []records.RRset, stored records.Ledger, now time.Time) (t triage) {
-	culprits, suspects := map[records.Fingerprint]rejection{}, map[records.Fingerprint]bool{}
+func (r *rejections) sort(changes []records.RRset, stored records.Ledger, now time.Time) (t changeQueues) {
+	knownBad, untested := map[records.Fingerprint]rejection{}, map[records.Fingerprint]bool{}
 	freshNames := map[string]bool{}
-	var unjudged []records.RRset
+	var toSend []records.RRset
 	for _, change := range changes {
 		mark := records.RejectionMark(change)
-		culprit, known := r.culprits[mark]
+		bad, known := r.knownBad[mark]
 		if _, marked := stored[mark]; marked && !known {
-			culprit, known = rejection{retryAt: now.Add(retryRejected)}, true
+			bad, known = rejection{retryAt: now.Add(retryRejected)}, true
 		}
 		if known {
-			culprits[mark] = culprit
+			knownBad[mark] = bad
 		}
 		switch isSOA := change.Type == v1alpha1.TypeSOA; {
-		case known && now.Before(culprit.retryAt):
+		case known && now.Before(bad.retryAt):
 		case known && !isSOA:
 			t.due = append(t.due, change)
-		case r.suspects[mark] && !isSOA: // an SOA must be in the first request
-			suspects[mark], unjudged = true, append(unjudged, change)
+		case r.untested[mark] && !isSOA: // an SOA must be in the first request
+			untested[mark], toSend = true, append(toSend, change)
 		default:
-			freshNames[change.Name], unjudged = true, append(unjudged, change)
+			freshNames[change.Name], toSend = true, append(toSend, change)
 		}
 	}
 	// A name's changes stay together, since one may need the other.
-	t.fresh = slices.DeleteFunc(slices.Clone(unjudged), func(c records.RRset) bool { return !freshNames[c.Name] })
-	t.suspects = slices.DeleteFunc(unjudged, func(c records.RRset) bool { return freshNames[c.Name] })
-	r.culprits, r.suspects = culprits, suspects
+	t.fresh = slices.DeleteFunc(slices.Clone(toSend), func(c records.RRset) bool { return !freshNames[c.Name] })
+	t.untested = slices.DeleteFunc(toSend, func(c records.RRset) bool { return freshNames[c.Name] })
+	r.knownBad, r.untested = knownBad, untested
 	return t
 }
 
-// askForTurn returns how long it is until the zone may go on with its suspects and culprits.
-func (r *rejections) askForTurn(turns *rate.Limiter, now time.Time) time.Duration {
-	if r.turn.IsZero() {
-		r.turn = now.Add(turns.Reserve().Delay())
+// reserveSearch returns how long it is until the zone may go on with its untested and known bad changes.
+func (r *rejections) reserveSearch(searchLimiter *rate.Limiter, now time.Time) time.Duration {
+	if r.searchAt.IsZero() {
+		r.searchAt = now.Add(searchLimiter.Reserve().Delay())
 	}
-	return max(r.turn.Sub(now), time.Millisecond)
+	return max(r.searchAt.Sub(now), time.Millisecond)
 }
 
-// takeTurn reports whether the zone's turn has come, and uses it up.
-func (r *rejections) takeTurn(now time.Time) bool {
-	if r.turn.IsZero() || now.Before(r.turn) {
+// startSearch reports whether the zone's reservation is due, and uses it up.
+func (r *rejections) startSearch(now time.Time) bool {
+	if r.searchAt.IsZero() || now.Before(r.searchAt) {
 		return false
 	}
-	r.turn = time.Time{}
+	r.searchAt = time.Time{}
 	return true
 }

@@ -27,7 +27,7 @@ func (j *job) send(ctx context.Context, zone *pdns.Zone, changes []records.RRset
 	t := j.rejected.sort(changes, stored, j.now)
 	soa := records.SOAOf(zone.RRsets)
 	j.logLosses(ctx, t.fresh)
-	t.fresh = j.withSerial(t.fresh, soa, len(changes) > len(j.rejected.culprits))
+	t.fresh = j.withSerial(t.fresh, soa, len(changes) > len(j.rejected.knownBad))
 	j.noteRejections(changes)
 	if err := j.server.SaveLedger(ctx, zone, j.diff.Ledger); err != nil {
 		return err
@@ -90,9 +90,9 @@ func (j *job) withSerial(changes []records.RRset, served records.RRset, changing
 	return slices.Insert(others, 0, soa)
 }
 
-// change sends the fresh changes, and then as many of the others as the zone's turn allows.
-func (j *job) change(ctx context.Context, zone *pdns.Zone, t triage) error {
-	if len(t.fresh)+len(t.suspects)+len(t.due) == 0 {
+// change sends the fresh changes, and then as many of the others as the search's rate limit allows.
+func (j *job) change(ctx context.Context, zone *pdns.Zone, t changeQueues) error {
+	if len(t.fresh)+len(t.untested)+len(t.due) == 0 {
 		return nil
 	}
 	if err := j.server.RaiseSerials(ctx, zone); err != nil {
@@ -103,10 +103,10 @@ func (j *job) change(ctx context.Context, zone *pdns.Zone, t triage) error {
 	if left > 0 {
 		j.rejected.names = budget.Names
 	}
-	waiting := len(t.suspects) + len(t.due)
-	if err == nil && waiting > 0 && budget.Requests > 0 && j.rejected.takeTurn(j.now) {
+	waiting := len(t.untested) + len(t.due)
+	if err == nil && waiting > 0 && budget.Requests > 0 && j.rejected.startSearch(j.now) {
 		budget.Names = j.rejected.names
-		waiting, err = j.try(ctx, t.suspects, budget)
+		waiting, err = j.try(ctx, t.untested, budget)
 		j.rejected.names, budget.Names = budget.Names, 1
 		if err == nil {
 			var due int
@@ -114,10 +114,10 @@ func (j *job) change(ctx context.Context, zone *pdns.Zone, t triage) error {
 			waiting += due
 		}
 	} else {
-		j.markUnsent(t.suspects)
+		j.markUnsent(t.untested)
 	}
 	if err == nil && left+waiting > 0 {
-		j.resumeIn = j.rejected.askForTurn(j.turns, j.now)
+		j.resumeIn = j.rejected.reserveSearch(j.searchLimiter, j.now)
 	}
 	return err
 }
@@ -127,18 +127,18 @@ func (j *job) try(ctx context.Context, changes []records.RRset, budget *pdns.Bud
 	result, err := j.server.Change(ctx, j.domain, changes, budget)
 	j.applied = append(j.applied, result.Applied...)
 	for _, change := range result.Applied {
-		if len(j.rejected.culprits) > 0 {
-			delete(j.rejected.culprits, records.RejectionMark(change))
+		if len(j.rejected.knownBad) > 0 {
+			delete(j.rejected.knownBad, records.RejectionMark(change))
 		}
 	}
 	for _, r := range result.Rejected {
-		culprit := rejection{message: r.Message, retryAt: j.now.Add(retryRejected)}
+		bad := rejection{message: r.Message, retryAt: j.now.Add(retryRejected)}
 		if !j.plan.Wants(r.Change.Key) {
-			culprit.retryAt = time.Time{} // a finalizer may be waiting for it
+			bad.retryAt = time.Time{} // a finalizer may be waiting for it
 		}
-		j.rejected.culprits[records.RejectionMark(r.Change)] = culprit
+		j.rejected.knownBad[records.RejectionMark(r.Change)] = bad
 	}
-	if err == nil { // an outage casts no suspicion
+	if err == nil { // an outage says nothing about the changes
 		j.markUnsent(result.Unsent)
 	}
 	return len(result.Unsent), err
@@ -147,26 +147,26 @@ func (j *job) try(ctx context.Context, changes []records.RRset, budget *pdns.Bud
 func (j *job) markUnsent(changes []records.RRset) {
 	for _, change := range changes {
 		mark := records.RejectionMark(change)
-		if _, judged := j.rejected.culprits[mark]; !judged {
-			j.rejected.suspects[mark], j.unsent[change.Key] = true, true
+		if _, judged := j.rejected.knownBad[mark]; !judged {
+			j.rejected.untested[mark], j.unsent[change.Key] = true, true
 		}
 	}
 }
 
 // noteRejections enters the refused changes into the job's progress, and into the ledger, where a restart finds them.
 func (j *job) noteRejections(changes []records.RRset) {
-	if len(j.rejected.culprits)+len(j.refused) == 0 {
+	if len(j.rejected.knownBad)+len(j.refused) == 0 {
 		return
 	}
 	for _, change := range changes {
 		mark := records.RejectionMark(change)
-		culprit, refused := j.rejected.culprits[mark]
+		bad, refused := j.rejected.knownBad[mark]
 		if !refused {
 			delete(j.refused, change.Key)
 			delete(j.diff.Ledger, mark)
 			continue
 		}
-		j.refused[change.Key] = culprit.message
+		j.refused[change.Key] = bad.message
 		if j.plan.Wants(change.Key) {
 			j.diff.Ledger[mark] = j.policy.Zone
 		}

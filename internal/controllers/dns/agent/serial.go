@@ -46,7 +46,7 @@ func recordedSerial(zone *v1alpha1.DNSZone) (serial records.Serial, ok bool) {
 	return serial, err == nil
 }
 
-// load reads the annotation, the first time only. Two agents with a server each would otherwise outbid each other.
+// load reads the annotation, the first time only. Two agents with a server each would otherwise keep raising it.
 func (m *serialMemory) load(zone *v1alpha1.DNSZone) {
 	if m.writes == nil {
 		m.recorded, m.known = recordedSerial(zone)

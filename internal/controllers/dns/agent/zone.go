@@ -112,9 +112,9 @@ func (a *agent) newJob(p *converge.Pass, zone *v1alpha1.DNSZone, nameservers []s
 	serials := converge.State[serialMemory](p)
 	serials.load(zone)
 	return &job{
-		server: a.PowerDNS, turns: a.turns, cluster: a.cluster, domain: zone.Spec.DomainName, nameservers: nameservers,
-		plan: records.NewPlan(zone.Spec.DomainName, nameservers, sources), policy: records.Policy{Zone: zone.UID},
-		rejected: converge.State[rejections](p), serials: serials, now: p.Now(),
+		server: a.PowerDNS, searchLimiter: a.searchLimiter, cluster: a.cluster, domain: zone.Spec.DomainName,
+		nameservers: nameservers, plan: records.NewPlan(zone.Spec.DomainName, nameservers, sources),
+		policy: records.Policy{Zone: zone.UID}, rejected: converge.State[rejections](p), serials: serials, now: p.Now(),
 	}
 }
 

@@ -68,7 +68,7 @@ func (c Claimant) Decide(s State) Decision {
 	}
 
 	above, below := onlyClaims(s.Above), onlyClaims(s.Below)
-	if rivals := append(rivalsAbove(own, above), rivalsBelow(own, below)...); len(rivals) > 0 {
+	if rivals := append(conflictsAbove(own, above), conflictsBelow(own, below)...); len(rivals) > 0 {
 		d := c.inUse(rivals[0])
 		if s.Claim != nil && slices.ContainsFunc(rivals, func(r *corev1.ConfigMap) bool { return isOlder(r, s.Claim) }) {
 			d.Action, d.Claim = Withdraw, s.Claim
@@ -105,9 +105,9 @@ func onlyClaims(all []*corev1.ConfigMap) []*corev1.ConfigMap {
 	return slices.DeleteFunc(slices.Clone(all), func(claim *corev1.ConfigMap) bool { return Owner(claim) == "" })
 }
 
-// rivalsAbove returns the claims above that have not consented to the next one on the way down. The
+// conflictsAbove returns the claims above that have not consented to the next one on the way down. The
 // nearest alone does not settle it, since that may itself be about to be withdrawn.
-func rivalsAbove(own *corev1.ConfigMap, above []*corev1.ConfigMap) (rivals []*corev1.ConfigMap) {
+func conflictsAbove(own *corev1.ConfigMap, above []*corev1.ConfigMap) (rivals []*corev1.ConfigMap) {
 	child := own
 	for _, parent := range above {
 		consented := delegates(parent, protocol.ClaimedDomain(child)) || isDelegatedBy(child, parent)
@@ -119,8 +119,8 @@ func rivalsAbove(own *corev1.ConfigMap, above []*corev1.ConfigMap) (rivals []*co
 	return rivals
 }
 
-// rivalsBelow returns other tenants' claims below, but for those in a subdomain that our tenant has given away.
-func rivalsBelow(own *corev1.ConfigMap, below []*corev1.ConfigMap) (rivals []*corev1.ConfigMap) {
+// conflictsBelow returns other tenants' claims below, but for those in a subdomain that our tenant has given away.
+func conflictsBelow(own *corev1.ConfigMap, below []*corev1.ConfigMap) (rivals []*corev1.ConfigMap) {
 	given := map[string]bool{}
 	for _, claim := range below {
 		given[protocol.ClaimedDomain(claim)] = isDelegatedBy(claim, own)

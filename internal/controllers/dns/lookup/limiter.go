@@ -12,7 +12,7 @@ const (
 	maxRunningPerTenant = 4
 )
 
-var errNoTurn = errors.New("too many other discoveries are running, so this one has yet to begin")
+var errNotStarted = errors.New("too many other discoveries are running, so this one has yet to begin")
 
 // A Limiter lets a few discoveries run at a time, and keeps some of the room from any one tenant.
 type Limiter struct {
@@ -42,7 +42,7 @@ func (l *Limiter) Discover(ctx context.Context, resolver Resolver, tenant, domai
 		case running <- struct{}{}:
 			defer func() { <-running }()
 		case <-ctx.Done():
-			return Result{}, errNoTurn
+			return Result{}, errNotStarted
 		}
 	}
 	return resolver.Discover(ctx, domain)

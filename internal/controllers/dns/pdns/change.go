@@ -39,8 +39,8 @@ type Result struct {
 // Change sends changes in their order, in one request if they fit. Those of one name must be adjacent.
 //
 // PowerDNS applies all of a request or none. So a refusal halves the number of names in the
-// next request, and a success doubles it. One culprit among many is then found in a few
-// requests, and many culprits cost one each. A name's changes are parted only if they are
+// next request, and a success doubles it. One bad change among many is then found in a few
+// requests, and many bad ones cost one each. A name's changes are parted only if they are
 // refused on their own, so that a name changes its type without a gap.
 func (c *Client) Change(ctx context.Context, domain string, changes []records.RRset, budget *Budget) (Result, error) {
 	if len(changes) == 0 || budget.Requests <= 0 {

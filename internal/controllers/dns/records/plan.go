@@ -87,7 +87,7 @@ func NewPlan(domain string, nameservers []string, sources []Source) *Plan {
 				p.leaving[c.Key] = append(p.leaving[c.Key], c.Values...)
 				continue
 			}
-			reason, message := p.judge(source, c)
+			reason, message := p.admit(source, c)
 			for _, name := range c.spellings {
 				results = append(results, NameResult{Name: name, Key: c.Key, Reason: reason, Message: message})
 			}
@@ -136,8 +136,8 @@ func (p *Plan) sharesFrozen(key Key, value string) bool {
 // isRefused reports whether a malformed entry or a frozen record set names a key.
 func (p *Plan) isRefused(key Key) bool { return p.isFrozen(key) || p.broken[key] }
 
-// judge admits a claim, or says why not.
-func (p *Plan) judge(source Source, c *claim) (reason, message string) {
+// admit admits a claim, or says why not.
+func (p *Plan) admit(source Source, c *claim) (reason, message string) {
 	name := strings.TrimSuffix(c.Name, ".")
 	first, taken := p.first[c.Name]
 	switch {

@@ -146,8 +146,8 @@ type value struct {
 	err    error
 }
 
-// A speller checks a field and returns PowerDNS's spelling of it.
-type speller func(string) (string, error)
+// A formatter checks a field and returns PowerDNS's spelling of it.
+type formatter func(string) (string, error)
 
 func (v *value) add(field string) { v.fields = append(v.fields, field) }
 
@@ -160,7 +160,7 @@ func (v *value) number(field string, n, most int64) {
 	v.add(strconv.FormatInt(n, 10))
 }
 
-func (v *value) text(field, written string, spell speller) {
+func (v *value) text(field, written string, spell formatter) {
 	spelled, err := spell(strings.TrimSpace(written))
 	if err != nil {
 		v.fail(fmt.Errorf("%s %.80q: %w", field, written, err))
@@ -171,7 +171,7 @@ func (v *value) text(field, written string, spell speller) {
 func target(name string) (string, error) { return absolute(name, namePunctuation) }
 
 // orRoot also allows a single dot, which means "none" or "this name".
-func orRoot(spell speller) speller {
+func orRoot(spell formatter) formatter {
 	return func(name string) (string, error) {
 		if name == "." {
 			return name, nil
@@ -214,7 +214,7 @@ var (
 )
 
 // digest is [hexadecimal] for so many bytes, or for any number if size is 0.
-func digest(size int) speller {
+func digest(size int) formatter {
 	return func(s string) (string, error) {
 		digits, err := hexadecimal(s)
 		if err == nil && size > 0 && len(digits) != 2*size {

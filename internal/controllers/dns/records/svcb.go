@@ -172,7 +172,7 @@ func protocolID(id string) (string, error) {
 }
 
 // hints refuses PowerDNS's own "auto". Before 5.0, on LMDB, it stores that and can then no longer read the zone.
-func hints(list string, spell speller) (string, error) {
+func hints(list string, spell formatter) (string, error) {
 	if list == "auto" {
 		return "", errors.New("it must list addresses; auto is not supported")
 	}
@@ -186,7 +186,7 @@ func ipv6Hint(s string) (string, error) {
 	return ipv6(s)
 }
 
-func spellEach(list string, spell speller) (_ string, err error) {
+func spellEach(list string, spell formatter) (_ string, err error) {
 	items := strings.Split(list, ",")
 	for i, item := range items {
 		if items[i], err = spell(strings.TrimSpace(item)); err != nil {

@@ -27,7 +27,7 @@ const (
 // A discoveryQuery names its discovery, so that a new one never gets an old answer.
 type discoveryQuery struct {
 	domain, namespace string
-	asker             types.UID
+	discoveryUID      types.UID
 }
 
 func newDiscoveries(resolver lookup.Resolver) *poll.Poller[discoveryQuery, lookup.Result] {

@@ -17,8 +17,8 @@ import (
 	"github.com/settle/settle/internal/controllers/dns/protocol"
 )
 
-// patience is how long the agent may take before a status says that it is awaited.
-const patience = 5 * time.Second
+// agentGrace is how long the agent may take before a status says that it is awaited.
+const agentGrace = 5 * time.Second
 
 // copyNamespace returns where an object has its copy.
 func copyNamespace(ctx context.Context, p *converge.Pass, original client.Object) (string, error) {
@@ -107,8 +107,8 @@ func removeCopy[T any, P interface {
 // withinGrace reports whether a wait that began at since is too short to be worth
 // a write, and asks for a pass when it no longer is.
 func withinGrace(p *converge.Pass, since metav1.Time) bool {
-	left := patience - p.Now().Sub(since.Time)
-	if left <= 0 || left > 2*patience { // the latter if the clocks disagree
+	left := agentGrace - p.Now().Sub(since.Time)
+	if left <= 0 || left > 2*agentGrace { // the latter if the clocks disagree
 		return false
 	}
 	p.After(left)

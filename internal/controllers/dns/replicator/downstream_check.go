@@ -69,7 +69,7 @@ func (c *downstreamCheck) Start(ctx context.Context) error {
 			return nil
 		case err == nil && !wasUp:
 			c.log.Info("The shared cluster can be used again")
-		case err != nil && (wasUp || isRefusal(err) && c.ready(nil) == nil):
+		case err != nil && (wasUp || isAuthError(err) && c.ready(nil) == nil):
 			c.log.Error(err, "Cannot use the shared cluster") // /readyz withholds the reason
 		}
 		wasUp = err == nil
@@ -96,7 +96,7 @@ func (c *downstreamCheck) record(host string, err error) {
 	switch {
 	case err == nil:
 		up, c.unready = 1, nil
-	case isRefusal(err):
+	case isAuthError(err):
 		c.unready = err
 	case errors.Is(c.unready, errNotChecked):
 		c.unready = nil
@@ -110,4 +110,4 @@ func (c *downstreamCheck) ready(*http.Request) error {
 	return c.unready
 }
 
-func isRefusal(err error) bool { return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) }
+func isAuthError(err error) bool { return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) }

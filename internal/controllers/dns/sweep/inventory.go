@@ -61,9 +61,9 @@ func (inv *inventory) seeOriginal(obj client.Object) {
 	}
 }
 
-// judge returns what is to be deleted, what a restore may still need, and what bears our name without proof
+// classify returns what is to be deleted, what a restore may still need, and what bears our name without proof
 // that we made it.
-func (inv *inventory) judge(us protocol.Origin, now time.Time) (orphans, awaited, spared []client.Object) {
+func (inv *inventory) classify(us protocol.Origin, now time.Time) (orphans, awaited, spared []client.Object) {
 	restoring := inv.restoring(now)
 	// What Datum's operator made is unsigned, but a namespace that is named after the UID of one of ours is proof too.
 	ourNamespaces := sets.New[string]()

@@ -61,7 +61,7 @@ func TestSweepNeedsProof(t *testing.T) {
 		}
 
 		got := "kept"
-		switch orphans, _, spared := inv.judge(us, time.Now()); {
+		switch orphans, _, spared := inv.classify(us, time.Now()); {
 		case len(spared) > 0:
 			got = "spared"
 		case len(orphans) > 1: // beside the copy that is going

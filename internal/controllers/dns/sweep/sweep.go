@@ -96,7 +96,7 @@ func (s *Sweeper) sweep(ctx context.Context) (finished bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	orphans, awaited, spared := inv.judge(s.Origin, time.Now())
+	orphans, awaited, spared := inv.classify(s.Origin, time.Now())
 	s.report(spared)
 
 	var errs []error

@@ -135,7 +135,7 @@ func (d deletion) check(s *state.Namespace) action.Check {
 	mayBeNew := func(o *state.PoolObject) bool {
 		return !s.SeenDeleting(o) && !o.CreationTimestamp.Before(d.pool.DeletionTimestamp)
 	}
-	return poolEnds{key: d.key, mustExist: d.pool != nil && slices.ContainsFunc(d.objects, mayBeNew)}
+	return poolDeleted{key: d.key, mustExist: d.pool != nil && slices.ContainsFunc(d.objects, mayBeNew)}
 }
 
 func refuse(plan *action.Plan, s *state.Namespace, refusals records.Refusals) {
@@ -144,7 +144,7 @@ func refuse(plan *action.Plan, s *state.Namespace, refusals records.Refusals) {
 		return
 	}
 	for i := range a.Notes {
-		a.Notes[i].Reason = "" // a deletion is no news
+		a.Notes[i].Reason = "" // a deletion needs no Event
 	}
 	plan.Add(a)
 }
@@ -178,13 +178,13 @@ func (d deletion) remove(plan *action.Plan, check action.Check) {
 	}
 }
 
-// poolEnds checks that a NodePool is being deleted or, unless it must exist, is gone.
-type poolEnds struct {
+// poolDeleted checks that a NodePool is being deleted or, unless it must exist, is gone.
+type poolDeleted struct {
 	key       client.ObjectKey
 	mustExist bool
 }
 
-func (c poolEnds) Holds(ctx context.Context, live client.Reader) (bool, error) {
+func (c poolDeleted) Holds(ctx context.Context, live client.Reader) (bool, error) {
 	var pool hypershift.NodePool
 	exists, err := action.Exists(ctx, live, c.key, &pool)
 	return pool.DeletionTimestamp != nil || !exists && !c.mustExist, err

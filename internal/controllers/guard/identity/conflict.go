@@ -13,11 +13,11 @@ import (
 	"github.com/settle/settle/internal/kube/objects"
 )
 
-const pausedForGood hypershift.PausedUntil = "true"
+const pausedIndefinitely hypershift.PausedUntil = "true"
 
 // pauseOnConflict pauses a cluster once for each conflict, if the guard asks for
 // that. Whoever then changes pausedUntil has the last word.
-func (d *decision) pauseOnConflict(cluster *hypershift.HostedCluster, a agreement) {
+func (d *decision) pauseOnConflict(cluster *hypershift.HostedCluster, a idMatch) {
 	const would = "It would be paused, since its identity is in conflict"
 	about := action.Reference(cluster)
 	paused, ends := cluster.Spec.PausedUntil.At(d.now)
@@ -55,7 +55,7 @@ func liftPause(plan *action.Plan, cluster *hypershift.HostedCluster) {
 	before, marked := strings.CutPrefix(cluster.Annotations[records.ConflictPauseAnnotation], records.Value(""))
 	switch about := action.Reference(cluster); {
 	case !marked:
-	case cluster.Spec.PausedUntil == pausedForGood:
+	case cluster.Spec.PausedUntil == pausedIndefinitely:
 		plan.Add(action.Action{
 			Object: cluster, Change: resumeCluster{hypershift.PausedUntil(before)},
 			Notes: action.Passive(guardv1.Unpaused, about, "The guard's pause", "lifted"),
@@ -73,7 +73,7 @@ type pauseCluster struct{}
 func (pauseCluster) ApplyTo(obj client.Object) {
 	spec := &obj.(*hypershift.HostedCluster).Spec
 	objects.SetAnnotation(obj, records.ConflictPauseAnnotation, records.Value(string(spec.PausedUntil)))
-	spec.PausedUntil = pausedForGood
+	spec.PausedUntil = pausedIndefinitely
 }
 
 type resumeCluster struct{ pausedUntil hypershift.PausedUntil }

@@ -57,11 +57,11 @@ type decision struct {
 	conflicts map[string]string
 }
 
-// An agreement says how a cluster's ID stands to its control plane's. Of a cluster's two, the greater counts.
-type agreement int
+// An idMatch says how a cluster's ID stands to its control plane's. Of a cluster's two, the greater counts.
+type idMatch int
 
 const (
-	agrees agreement = iota
+	agrees idMatch = iota
 	// unknown means that there is no control plane to compare with.
 	unknown
 	// empty means that it is about to be restored.
@@ -120,7 +120,7 @@ func (d *decision) mint(cluster *hypershift.HostedCluster, id id) {
 }
 
 // restore tries once to give a cluster its control plane's ID.
-func (d *decision) restore(cluster *hypershift.HostedCluster, to setID) agreement {
+func (d *decision) restore(cluster *hypershift.HostedCluster, to setID) idMatch {
 	has, about := *to.id.in(&cluster.Spec.Identity), action.Reference(cluster)
 	if has == to.value {
 		return agrees

@@ -13,12 +13,12 @@ import (
 // A pool churns once it has replaced its Machines this many times over with no rest. A rate would not do: a round of
 // a large pool takes a day. A health check waits 20 minutes for a node under HyperShift, so an hour is a real rest.
 const (
-	churnRounds = 5
-	churnRest   = time.Hour
+	churnRounds     = 5
+	churnResetAfter = time.Hour
 )
 
-// A turnover follows a pool's replacements. A round is the loss of as many Machines as the pool had at its fullest.
-type turnover struct {
+// A churnState follows a pool's replacements. A round is the loss of as many Machines as the pool had at its fullest.
+type churnState struct {
 	rounds int
 	// peak and lost are those of the round that is under way.
 	peak, lost int64
@@ -26,9 +26,9 @@ type turnover struct {
 }
 
 // findChurn reports the pools that delete Machines as fast as they make them, which no count shows.
-func findChurn(plan *action.Plan, known map[records.Pool]turnover, last counter, counts []*poolCount, now time.Time,
-) map[records.Pool]turnover {
-	next := map[records.Pool]turnover{}
+func findChurn(plan *action.Plan, known map[records.Pool]churnState, last counter, counts []*poolCount, now time.Time,
+) map[records.Pool]churnState {
+	next := map[records.Pool]churnState{}
 	for _, c := range counts {
 		before := last[c.name]
 		if c.size == nil || before == nil || before.replicas != c.replicas {
@@ -39,15 +39,15 @@ func findChurn(plan *action.Plan, known map[records.Pool]turnover, last counter,
 		if t.rounds >= churnRounds {
 			plan.Find(guardv1.MachineChurn, c.about,
 				"Its Machines have been replaced at least %d times over, at a steady size and without an hour's rest", churnRounds)
-			plan.WakeAt(t.lastLoss.Add(churnRest))
+			plan.WakeAt(t.lastLoss.Add(churnResetAfter))
 		}
 	}
 	return next
 }
 
-func (t turnover) advance(before, after *poolCount, now time.Time) turnover {
-	if now.Sub(t.lastLoss) >= churnRest {
-		t = turnover{}
+func (t churnState) advance(before, after *poolCount, now time.Time) churnState {
+	if now.Sub(t.lastLoss) >= churnResetAfter {
+		t = churnState{}
 	}
 	if lost := sets.New(before.machines...).Delete(after.machines...).Len(); lost > 0 {
 		t.lost, t.lastLoss = t.lost+int64(lost), now

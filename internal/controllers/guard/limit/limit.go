@@ -19,7 +19,7 @@ type Memory struct {
 	// countUnknownSince is when the Machines could first not be counted, and counts are the last known.
 	countUnknownSince time.Time
 	counts            []*poolCount
-	turnover          map[records.Pool]turnover
+	churnState        map[records.Pool]churnState
 }
 
 // Decide refuses new Machines to the pools that have too many, and keeps the quota.
@@ -45,7 +45,7 @@ func Decide(s *state.Namespace, spec *guardv1.MachineLimit, memory Memory, now t
 		if c.size == nil {
 			c.sizeUnknownSince = cmp.Or(cmp.Or(last[c.name], c).sizeUnknownSince, now)
 		}
-		refusal, refused := c.judge(spec, before)
+		refusal, refused := c.checkLimit(spec, before)
 		if refused {
 			refusals[c.name] = refusal
 			with := fmt.Sprintf("With %d Machines,", c.count())
@@ -61,7 +61,7 @@ func Decide(s *state.Namespace, spec *guardv1.MachineLimit, memory Memory, now t
 	_, planesErr := s.KubeadmControlPlanes.Get()
 	plan.Fail(cmp.Or(clustersErr, poolsErr, planesErr))
 	keepQuota(&plan, s, spec, counts, len(plan.Errs) > 0, now)
-	return plan, Memory{counts: counts, turnover: findChurn(&plan, memory.turnover, last, counts, now)}
+	return plan, Memory{counts: counts, churnState: findChurn(&plan, memory.churnState, last, counts, now)}
 }
 
 // Undo ends the refusals, and removes the quota.
@@ -83,9 +83,11 @@ func findUnlimited(plan *action.Plan, spec *guardv1.MachineLimit, c *poolCount) 
 	}
 }
 
-// judge says whether a pool may have no new Machines. One whose size is unknown
+// checkLimit says whether a pool may have no new Machines. One whose size is unknown
 // may be in the middle of a restore: that neither trips it nor resets it.
-func (c *poolCount) judge(spec *guardv1.MachineLimit, before records.Refusals) (refusal records.Refusal, refused bool) {
+func (c *poolCount) checkLimit(
+	spec *guardv1.MachineLimit, before records.Refusals,
+) (refusal records.Refusal, refused bool) {
 	switch {
 	case !c.isLimited():
 		return refusal, false

@@ -21,8 +21,8 @@ import (
 
 const (
 	quotaResource = "count/machines." + capi.Group
-	// restorePatience is how long the quota grows for a pool of unknown size. After that it is a hard cap again.
-	restorePatience = time.Hour
+	// restoreGrace is how long the quota grows for a pool of unknown size. After that it is a hard cap again.
+	restoreGrace = time.Hour
 )
 
 func wantsQuota(s *state.Namespace, spec *guardv1.MachineLimit) bool {
@@ -74,7 +74,7 @@ func hardCap(spec *guardv1.MachineLimit, counts []*poolCount, current int64, inc
 		if c.about.Kind == capi.Cluster {
 			restored = c.controlPlaneMachines // the others have no size to come
 		}
-		if now.Sub(c.sizeUnknownSince) >= restorePatience {
+		if now.Sub(c.sizeUnknownSince) >= restoreGrace {
 			restored = 0
 		}
 		// It is over twice their number, in steps that keep the writes few.

@@ -109,8 +109,8 @@ func Undo(s *state.Namespace) (plan action.Plan) {
 type want int
 
 const (
-	// asItIs is for an object whose pool cannot be read or is missing, as in a restore.
-	asItIs want = iota
+	// unchanged is for an object whose pool cannot be read or is missing, as in a restore.
+	unchanged want = iota
 	paused
 	running
 )
@@ -123,7 +123,7 @@ func wanted(s *state.Namespace, o *state.PoolObject, now time.Time) want {
 	pools, err := s.NodePools.Get()
 	pool := pools[o.NodePool]
 	if err != nil || pool == nil {
-		return asItIs
+		return unchanged
 	}
 	inForce, _ := pool.Spec.PausedUntil.At(now)
 	clusterDeleting, err := pool.ClusterDeleting.Get()
@@ -131,7 +131,7 @@ func wanted(s *state.Namespace, o *state.PoolObject, now time.Time) want {
 	case !inForce || pool.DeletionTimestamp != nil || clusterDeleting:
 		return running
 	case err != nil:
-		return asItIs
+		return unchanged
 	default:
 		return paused
 	}

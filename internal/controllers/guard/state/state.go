@@ -123,7 +123,7 @@ func (s *Namespace) PoolObjects() ([]*PoolObject, error) {
 	return slices.Concat(checks, deployments, sets), cmp.Or(checksErr, deploymentsErr, setsErr)
 }
 
-// Exempt reports whether a person has broken the glass.
+// Exempt reports whether a person has set the break-glass label.
 func (s *Namespace) Exempt() bool { return metav1.HasLabel(s.ObjectMeta, records.BreakGlassLabel) }
 
 // SortedKeys returns the keys of a map in order.

@@ -40,7 +40,7 @@ type Release struct {
 type Wanted struct {
 	// Version is empty if the source is to choose.
 	Version string
-	// Core is the core provider's contract, if the choice must heed it.
+	// Core is the core provider's contract, if the choice must be compatible with it.
 	Core string
 }
 

@@ -165,7 +165,7 @@ func (s *Server) launch(t testing.TB) bool {
 	}()
 	s.process, s.exited = process, exited
 
-	// The log tells, where a probe might reach a stranger who took the port.
+	// The log tells, where a probe might reach another process that took the port.
 	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); {
 		text, _ := os.ReadFile(log.Name())
 		if bytes.Contains(text, []byte("ready to distribute questions")) &&

@@ -24,8 +24,8 @@ const (
 	maxNote = 1024
 )
 
-// announce logs each change that has been written, since Events last an hour, and records Events for them.
-func announce(ctx context.Context, p *converge.Pass, spec *v1alpha1.ManagedCloudProfileSpec, out *render.Output) {
+// recordChanges logs each change that has been written, since Events last an hour, and records Events for them.
+func recordChanges(ctx context.Context, p *converge.Pass, spec *v1alpha1.ManagedCloudProfileSpec, out *render.Output) {
 	// The logger samples lines that have the same message, whatever their values.
 	logger := log.FromContext(ctx).WithValues("reason", reasonVersionsChanged)
 	for _, c := range out.Changes {

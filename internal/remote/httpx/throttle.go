@@ -12,20 +12,20 @@ const (
 	acceptedToReturn = 8
 )
 
-// A standing tells a client that is refused for its own sake, as by an account's quota, from one that meets the
+// A throttleState tells a client that is refused for its own sake, as by an account's quota, from one that meets the
 // host's limit. The first must not slow the others. The host's lock guards it.
-type standing struct {
+type throttleState struct {
 	// pausedUntil is the end of the first pause that the client has caused since it was last accepted,
 	// and before the host's pace until then.
 	pausedUntil time.Time
 	before      pace
 	// probes are the first requests after that pause, which a limit on the rate would let through.
 	probes, refusedProbes int
-	// owed is how many answers must be accepted before the client's refusals count again.
-	owed int
+	// acceptsNeeded is how many answers must be accepted before the client's refusals count again.
+	acceptsNeeded int
 }
 
-func (s *standing) sent(t *turn) {
+func (s *throttleState) sent(t *slot) {
 	t.probe = !s.pausedUntil.IsZero() && !t.sent.Before(s.pausedUntil) && s.probes < maxProbes
 	if t.probe {
 		s.probes++
@@ -33,9 +33,9 @@ func (s *standing) sent(t *turn) {
 }
 
 // answered tells the pacer of an answer, unless that says nothing about the host.
-func (s *standing) answered(p *pacer, t *turn, resp *http.Response, now time.Time) {
+func (s *throttleState) answered(p *pacer, t *slot, resp *http.Response, now time.Time) {
 	if !Transient(resp.StatusCode) {
-		*s = standing{owed: max(s.owed-1, 0)}
+		*s = throttleState{acceptsNeeded: max(s.acceptsNeeded-1, 0)}
 		p.answered(t, resp, now)
 		return
 	}
@@ -43,12 +43,12 @@ func (s *standing) answered(p *pacer, t *turn, resp *http.Response, now time.Tim
 	if probe {
 		s.refusedProbes++
 	}
-	ownSake := probe && (s.refusedProbes == maxProbes || t.attempt == maxAttempts)
-	if ownSake {
+	isClientLimit := probe && (s.refusedProbes == maxProbes || t.attempt == maxAttempts)
+	if isClientLimit {
 		p.pace, p.excess, p.stopped = s.before, 0, false
 	}
-	if ownSake || s.owed > 0 {
-		*s = standing{owed: acceptedToReturn}
+	if isClientLimit || s.acceptsNeeded > 0 {
+		*s = throttleState{acceptsNeeded: acceptedToReturn}
 		return
 	}
 	next, before := p.next, p.pace
