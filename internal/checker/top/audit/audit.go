@@ -6,8 +6,10 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"sync/atomic"
@@ -41,6 +43,7 @@ type Options struct {
 }
 
 // Read diagnoses the logs. It fails if one of them cannot be read, is empty or is no audit log.
+// In a folder, it is enough that one file is an audit log.
 func Read(ctx context.Context, opts Options) (*report.Report, error) {
 	sources, err := findSources(opts.Paths, opts.Stdin)
 	if err != nil {
@@ -87,6 +90,8 @@ type requestBatch struct {
 type request struct {
 	*event
 	body, response any
+	// fragments are the bodies that were cut off. They serve only to hide the values of a Secret.
+	fragments []any
 }
 
 // reader turns sources into batches of requests.
@@ -108,17 +113,17 @@ type reader struct {
 func newReader(opts Options, sources []*source) *reader {
 	// Beyond this the single goroutines are the limit, and more workers would only take memory.
 	cores := min(runtime.GOMAXPROCS(0), 16)
-	r := &reader{opts: opts, sources: sources, requestBatch: &requestBatch{}, workers: make(chan *worker, cores), requestBatches: make(chan chan *requestBatch, 2*cores)}
-	r.scope = newScope(opts.Namespace, opts.Targets)
+	r := &reader{
+		opts: opts, sources: sources, scope: newScope(opts.Namespace, opts.Targets),
+		workers:      make(chan *worker, cores),
+		requestBatch: &requestBatch{}, requestBatches: make(chan chan *requestBatch, 2*cores),
+	}
 	for range cores {
 		r.workers <- &worker{parser: parser{scope: r.scope}}
 	}
-	limit := windowBytes
-	if opts.window > 0 {
-		limit = opts.window
-	}
+	limit := cmp.Or(opts.window, windowBytes)
 	r.window = window{emit: r.pack, limit: limit, late: &spill{limit: 2 * limit}}
-	r.stages = stages{emit: r.window.add, waiting: map[uint64]*event{}}
+	r.stages = stages{out: &r.window, waiting: map[uint64]*event{}}
 	return r
 }
 
@@ -135,16 +140,9 @@ func (r *reader) run(ctx context.Context) error {
 	if r.opts.For > 0 {
 		defer time.AfterFunc(r.opts.For, cancel).Stop()
 	}
-	var all cursors
-	for _, s := range r.sources {
-		c := &cursor{next: func() (*event, error) { return r.next(ctx, stop, s) }}
-		if len(r.sources) > 1 && !s.stream {
-			var err error
-			if c.at, err = r.firstTime(ctx, s); err != nil {
-				return err
-			}
-		}
-		all = append(all, c)
+	all, err := r.cursors(ctx, stop)
+	if err != nil {
+		return err
 	}
 	if err := merge(all, r.stages.add); err != nil {
 		return err
@@ -154,9 +152,33 @@ func (r *reader) run(ctx context.Context) error {
 	}
 	r.send()
 	r.requestBatch.rewind = !r.window.unordered
-	err := r.window.late.replay(func(e *event) error { return errors.Join(r.pack(e), ctx.Err()) })
+	err = r.window.late.replay(func(e *event) error { return errors.Join(r.pack(e), ctx.Err()) })
 	r.send()
 	return err
+}
+
+// cursors returns a cursor for each source, and sets aside the files of a folder that are no audit logs.
+func (r *reader) cursors(ctx, stop context.Context) (cursors, error) {
+	var all cursors
+	for i, s := range r.sources {
+		c := &cursor{next: func() (*event, error) { return r.next(ctx, stop, s, int32(i)) }}
+		var err error
+		if s.folder != "" || len(r.sources) > 1 && !s.stream {
+			c.at, err = r.firstTime(ctx, s)
+		}
+		switch other, isOther := errors.AsType[*notAuditLogError](err); {
+		case isOther && s.folder != "":
+			s.sourceStats = sourceStats{skipped: other}
+		case err != nil:
+			return nil, err
+		default:
+			all = append(all, c)
+		}
+	}
+	if len(all) == 0 && len(r.sources) > 0 {
+		return nil, fmt.Errorf("no file in %s is an audit log: %w", r.sources[0].folder, r.sources[0].skipped)
+	}
+	return all, nil
 }
 
 // firstTime looks at the start of a file and closes it again, so that a thousand rotated files
@@ -177,7 +199,7 @@ func (r *reader) firstTime(ctx context.Context, s *source) (int64, error) {
 	return s.events[0].Time, nil
 }
 
-func (r *reader) next(ctx, stop context.Context, s *source) (*event, error) {
+func (r *reader) next(ctx, stop context.Context, s *source, number int32) (*event, error) {
 	if s.framer == nil {
 		if err := s.start(stop, &r.progress); err != nil {
 			return nil, err
@@ -196,7 +218,7 @@ func (r *reader) next(ctx, stop context.Context, s *source) (*event, error) {
 		}
 	}
 	e := &s.events[0]
-	s.events = s.events[1:]
+	e.source, s.events = number, s.events[1:]
 	return e, nil
 }
 
@@ -220,7 +242,8 @@ func (r *reader) parse(b *block) chan *batch {
 
 func (r *reader) pack(e *event) error {
 	r.requestBatch.requests = append(r.requestBatch.requests, request{event: e})
-	if r.requestBatch.bytes += e.weight(); r.requestBatch.bytes >= blockSize {
+	r.requestBatch.bytes += e.weight()
+	if r.requestBatch.bytes >= blockSize {
 		r.send()
 	}
 	return nil
@@ -235,8 +258,17 @@ func (r *reader) send() {
 	r.requestBatches <- async(r.workers, func(w *worker) *requestBatch {
 		for i := range b.requests {
 			q := &b.requests[i]
-			q.body, q.response = w.decoder.decode(q.Request), w.decoder.decode(q.Response)
+			q.body, q.response = q.decode(&w.decoder, q.Request), q.decode(&w.decoder, q.Response)
 		}
 		return b
 	})
+}
+
+func (q *request) decode(decoder *bodyDecoder, raw []byte) any {
+	body, whole := decoder.decode(raw)
+	if !whole {
+		q.fragments = append(q.fragments, body)
+		return nil
+	}
+	return body
 }

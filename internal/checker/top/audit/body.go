@@ -1,8 +1,52 @@
 package audit
 
 import (
+	"bytes"
+	"slices"
 	"strconv"
 )
+
+// rawBody is the JSON of a request or response, in two parts that leave out the entries of managedFields.
+// Those are half of many an object, and would otherwise be copied, held and scanned a second time.
+type rawBody struct{ head, tail []byte }
+
+func (r rawBody) join() []byte { return slices.Concat(r.head, r.tail) }
+
+// readBody reads an object or array, which Azure's tools put in a string. It is empty for anything else.
+// Of a body that is cut off, it returns the part before the cut.
+func readBody(in *decoder) rawBody {
+	switch in.peek() {
+	case '{':
+		return readObjectBody(in)
+	case '[':
+		return rawBody{head: in.fragment()}
+	}
+	if text := in.lenientText(); bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("[")) {
+		return rawBody{head: text}
+	}
+	return rawBody{}
+}
+
+func readObjectBody(in *decoder) rawBody {
+	start := in.offset() + bytes.IndexByte(in.data[in.offset():], '{')
+	omitFrom, omitTo := start, start
+	for key := range in.members {
+		if string(key) != "metadata" || in.peek() != '{' {
+			in.value()
+			continue
+		}
+		for key := range in.members {
+			if list := in.value(); string(key) == "managedFields" && bytes.HasPrefix(list, []byte("[")) {
+				omitFrom, omitTo = in.offset()-len(list)+1, in.offset()-1
+			}
+		}
+	}
+	end := in.offset()
+	if in.fault != "" {
+		end = len(in.data)
+	}
+	return rawBody{in.data[start:omitFrom], in.data[omitTo:end]}
+}
 
 const (
 	// Parts of a body down to sharedDepth are decoded once and then shared: a request, its response
@@ -13,62 +57,71 @@ const (
 
 // bodyDecoder decodes request and response bodies. What it returns must not be changed.
 type bodyDecoder struct {
+	in     decoder
 	names  interner
 	shared map[string]any
 	bytes  int
 }
 
 // decode returns maps, lists, strings, int64s, float64s and bools. It leaves out managedFields, which
-// is half of many an object and says nothing that the log does not, and the @type that GKE adds.
-func (d *bodyDecoder) decode(raw []byte) any {
+// says nothing that the log does not, and the @type that GKE adds.
+// Of a body that is not whole, it returns what could be read.
+func (b *bodyDecoder) decode(raw []byte) (body any, whole bool) {
 	if len(raw) == 0 {
-		return nil
+		return nil, true
 	}
-	s := scanner{data: raw}
-	v := d.value(&s)
-	if s.fault != "" || !s.done() {
-		return nil
-	}
-	return v
+	in := b.in.reset(raw)
+	body = b.value(in, 1)
+	return body, in.fault == "" && len(in.rest()) == 0
 }
 
-func (d *bodyDecoder) value(s *scanner) any {
-	switch s.peek() {
+func (b *bodyDecoder) value(in *decoder, depth int) any {
+	switch in.peek() {
 	case '{':
-		object := map[string]any{}
-		for more := s.open('{'); more; more = s.next('}') {
-			switch key := d.names.get(s.key()); {
-			case key == "managedFields" && s.depth == 2, key == "@type" && s.depth == 1:
-				s.skip()
-			case s.depth <= sharedDepth && key != "metadata" && (s.peek() == '{' || s.peek() == '['):
-				object[key] = d.part(s)
-			default:
-				object[key] = d.value(s)
-			}
-		}
-		return object
+		return b.object(in, depth)
 	case '[':
 		list := []any{}
-		for more := s.open('['); more; more = s.next(']') {
-			list = append(list, d.value(s))
+		for range in.elements {
+			list = append(list, b.value(in, depth+1))
 		}
 		return list
 	case '"':
-		return d.names.get(s.text())
+		return b.names.get(unquote(in.value()))
 	}
-	return scalar(s.skip())
+	return scalar(in.value())
 }
 
-func (d *bodyDecoder) part(s *scanner) any {
-	raw := s.skip()
-	if v, ok := d.shared[string(raw)]; ok || raw == nil {
+func (b *bodyDecoder) object(in *decoder, depth int) map[string]any {
+	object := map[string]any{}
+	for name := range in.members {
+		switch key := b.names.get(name); {
+		case key == "managedFields" && depth == 2, key == "@type" && depth == 1:
+			in.value()
+		case depth <= sharedDepth && key != "metadata" && (in.peek() == '{' || in.peek() == '['):
+			object[key] = b.part(in)
+		default:
+			object[key] = b.value(in, depth+1)
+		}
+	}
+	return object
+}
+
+func (b *bodyDecoder) part(in *decoder) any {
+	raw := in.fragment()
+	if v, ok := b.shared[string(raw)]; ok {
 		return v
 	}
-	v := d.value(&scanner{data: raw, depth: max(s.depth, sharedDepth)})
-	if d.bytes += len(raw) + 64; d.shared == nil || d.bytes > sharedBytes {
-		d.shared, d.bytes = map[string]any{}, len(raw)
+	inner := in.within(raw)
+	v := b.value(inner, sharedDepth+1)
+	if inner.fault != "" {
+		in.fail(inner.fault)
+		return v
 	}
-	d.shared[string(raw)] = v
+	b.bytes += len(raw) + 64
+	if b.shared == nil || b.bytes > sharedBytes {
+		b.shared, b.bytes = map[string]any{}, len(raw)
+	}
+	b.shared[string(raw)] = v
 	return v
 }
 

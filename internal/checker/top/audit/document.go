@@ -1,127 +1,147 @@
 package audit
 
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
 // documentCutter finds the records in JSON of any layout and length: the values at the top, or if one
-// is an array or an envelope such as an EventList, the elements of its list. It only counts brackets;
-// the parser checks each record.
+// is an array or an envelope such as an EventList, the elements of its list.
 type documentCutter struct {
-	newlines int
-	// indent is the width of the white space that the line began with, and midLine whether more has followed.
-	indent  int
-	midLine bool
+	json jsontext.Decoder
+	in   documentReader
 
-	depth             int
-	inString, escaped bool
-	// key is the start of the latest string in an object at the top.
-	key []byte
-	// listDepth is the depth inside the list whose elements are records, or 0.
-	listDepth int
+	// object holds the members so far of an object at the top. It is nil once that shows a list of records.
+	object     []byte
+	objectLine int
 
-	// The record that has begun, if open. Its indent is -1 unless it began its line.
-	open, abandoned bool
-	record          record
-	recordDepth     int
-	recordIndent    int
-	// strayLine is the latest line with text outside any JSON.
-	strayLine int
+	// search is set from a damaged record to the start of the next.
+	search *search
 }
 
-func (c *documentCutter) cut(b *block, seen int, last bool) int {
-	c.record.from = 0
-	for i := seen; i < len(b.data); i++ {
-		switch char := b.data[i]; {
-		case char == '\n':
-			// No string has a line break, so one that was cut short ends here.
-			c.newlines++
-			c.indent, c.midLine, c.inString, c.escaped = 0, false, false, false
-		case c.inString:
-			c.inQuotes(char)
-		case isSpace(char):
-			if !c.midLine {
-				c.indent++
-			}
-		default:
-			c.token(b, i)
-			c.midLine = true
-		}
+func newDocumentCutter(r io.Reader) *documentCutter {
+	c := &documentCutter{in: documentReader{r: r}}
+	c.json.Reset(&c.in, lenient...)
+	return c
+}
+
+func (c *documentCutter) cut(b *block) error {
+	if c.search != nil {
+		return c.skip(b)
 	}
+	if c.object == nil {
+		c.in.recordBytes = 0
+	}
+	err := c.step(b)
+	if err == nil {
+		return nil
+	}
+	f := faultOf(err)
+	if errors.Is(err, tooLong) {
+		f = tooLong
+	} else if _, damaged := errors.AsType[*jsontext.SyntacticError](err); !damaged {
+		return cause(err)
+	}
+	c.abandon(b, f)
+	return nil
+}
+
+// cause returns the reader's own error, which the decoder has wrapped unless it is io.EOF.
+func cause(err error) error {
+	if inner := errors.Unwrap(err); inner != nil {
+		return inner
+	}
+	return err
+}
+
+func (c *documentCutter) step(b *block) error {
+	inside, _ := c.json.StackIndex(c.json.StackDepth())
+	switch next := c.json.PeekKind(); {
+	case inside == '[' && next != ']':
+		value, err := c.json.ReadValue()
+		if err == nil {
+			b.add(value, c.line()-countLines(value))
+		}
+		return err
+	case inside == '{' && next == '"':
+		return c.member()
+	}
+	token, err := c.json.ReadToken()
+	switch kind := token.Kind(); {
+	case err != nil:
+		return err
+	case kind == '{':
+		c.object, c.objectLine = []byte("{"), c.line()
+	case kind == '}' && c.object != nil:
+		b.add(append(bytes.TrimSuffix(c.object, []byte(",")), '}'), c.objectLine)
+		c.object = nil
+	case inside == 0 && kind != '[':
+		b.addFault(notJSON, c.line())
+	}
+	return nil
+}
+
+// member reads a member of an object at the top, or enters it if it is the list of records.
+func (c *documentCutter) member() error {
+	key, err := c.json.ReadValue()
+	if err != nil {
+		return err
+	}
+	key = key.Clone()
+	if holdsList(unquote(key)) && c.json.PeekKind() == '[' {
+		c.object = nil
+		_, err := c.json.ReadToken()
+		return err
+	}
+	value, err := c.json.ReadValue()
+	if c.object != nil {
+		c.object = append(c.object, slices.Concat(key, []byte(":"), value, []byte(","))...)
+	}
+	return err
+}
+
+// line returns the line of the decoder's position.
+func (c *documentCutter) line() int { return 1 + c.in.newlines - countLines(c.json.UnreadBuffer()) }
+
+func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
+
+// documentReader counts lines, limits the size of a record, and takes back what the decoder has read ahead.
+type documentReader struct {
+	r           io.Reader
+	pending     []byte
+	newlines    int
+	recordBytes int
+}
+
+// readAhead bounds what line has to count.
+const readAhead = 16 << 10
+
+func (r *documentReader) Read(p []byte) (n int, err error) {
+	p = p[:min(len(p), readAhead)]
 	switch {
-	case last && c.open:
-		c.end(b, len(b.data))
-	case last && c.depth > 0:
-		b.records = append(b.records, record{line: c.newlines + 1, fault: cutShort})
-	case c.open && !c.abandoned:
-		return c.record.from
+	case r.recordBytes > maxRecord:
+		return 0, tooLong
+	case len(r.pending) > 0:
+		n = copy(p, r.pending)
+		r.pending = r.pending[n:]
+	default:
+		n, err = r.r.Read(p)
 	}
-	return len(b.data)
+	r.newlines += countLines(p[:n])
+	r.recordBytes += n
+	return n, err
 }
 
-func (c *documentCutter) inQuotes(char byte) {
-	switch {
-	case c.escaped:
-		c.escaped = false
-	case char == '\\':
-		c.escaped = true
-	case char == '"':
-		c.inString = false
-	case c.depth == 1 && len(c.key) < 16:
-		c.key = append(c.key, char)
-	}
+func (r *documentReader) unread(text []byte) {
+	r.pending = slices.Concat(text, r.pending)
+	r.newlines -= countLines(text)
 }
 
-func (c *documentCutter) token(b *block, i int) {
-	switch char := b.data[i]; {
-	case char == '{' || char == '[':
-		c.enter(b, i)
-	case c.depth == 0:
-		if char != ',' && c.strayLine != c.newlines+1 {
-			c.strayLine = c.newlines + 1
-			b.records = append(b.records, record{line: c.strayLine, fault: notJSON})
-		}
-	case char == '"':
-		c.inString, c.key = true, c.key[:0]
-	case char == '}' && c.depth == c.listDepth && !c.open:
-		// The end of a record that has lost its beginning, which is no end of the list.
-		b.records = append(b.records, record{line: c.newlines + 1, fault: notJSON})
-	case char == '}' || char == ']':
-		if c.depth--; c.open && c.depth == c.recordDepth {
-			c.end(b, i+1)
-		}
-		if c.depth < c.listDepth {
-			c.listDepth = 0
-		}
-	}
-}
-
-func (c *documentCutter) enter(b *block, i int) {
-	array := b.data[i] == '['
-	if c.open && !array && !c.midLine && c.indent == c.recordIndent {
-		// Only the next record starts in this column, so the open one has lost its end.
-		c.end(b, i)
-		c.depth = c.recordDepth
-	}
-	switch {
-	case array && c.depth == 0:
-		c.listDepth = 1
-	case array && c.depth == 1 && c.listDepth == 0 && holdsList(c.key):
-		c.listDepth, c.open = 2, false
-	case !c.open && c.depth == c.listDepth:
-		c.open, c.abandoned = true, false
-		c.record, c.recordDepth, c.recordIndent = record{from: i, line: c.newlines + 1}, c.depth, c.indent
-		if c.midLine {
-			c.recordIndent = -1
-		}
-	}
-	c.depth++
-}
-
-func (c *documentCutter) end(b *block, at int) {
-	if c.open = false; !c.abandoned {
-		c.record.to = at
-		b.records = append(b.records, c.record)
-	}
-}
-
-func (c *documentCutter) abandon() int {
-	c.abandoned = true
-	return c.record.line
+func (r *documentReader) discard(n int) {
+	r.newlines += countLines(r.pending[:n])
+	r.pending = r.pending[n:]
 }

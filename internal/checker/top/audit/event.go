@@ -23,9 +23,13 @@ const (
 type event struct {
 	// Time is when the request was received, in nanoseconds. A write that answers another is received
 	// after it, but may well be completed before it.
-	Time  int64
-	ID    uint64
-	Stage stage
+	Time int64
+	// OwnTime says that Time is the API server's, and so the same at every stage, and not a log service's.
+	OwnTime bool
+	Stage   stage
+	ID      uint64
+	// source numbers the file.
+	source int32
 
 	User, Agent, Manager string
 

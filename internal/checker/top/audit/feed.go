@@ -75,7 +75,7 @@ func (f *feeder) feed(b *requestBatch) {
 }
 
 func (f *feeder) conceal(q *request) {
-	for _, body := range []any{q.body, q.response} {
+	for _, body := range append([]any{q.body, q.response}, q.fragments...) {
 		secret, _ := body.(map[string]any)
 		f.session.Conceal(secret)
 		items, _ := secret["items"].([]any)
@@ -110,7 +110,8 @@ func (f *feeder) observe(q *request, writer string) diagnose.Effect {
 		if len(f.bodiless) < maxResources || f.bodiless[resource] > 0 {
 			f.bodiless[resource]++
 		}
-		if x.Stored = assume(&x, before); x.Stored != nil {
+		x.Stored = assume(&x, before)
+		if x.Stored != nil {
 			f.assumed++
 		}
 	}

@@ -61,26 +61,27 @@ func TestLayoutsAndOrders(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(join(lines))
 
 	for name, files := range map[string][]string{
-		"lines":                   {join(lines)},
-		"CRLF, blank lines, BOM":  {"\ufeff\r\n" + strings.Join(lines, "\r\n\r\n")},
-		"UTF-16":                  {utf16},
-		"gzip":                    {zip(join(lines))},
-		"gzip twice, in members":  {zip(zip(join(lines[:500])) + zip(join(lines[500:])))},
-		"EventList":               {eventList(lines)},
-		"EventList, indented":     {indent(eventList(lines))},
-		"EventList, item a line":  {`{"kind":"EventList","items":[` + "\n" + strings.Join(lines, ",\n") + "\n]}"},
-		"EventList on each line":  {eventList(lines[:9]) + "\n" + eventList(lines[9:])},
-		"array":                   {indent("[" + strings.Join(lines, ",") + "]")},
-		"indented events":         {join(repeat(n, func(i int) string { return indent(lines[i]) }))},
-		"no separator":            {strings.Join(lines, "")},
-		"container log":           {join(repeat(n, func(i int) string { return "2026-03-01T12:00:00Z stdout F " + lines[i] }))},
-		"rotated, in any order":   {join(lines[800:]), zip(join(lines[:400])), join(lines[400:800])},
-		"overlapping copies":      {join(lines[500:]), join(lines[:700])},
-		"three API servers":       {every(3, 2), every(3, 0), every(3, 1)},
-		"newest first":            {join(newestFirst)},
-		"newest first, two files": {join(newestFirst[:600]), join(newestFirst[600:])},
-		"shuffled":                {join(shuffled)},
-		"two neighbours swapped":  {join(slices.Concat(lines[:700], lines[701:702], lines[700:701], lines[702:]))},
+		"lines":                     {join(lines)},
+		"CRLF, blank lines, BOM":    {"\ufeff\r\n" + strings.Join(lines, "\r\n\r\n")},
+		"UTF-16":                    {utf16},
+		"gzip":                      {zip(join(lines))},
+		"gzip twice, in members":    {zip(zip(join(lines[:500])) + zip(join(lines[500:])))},
+		"EventList":                 {eventList(lines)},
+		"EventList, indented":       {indent(eventList(lines))},
+		"EventList, item a line":    {`{"kind":"EventList","items":[` + "\n" + strings.Join(lines, ",\n") + "\n]}"},
+		"EventList on each line":    {eventList(lines[:9]) + "\n" + eventList(lines[9:])},
+		"array":                     {indent("[" + strings.Join(lines, ",") + "]")},
+		"an array without brackets": {indent(lines[0]) + ",\n" + strings.Join(lines[1:], ",")},
+		"indented events":           {join(repeat(n, func(i int) string { return indent(lines[i]) }))},
+		"no separator":              {strings.Join(lines, "")},
+		"container log":             {join(repeat(n, func(i int) string { return "2026-03-01T12:00:00Z stdout F " + lines[i] }))},
+		"rotated, in any order":     {join(lines[800:]), zip(join(lines[:400])), join(lines[400:800])},
+		"overlapping copies":        {join(lines[500:]), join(lines[:700])},
+		"three API servers":         {every(3, 2), every(3, 0), every(3, 1)},
+		"newest first":              {join(newestFirst)},
+		"newest first, two files":   {join(newestFirst[:600]), join(newestFirst[600:])},
+		"shuffled":                  {join(shuffled)},
+		"two neighbours swapped":    {join(slices.Concat(lines[:700], lines[701:702], lines[700:701], lines[702:]))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := read(t, Options{Paths: save(t, files...), window: 64 << 10})
@@ -135,23 +136,30 @@ func TestDamageIsReportedAndTheRestIsRead(t *testing.T) {
 		read int
 		want string
 	}{
-		"cut in the middle":     {join(with(899, lines[899][:300])), 999, "line 900: the JSON is cut short"},
-		"cut at the end":        {join(lines)[:len(join(lines))-40], 999, "line 1000: the JSON is cut short"},
-		"first line's head":     {join(with(0, lines[0][100:])), 999, "line 1: not valid JSON"},
-		"first line's tail":     {join(with(0, lines[0][:100])), 999, "line 1: the JSON is cut short"},
-		"appended to a cut one": {join(with(5, lines[4][:100]+lines[5])), 1000, "line 6: not valid JSON"},
-		"text":                  {join(with(5, "password=hunter2")), 999, "line 6: not valid JSON"},
-		"wrong type":            {join(with(5, strings.Replace(lines[5], `"update"`, "7", 1))), 999, "line 6: a field of the event has the wrong type"},
-		"no time":               {join(with(5, strings.ReplaceAll(lines[5], "2026-", "yesterday"))), 999, "line 6: the event has no valid time"},
-		"too deep":              {join(with(5, strings.Repeat("[", 5000))), 999, "line 6: nested more than 1000"},
-		"too long":              {join(with(5, strings.Repeat("x", maxRecord+2*blockSize))), 999, "line 6: longer than 32 MiB"},
-		"EventList cut short":   {pretty[:cutAt], 700, fmt.Sprintf("line %d: the JSON is cut short", lineOf(`"id-700"`))},
-		"EventList with a hole": {pretty[:cutAt+3] + pretty[cutAt+strings.Index(pretty[cutAt:], "\n    {"):], 999, fmt.Sprintf("line %d: ", lineOf(`"id-700"`))},
+		"cut in the middle":      {join(with(899, lines[899][:300])), 999, "line 900: the JSON is cut short"},
+		"cut at the end":         {join(lines)[:len(join(lines))-40], 999, "line 1000: the JSON is cut short"},
+		"first line's head":      {join(with(0, lines[0][100:])), 999, "line 1: not valid JSON"},
+		"first line's tail":      {join(with(0, lines[0][:100])), 999, "line 1: the JSON is cut short"},
+		"appended to a cut one":  {join(with(5, lines[4][:100]+lines[5])), 1000, "line 6: not valid JSON"},
+		"text":                   {join(with(5, "password=hunter2")), 999, "line 6: not valid JSON"},
+		"wrong type":             {join(with(5, strings.Replace(lines[5], `"update"`, "7", 1))), 999, "line 6: a field of the event has the wrong type"},
+		"no time":                {join(with(5, strings.ReplaceAll(lines[5], "2026-", "yesterday"))), 999, "line 6: the event has no valid time"},
+		"too deep":               {join(with(5, strings.Repeat("[", 5000))), 999, "line 6: nested more than 1000"},
+		"too long":               {join(with(5, strings.Repeat("x", maxRecord+2*blockSize))), 999, "line 6: longer than 32 MiB"},
+		"a bad item in one line": {eventList(with(5, lines[5][:300])), 999, "line 1: not valid JSON"},
+		"an item too long":       {eventList(with(5, `{"kind":"`+strings.Repeat("x", maxRecord+blockSize)+`"}`)), 999, "line 1: longer than 32 MiB"},
+		"indented, one unclosed": {indent(lines[0]) + "\n{\n  \"kind\": \"Event\"\n" + join(repeat(999, func(i int) string { return indent(lines[i+1]) })), 1000, fmt.Sprintf("line %d: not valid JSON", strings.Count(indent(lines[0]), "\n")+2)},
+		"EventList cut short":    {pretty[:cutAt], 700, fmt.Sprintf("line %d: the JSON is cut short", lineOf(`"id-700"`))},
+		"EventList with a hole":  {pretty[:cutAt+3] + pretty[cutAt+strings.Index(pretty[cutAt:], "\n    {"):], 999, fmt.Sprintf("line %d: ", lineOf(`"id-700"`))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			expect(t, read(t, piped(tc.log)), fmt.Sprintf("Read %d requests", tc.read), "Skipped 1 malformed line:\n standard input, "+tc.want, "error clock", "!hunter2")
 		})
 	}
+	t.Run("no record after the damage", func(t *testing.T) {
+		log := "[\n  " + lines[0] + ",\n  {?\n" + strings.Repeat("text\n", blockSize)
+		expect(t, read(t, piped(log)), "Read 1 request ", "line 3: no record was found after the damage")
+	})
 	t.Run("gzip cut short", func(t *testing.T) {
 		zipped := zip(join(lines))
 		expect(t, read(t, piped(zipped[:len(zipped)/2])), "is damaged or cut short (unexpected EOF)", "error clock")
@@ -172,6 +180,7 @@ func TestWhatIsNoAuditLogIsAnError(t *testing.T) {
 		`{"level":"info","msg":"started"}`: "no record is an audit event",
 		"TimeGenerated,Verb\n1,get\n":      "export the log as JSON",
 		`{"tables":[{"name":"PrimaryResult","columns":[],"rows":[]}]}`: "az monitor log-analytics query",
+		"{\x00}\x00":                        "UTF-16 with a byte-order mark",
 		"PK\x03\x04":                        "compressed with zip",
 		`2026-03-01 AUDIT: id="1" ip="::1"`: "--audit-log-format=json",
 		`{"kind":"EventList","apiVersion":"v1","items":[{"kind":"Event","reason":"Pulled","message":"done"}]}`: "no record is an audit event",

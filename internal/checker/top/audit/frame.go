@@ -1,10 +1,13 @@
 package audit
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
 	"io"
-	"slices"
 	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -28,6 +31,15 @@ type record struct {
 
 var blocks = sync.Pool{New: func() any { return &block{data: make([]byte, 0, 2*blockSize)} }}
 
+func (b *block) add(text []byte, line int) {
+	b.records = append(b.records, record{from: len(b.data), to: len(b.data) + len(text), line: line})
+	b.data = append(b.data, text...)
+}
+
+func (b *block) addFault(f fault, line int) {
+	b.records = append(b.records, record{line: line, fault: f})
+}
+
 func (b *block) release() {
 	if cap(b.data) <= 2*blockSize {
 		b.data, b.records = b.data[:0], b.records[:0]
@@ -37,20 +49,45 @@ func (b *block) release() {
 
 // A cutter finds the records in a file.
 type cutter interface {
-	// cut adds the records in b.data, whose first seen bytes it has been shown before. It returns
-	// where the unfinished record starts, which it is shown again at the start of the next block.
-	cut(b *block, seen int, last bool) (rest int)
-	// abandon gives up the unfinished record, and returns its line.
-	abandon() int
+	// cut reads on by a bounded step, and adds a record if it finds one. At the end it returns io.EOF.
+	cut(b *block) error
 }
 
 // framer reads a file as blocks.
 type framer struct {
-	r      io.Reader
 	cutter cutter
-	rest   []byte
+	input  counter
+	// head is the start of the file, which tells what it is if it is no audit log.
+	head []byte
 	// err is what ended the file: io.EOF if all was well.
 	err error
+}
+
+// counter counts the bytes that were read, and repeats an error that bufio's Peek would lose.
+type counter struct {
+	r     io.Reader
+	bytes int
+	err   error
+}
+
+func (c *counter) Read(p []byte) (n int, _ error) {
+	if c.err == nil {
+		n, c.err = c.r.Read(p)
+		c.bytes += n
+	}
+	return n, c.err
+}
+
+func newFramer(r io.Reader) *framer {
+	f := &framer{input: counter{r: r}}
+	in := bufio.NewReaderSize(&f.input, blockSize/2)
+	head, _ := in.Peek(in.Size())
+	f.head = bytes.Clone(head[:min(len(head), 512)])
+	f.cutter = &lineCutter{in: in}
+	if isDocument(head) {
+		f.cutter = newDocumentCutter(in)
+	}
+	return f
 }
 
 // next returns the next block, or nil at the end.
@@ -59,98 +96,61 @@ func (f *framer) next() *block {
 		return nil
 	}
 	b := blocks.Get().(*block)
-	b.data = append(b.data, f.rest...)
-	for {
-		seen := len(b.data)
-		f.fill(b)
-		if f.cutter == nil {
-			f.cutter = chooseCutter(b.data)
-		}
-		rest := f.cutter.cut(b, seen, f.err != nil)
-		if len(b.data)-rest > maxRecord {
-			b.records = append(b.records, record{line: f.cutter.abandon(), fault: tooLong})
-			rest = len(b.data)
-		}
-		if rest > 0 || f.err != nil {
-			f.rest = append(f.rest[:0], b.data[rest:]...)
-			return b
-		}
+	for end := f.input.bytes + blockSize; f.input.bytes < end && f.err == nil; {
+		f.err = f.cutter.cut(b)
 	}
+	return b
 }
 
-func (f *framer) fill(b *block) {
-	end := len(b.data) + blockSize
-	if end > cap(b.data) {
-		b.data = slices.Grow(b.data, min(len(b.data), maxRecord/4)+blockSize)
-	}
-	for len(b.data) < end && f.err == nil {
-		var n int
-		n, f.err = f.r.Read(b.data[len(b.data):end])
-		b.data = b.data[:len(b.data)+n]
-	}
-}
-
-// chooseCutter tells a log of lines, whose first may be damaged, from JSON that is laid out in any other way.
-func chooseCutter(head []byte) cutter {
+// isDocument tells JSON that is laid out in any other way from a log of lines, whose first may be damaged.
+func isDocument(head []byte) bool {
 	head = bytes.TrimSpace(head)
 	first, rest, several := bytes.Cut(head, []byte("\n"))
 	first = bytes.TrimSpace(first)
-	if len(first) == 0 || first[0] != '{' && first[0] != '[' {
-		return &lineCutter{}
-	}
-	if !several && len(head) >= blockSize/2 || bytes.HasSuffix(first, []byte("[")) && !bytes.HasPrefix(first, eventStart) {
-		return &documentCutter{}
-	}
-	whole := func(line []byte) bool {
-		s := scanner{data: line}
-		return len(line) > 0 && line[0] == '{' && s.skip() != nil && s.peek() != ',' && s.peek() != ']'
+	switch {
+	case len(first) == 0 || first[0] != '{' && first[0] != '[':
+		return false
+	case bytes.HasPrefix(first, eventStart) && bytes.HasPrefix(rest, eventStart):
+		return false
+	case !several && len(head) >= blockSize/4, bytes.HasSuffix(first, []byte("[")) && !bytes.HasPrefix(first, eventStart):
+		return true
 	}
 	// Indented JSON may have a whole object on a line, but not in its first column.
-	if whole(first) || bytes.HasPrefix(first, eventStart) && bytes.HasPrefix(rest, eventStart) {
-		return &lineCutter{}
-	}
-	for line := range bytes.Lines(rest) {
-		if whole(line) {
-			return &lineCutter{}
+	for line := range bytes.Lines(head) {
+		if line[0] == '{' && jsontext.Value(line).IsValid(lenient...) {
+			return false
 		}
 	}
-	return &documentCutter{}
+	return true
 }
 
 // lineCutter makes a record of each line that is not blank.
 type lineCutter struct {
-	lines    int
+	in    *bufio.Reader
+	lines int
+	// start is the part of a long line that has been read, and skipping is set once that is too long.
+	start    []byte
 	skipping bool
 }
 
-func (c *lineCutter) cut(b *block, seen int, last bool) int {
-	from := 0
-	for from < len(b.data) {
-		to := len(b.data)
-		if i := bytes.IndexByte(b.data[max(from, seen):], '\n'); i >= 0 {
-			to = max(from, seen) + i
-		} else if c.skipping {
-			return len(b.data)
-		} else if !last {
-			return from
-		}
-		c.lines++
-		r := record{from: from, to: to, line: c.lines}
-		for r.from < r.to && isSpace(b.data[r.from]) {
-			r.from++
-		}
-		for r.from < r.to && isSpace(b.data[r.to-1]) {
-			r.to--
-		}
-		if r.from < r.to && !c.skipping {
-			b.records = append(b.records, r)
-		}
-		from, c.skipping = to+1, false
+func (c *lineCutter) cut(b *block) error {
+	text, err := c.in.ReadSlice('\n')
+	partial := errors.Is(err, bufio.ErrBufferFull)
+	if !c.skipping && (partial || c.start != nil) {
+		c.start = append(c.start, text...)
+		text = c.start
 	}
-	return len(b.data)
-}
-
-func (c *lineCutter) abandon() int {
-	c.skipping = true
-	return c.lines + 1
+	if len(c.start) > maxRecord {
+		b.addFault(tooLong, c.lines+1)
+		c.start, c.skipping = nil, true
+	}
+	if partial {
+		return nil
+	}
+	c.lines++
+	if text := bytes.TrimSpace(text); len(text) > 0 && !c.skipping {
+		b.add(text, c.lines)
+	}
+	c.start, c.skipping = nil, false
+	return err
 }

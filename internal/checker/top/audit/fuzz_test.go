@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,7 +18,7 @@ import (
 	"github.com/settle/settle/internal/checker/report"
 )
 
-// The scanner must accept what encoding/json accepts, and the decoder return what Kubernetes' own does.
+// The body decoder must accept what encoding/json accepts, and return what Kubernetes' own decoder does.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{
 		write(0, "é\"\\\n😀"), `{"a":{"b":[1,-2.5e3,true,null]},"c":{"b":[1,-2.5e3,true,null]}}`, `"\ud83d\ude00 \ud83d \u00e9 \/"`,
@@ -28,14 +29,16 @@ func FuzzJSON(f *testing.F) {
 	}
 	decoder := &bodyDecoder{}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s := scanner{data: data}
-		s.skip()
-		if valid := s.fault == "" && s.done(); valid != json.Valid(data) && s.fault != tooDeep {
-			t.Fatalf("valid is %v for %q", valid, data)
+		got, whole := decoder.decode(data)
+		if len(data) == 0 || decoder.in.fault == tooDeep {
+			return
 		}
-		got := decoder.decode(data)
+		if whole != json.Valid(data) {
+			t.Fatalf("whole is %v for %q", whole, data)
+		}
 		var want any
-		if s.fault != "" || !utf8.Valid(data) || utiljson.Unmarshal(data, &want) != nil || bytes.Contains(data, []byte("managedFields")) || bytes.Contains(data, []byte("@type")) {
+		leftOut := bytes.Contains(data, []byte("managedFields")) || bytes.Contains(data, []byte("@type"))
+		if leftOut || !utf8.Valid(data) || utiljson.Unmarshal(data, &want) != nil {
 			return
 		}
 		if !reflect.DeepEqual(want, got) { // cmp takes exponential time on nested lists
@@ -57,31 +60,28 @@ func addLogs(f *testing.F, add func([]byte)) {
 	add([]byte(zip(write(0, ""))))
 }
 
-// Where a block ends must make no difference to the records.
-func FuzzCutters(f *testing.F) {
-	addLogs(f, func(data []byte) { f.Add(data, uint8(6)) })
-	f.Fuzz(func(t *testing.T, data []byte, step uint8) {
+// How a pipe delivers its bytes must make no difference to the records.
+func FuzzFramer(f *testing.F) {
+	addLogs(f, func(data []byte) { f.Add(data) })
+	f.Add([]byte("[\n  {\"a\": 1},\n  {\"a\": \"\n  {\"a\": 3}\n]\n{\n\"a\": 4\n{\n\"a\": 5\n},{}"))
+	f.Fuzz(func(t *testing.T, data []byte) {
 		type found struct {
 			Text  string
 			Line  int
 			Fault fault
 		}
-		cut := func(c cutter, step int) (all []found) {
-			var rest []byte
-			for from := 0; from <= len(data); from += step {
-				b := &block{data: append(rest, data[from:min(from+step, len(data))]...)}
-				end := c.cut(b, len(rest), from+step > len(data))
+		records := func(r io.Reader) (all []found) {
+			framer := newFramer(r)
+			for b := framer.next(); b != nil; b = framer.next() {
 				for _, r := range b.records {
 					all = append(all, found{string(b.data[r.from:r.to]), r.line, r.fault})
 				}
-				rest = bytes.Clone(b.data[end:])
 			}
 			return all
 		}
-		for _, fresh := range []func() cutter{func() cutter { return &lineCutter{} }, func() cutter { return &documentCutter{} }} {
-			if diff := cmp.Diff(cut(fresh(), len(data)+1), cut(fresh(), int(step)+1)); diff != "" {
-				t.Error(diff)
-			}
+		atOnce, bytewise := records(bytes.NewReader(data)), records(iotest.OneByteReader(bytes.NewReader(data)))
+		if diff := cmp.Diff(atOnce, bytewise); diff != "" {
+			t.Error(diff)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -16,41 +17,41 @@ var httpCodes = map[int]int{
 }
 
 // gkePayload reads the AuditLog of a Cloud Logging entry. Entries of other services are left without a verb.
-func (p *parser) gkePayload(s *scanner, d *draft) {
+func (p *parser) gkePayload(in *decoder, d *draft) {
 	var service, method, resource string
 	code := 0
-	for more := s.open('{'); more; more = s.next('}') {
-		switch string(s.key()) {
+	for key := range in.members {
+		switch string(key) {
 		case "serviceName":
-			service = p.names.name(s.text())
+			service = p.names.name(in.text())
 		case "methodName":
-			method = p.names.name(s.text())
+			method = p.names.name(in.text())
 		case "resourceName":
-			resource = p.names.name(s.text())
+			resource = p.names.name(in.text())
 		case "authenticationInfo":
-			d.User = p.member(s.dynamic(), "principalEmail")
+			d.User = p.stringAt(in.object(), "principalEmail")
 		case "requestMetadata":
-			d.Agent = p.member(s.dynamic(), "callerSuppliedUserAgent")
+			d.Agent = p.stringAt(in.object(), "callerSuppliedUserAgent")
 		case "status":
-			code = statusCode(s)
+			code = statusCode(in)
 		case "request":
-			d.request = s.dynamic()
+			d.request = readBody(in)
 		case "response":
-			d.response = s.dynamic()
+			d.response = readBody(in)
 		default:
-			s.skip()
+			in.value()
 		}
 	}
 	if service != "k8s.io" && !strings.HasPrefix(method, "io.k8s.") {
 		return
 	}
 	d.hasUser = true
-	d.Verb = diagnose.Verb(method[strings.LastIndexByte(method, '.')+1:]) // io.k8s.apps.v1.deployments.status.update
-	if d.Code = httpCodes[code]; d.Code == 0 {
-		d.Code = http.StatusInternalServerError
-	}
+	// io.k8s.apps.v1.deployments.status.update
+	d.Verb = diagnose.Verb(method[strings.LastIndexByte(method, '.')+1:])
+	d.Code = cmp.Or(httpCodes[code], http.StatusInternalServerError)
 	// apps/v1/namespaces/default/deployments/web/status, but also "readyz" or "apis/apps/v1".
-	if parts := strings.SplitN(resource, "/", 3); len(parts) == 3 && strings.HasPrefix(parts[1], "v") && parts[0] != "openapi" {
+	parts := strings.SplitN(resource, "/", 3)
+	if len(parts) == 3 && strings.HasPrefix(parts[1], "v") && parts[0] != "openapi" {
 		if parts[0] == "core" {
 			parts[0] = ""
 		}
@@ -59,22 +60,18 @@ func (p *parser) gkePayload(s *scanner, d *draft) {
 }
 
 // gkeOperation reads what ties together the first and the last entry of a long request.
-func gkeOperation(s *scanner, d *draft) {
-	if s.peek() != '{' {
-		s.skip()
-		return
-	}
+func gkeOperation(in *decoder, d *draft) {
 	first, last := false, false
-	for more := s.open('{'); more; more = s.next('}') {
-		switch string(s.key()) {
+	for key := range in.members {
+		switch string(key) {
 		case "id":
-			d.id = s.lenientText()
+			d.id = in.lenientText()
 		case "first":
-			first = string(s.skip()) == "true"
+			first = string(in.value()) == "true"
 		case "last":
-			last = string(s.skip()) == "true"
+			last = string(in.value()) == "true"
 		default:
-			s.skip()
+			in.value()
 		}
 	}
 	if first && !last {

@@ -22,12 +22,18 @@ import (
 
 var epoch = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
+func timeOf(n int) time.Time { return epoch.Add(time.Duration(n) * 100 * time.Millisecond) }
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text)
+	return string(quoted)
+}
+
 // write is the nth update of a ConfigMap, at ten a second, as the API server's own type has it.
 func write(n int, value string, edits ...func(*auditv1.Event)) string {
-	at := metav1.NewMicroTime(epoch.Add(time.Duration(n) * 100 * time.Millisecond))
-	quoted, _ := json.Marshal(value)
+	at := metav1.NewMicroTime(timeOf(n))
 	object := &runtime.Unknown{Raw: fmt.Appendf(nil,
-		`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"web","uid":"1","resourceVersion":"%d"},"data":{"value":%s}}`, n+1, quoted)}
+		`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"web","uid":"1","resourceVersion":"%d"},"data":{"value":%s}}`, n+1, quote(value))}
 	e := auditv1.Event{
 		TypeMeta: metav1.TypeMeta{Kind: "Event", APIVersion: "audit.k8s.io/v1"},
 		Level:    auditv1.LevelRequestResponse, AuditID: types.UID(fmt.Sprint("id-", n)), Stage: auditv1.StageResponseComplete,
@@ -62,7 +68,7 @@ func repeat(n int, line func(i int) string) []string {
 // clockLoop is a log whose diagnosis and counts depend on the order of its lines.
 func clockLoop(n int) []string {
 	return repeat(n, func(i int) string {
-		return write(i, epoch.Add(time.Duration(i)*100*time.Millisecond).Format(time.RFC3339Nano))
+		return write(i, timeOf(i).Format(time.RFC3339Nano))
 	})
 }
 

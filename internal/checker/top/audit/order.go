@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"container/heap"
-	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -40,7 +39,8 @@ func merge(all cursors, emit func(*event) error) (err error) {
 				return err
 			}
 		}
-		if c.head, err = c.next(); err != nil {
+		c.head, err = c.next()
+		if err != nil {
 			return err
 		}
 		if c.head == nil {
@@ -49,85 +49,6 @@ func merge(all cursors, emit func(*event) error) (err error) {
 		}
 		c.at = c.head.Time
 		heap.Fix(&all, 0)
-	}
-	return nil
-}
-
-// recentIDs remembers at least the latest idsPerGeneration IDs.
-type recentIDs struct{ young, old map[uint64]struct{} }
-
-const idsPerGeneration = 100_000
-
-func (r *recentIDs) has(id uint64) bool {
-	_, young := r.young[id]
-	if young {
-		return true
-	}
-	_, old := r.old[id]
-	return old
-}
-
-func (r *recentIDs) add(id uint64) {
-	if len(r.young) >= idsPerGeneration {
-		r.young, r.old = r.old, r.young
-		clear(r.young)
-	}
-	if r.young == nil {
-		r.young = map[uint64]struct{}{}
-	}
-	r.young[id] = struct{}{}
-}
-
-// stages lets one event of each request through: the first that has the response, or failing that its arrival.
-type stages struct {
-	emit func(*event) error
-	// A watch ends many minutes after it starts, so watches are remembered apart from the flood of other requests.
-	counted, watches recentIDs
-	waiting          map[uint64]*event
-	unanswered       int
-}
-
-const maxWaiting = 20000
-
-func (s *stages) add(e *event) error {
-	if e.ID == 0 {
-		if e.Stage == received {
-			return nil
-		}
-		return s.emit(e)
-	}
-	ids := s.idsFor(e)
-	if ids.has(e.ID) {
-		return nil
-	}
-	if e.Stage != received {
-		delete(s.waiting, e.ID)
-		ids.add(e.ID)
-		return s.emit(e)
-	}
-	s.waiting[e.ID] = new(*e) // a copy, which does not hold on to the whole batch
-	if len(s.waiting) < maxWaiting {
-		return nil
-	}
-	return s.giveUp(maxWaiting / 2)
-}
-
-func (s *stages) idsFor(e *event) *recentIDs {
-	if e.Verb == "watch" || e.Subresource != "" && e.stateless() {
-		return &s.watches
-	}
-	return &s.counted
-}
-
-// giveUp lets the n oldest requests through without their response.
-func (s *stages) giveUp(n int) error {
-	for _, e := range slices.SortedFunc(maps.Values(s.waiting), byTime)[:n] {
-		delete(s.waiting, e.ID)
-		s.idsFor(e).add(e.ID)
-		s.unanswered++
-		if err := s.emit(e); err != nil {
-			return err
-		}
 	}
 	return nil
 }
@@ -163,7 +84,8 @@ func (w *window) add(e *event) error {
 		if w.passed == 0 && w.events[n-1].Time-e.Time > int64(time.Second) {
 			w.behind++
 		}
-		w.events = slices.Insert(w.events, sort.Search(n, func(i int) bool { return w.events[i].Time > e.Time }), e)
+		place := sort.Search(n, func(i int) bool { return w.events[i].Time > e.Time })
+		w.events = slices.Insert(w.events, place, e)
 	}
 	w.bytes += e.weight()
 	if w.bytes > w.limit && w.passed == 0 && 2*w.behind > len(w.events) {
@@ -171,6 +93,33 @@ func (w *window) add(e *event) error {
 		return w.drain(0)
 	}
 	return w.drain(w.limit)
+}
+
+// find returns the event with a time and an ID, if it is still held back.
+func (w *window) find(at int64, id uint64) *event {
+	first := sort.Search(len(w.events), func(i int) bool { return w.events[i].Time >= at })
+	for _, e := range w.events[first:] {
+		if e.Time != at {
+			break
+		}
+		if e.ID == id {
+			return e
+		}
+	}
+	return nil
+}
+
+// supplement gives a request that is still held back what only a second server has logged of it.
+func (w *window) supplement(at int64, second *event) {
+	e := w.find(at, second.ID)
+	if e == nil {
+		return
+	}
+	e.Name = cmp.Or(e.Name, second.Name)
+	if e.Request == nil && e.Response == nil {
+		e.Request, e.Response = second.Request, second.Response
+		w.bytes += len(e.Request) + len(e.Response)
+	}
 }
 
 func (w *window) drain(to int) error {

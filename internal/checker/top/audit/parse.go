@@ -2,10 +2,7 @@ package audit
 
 import (
 	"bytes"
-	"hash/maphash"
 	"time"
-
-	"github.com/settle/settle/internal/checker/diagnose"
 )
 
 // batch is what a block of a file held.
@@ -13,7 +10,9 @@ type batch struct {
 	events []event
 	// found counts the audit events, including those that are out of scope, and foreign other valid records.
 	found, foreign int
-	problems       []problem
+	// truncated counts the events among those found that a log service had cut off.
+	truncated int
+	problems  []problem
 }
 
 // problem is a record that could not be read.
@@ -26,84 +25,139 @@ type problem struct {
 type parser struct {
 	scope *scope
 	names interner
-	out   *batch
+	in    decoder
+
+	out  *batch
+	line int
+	// undated are truncated events that wait for a time, since the API server writes that last.
+	// They get the time of their envelope, or else of a neighbour. latest is that of the last event.
+	undated []draft
+	latest  int64
 }
 
 func (p *parser) parse(b *block) *batch {
-	p.out = &batch{events: make([]event, 0, len(b.records))}
+	p.out, p.latest = &batch{events: make([]event, 0, len(b.records))}, 0
 	for _, r := range b.records {
-		f := r.fault
-		if f == "" {
-			f = p.record(b.data[r.from:r.to])
-		}
-		if f != "" {
-			p.out.problems = append(p.out.problems, problem{r.line, f})
+		p.line = r.line
+		if r.fault != "" {
+			p.report(r.fault)
+		} else {
+			p.record(b.data[r.from:r.to])
 		}
 	}
+	if p.latest != 0 {
+		p.date(0, p.latest)
+	}
+	for _, d := range p.undated {
+		p.out.problems = append(p.out.problems, problem{d.line, cutShort})
+	}
+	p.undated = nil
 	return p.out
 }
+
+func (p *parser) report(f fault) { p.out.problems = append(p.out.problems, problem{p.line, f}) }
+
+// results grows with every event and problem.
+func (p *parser) results() int { return p.out.found + len(p.undated) + len(p.out.problems) }
 
 var eventStart = []byte(`{"kind":"Event"`)
 
 // record reads one line, or one element of a document.
-func (p *parser) record(data []byte) fault {
-	// CloudWatch's exports and container runtimes put a time before the JSON, and the AWS CLI's text output one after it too.
+func (p *parser) record(data []byte) {
 	if data[0] != '{' && data[0] != '[' {
-		start, end := bytes.IndexByte(data, '{'), bytes.LastIndexByte(data, '}')
-		if start < 0 || end < start || bytes.IndexByte(data[:start], '"') >= 0 {
-			return notJSON
-		}
-		data = data[start : end+1]
+		p.prefixed(data)
+		return
 	}
-	s := scanner{data: data}
-	for !s.done() {
-		start, found := s.pos, p.out.found
-		if c := s.peek(); c != '{' && c != '[' {
-			return notJSON
+	in := p.in.reset(data)
+	for rest := data; len(rest) > 0; rest = in.rest() {
+		if rest[0] != '{' && rest[0] != '[' {
+			p.report(notJSON)
+			return
 		}
-		p.value(&s)
-		if s.fault != "" {
+		before := p.results()
+		p.value(in)
+		nothing := p.results() == before
+		if f := in.fault; f != "" {
+			p.report(f)
 			// After a crash the server appends its next event to the line that it had begun.
-			if i := bytes.LastIndex(data[start:], eventStart); i > 0 && found == p.out.found && (s.fault == notJSON || s.fault == cutShort) {
-				p.record(data[start+i:])
+			if i := bytes.LastIndex(rest, eventStart); i > 0 && nothing && f.isSyntax() {
+				p.value(in.reset(rest[i:]))
 			}
-			return s.fault
+			return
 		}
-		if found == p.out.found {
+		if nothing {
 			p.out.foreign++
 		}
 	}
-	return ""
+}
+
+// prefixed reads a line with text around its JSON. CloudWatch's exports and container runtimes
+// put a time before it, and the AWS CLI's text output one after it too.
+func (p *parser) prefixed(line []byte) {
+	start := bytes.IndexByte(line, '{')
+	if start < 0 || bytes.IndexByte(line[:start], '"') >= 0 {
+		p.report(notJSON)
+		return
+	}
+	before, undated := p.results(), len(p.undated)
+	p.message(p.in.reset(line[start:]))
+	if p.results() == before {
+		p.out.foreign++
+	}
+	stamp, _, _ := bytes.Cut(line, []byte(" "))
+	p.dateByEnvelope(undated, stamp)
 }
 
 // value looks for events in a value of any type.
-func (p *parser) value(s *scanner) {
-	switch s.peek() {
+func (p *parser) value(in *decoder) {
+	switch in.peek() {
 	case '{':
-		p.object(s)
+		var d draft
+		p.object(in, &d)
 	case '[':
-		for more := s.open('['); more; more = s.next(']') {
-			p.value(s)
+		for range in.elements {
+			p.value(in)
 		}
 	case '"':
 		// A log service's message: an event in a string, or the text of some other log.
-		if text := bytes.TrimSpace(s.text()); bytes.HasPrefix(text, []byte(`{`)) {
-			s.within(text, p.value)
-		}
+		p.message(in.within(in.text()))
 	default:
-		s.skip()
+		in.value()
 	}
 }
 
-// within reads JSON that stood in a string.
-func (s *scanner) within(text []byte, read func(*scanner)) {
-	inner := scanner{data: text, depth: s.depth + maxDepth/10}
-	if read(&inner); !inner.done() {
-		inner.fail(notJSON)
+// message reads what a log service has passed on, and cut off if it was over a limit.
+func (p *parser) message(in *decoder) {
+	for in.fault == "" && bytes.HasPrefix(in.rest(), []byte("{")) {
+		d := draft{line: p.line}
+		p.object(in, &d)
+		namesObject := d.uri != nil || d.Resource.Resource != ""
+		switch {
+		case in.fault.isSyntax() && d.isEvent() && d.User != "" && namesObject:
+			p.undated = append(p.undated, d)
+			p.dateByEnvelope(len(p.undated)-1, d.received)
+		case in.fault != "":
+			p.report(in.fault)
+		}
 	}
-	if inner.fault != "" {
-		s.fail(inner.fault)
+}
+
+// dateByEnvelope gives a time, if it is valid, to the undated events from an index on.
+func (p *parser) dateByEnvelope(from int, stamp []byte) {
+	if from >= len(p.undated) {
+		return
 	}
+	if at, ok := parseTime(stamp); ok {
+		p.date(from, at)
+	}
+}
+
+func (p *parser) date(from int, at int64) {
+	for i := from; i < len(p.undated); i++ {
+		p.out.truncated++
+		p.add(&p.undated[i], at)
+	}
+	p.undated = p.undated[:from]
 }
 
 // holdsList reports whether a key is that of the list in an EventList or in an export.
@@ -115,192 +169,11 @@ func holdsList(key []byte) bool {
 	return false
 }
 
-// draft is an event while its record is being read. The slices share memory with the record.
-type draft struct {
-	event
-	id, stage, uri    []byte
-	received, logged  []byte
-	request, response []byte
-	hasUser           bool
-}
-
-// object reads an audit event, a row of AKS's tables (the capitalised keys), an entry of GKE's log, or an envelope around those.
-func (p *parser) object(s *scanner) {
-	var d draft
-	for more := s.open('{'); more; more = s.next('}') {
-		switch key := s.key(); string(key) {
-		case "auditID", "AuditId":
-			d.id = s.text()
-		case "stage", "Stage":
-			d.stage = s.lenientText()
-		case "requestURI", "RequestUri":
-			d.uri = s.text()
-		case "verb", "Verb":
-			d.Verb = diagnose.Verb(p.names.name(s.text()))
-		case "userAgent", "UserAgent":
-			d.Agent = p.names.name(s.lenientText())
-		case "user", "User":
-			d.hasUser = true
-			if user := p.member(s.dynamic(), "username"); d.User == "" {
-				d.User = user
-			}
-		case "impersonatedUser":
-			if user := p.member(s.dynamic(), "username"); user != "" {
-				d.User = user
-			}
-		case "objectRef":
-			p.objectRef(s, &d.event)
-		case "ObjectRef":
-			if text := s.dynamic(); text != nil {
-				p.objectRef(&scanner{data: text}, &d.event)
-			}
-		case "responseStatus":
-			d.Code = statusCode(s)
-		case "ResponseStatus":
-			if text := s.dynamic(); text != nil {
-				d.Code = statusCode(&scanner{data: text})
-			}
-		case "requestObject", "RequestObject":
-			d.request = s.dynamic()
-		case "responseObject", "ResponseObject":
-			d.response = s.dynamic()
-		case "requestReceivedTimestamp", "RequestReceivedTime":
-			d.received = s.text()
-		case "stageTimestamp", "timestamp", "TimeGenerated":
-			d.logged = s.lenientText()
-		case "protoPayload":
-			p.gkePayload(s, &d)
-		case "operation":
-			gkeOperation(s, &d)
-		case "message", "@message", "value", "properties", "log", "log_s":
-			p.value(s)
-		default:
-			if holdsList(key) {
-				p.value(s)
-			} else {
-				s.skip()
-			}
-		}
-	}
-	if s.fault == "" && d.Verb != "" && (d.id != nil || d.uri != nil || d.hasUser) {
-		p.finish(s, &d)
-	}
-}
-
-// lenientText is for keys that envelopes use too, with values of other types.
-func (s *scanner) lenientText() []byte {
-	if s.peek() == '"' {
-		return s.text()
-	}
-	s.skip()
-	return nil
-}
-
-// dynamic returns an object or array, which Azure's tools put in a string, and nil for anything else.
-func (s *scanner) dynamic() []byte {
-	var raw []byte
-	if s.peek() == '"' {
-		raw = s.text()
-	} else {
-		raw = s.skip()
-	}
-	if len(raw) == 0 || raw[0] != '{' && raw[0] != '[' {
-		return nil
-	}
-	return raw
-}
-
-// member returns one string of an object.
-func (p *parser) member(object []byte, key string) string {
-	s := scanner{data: object}
-	for more := s.open('{'); more; more = s.next('}') {
-		if string(s.key()) == key {
-			return p.names.name(s.text())
-		}
-		s.skip()
-	}
-	return ""
-}
-
-func (p *parser) objectRef(s *scanner, e *event) {
-	for more := s.open('{'); more; more = s.next('}') {
-		switch string(s.key()) {
-		case "resource":
-			e.Resource.Resource = p.names.name(s.text())
-		case "apiGroup":
-			e.Resource.Group = p.names.name(s.text())
-		case "apiVersion":
-			e.Resource.Version = p.names.name(s.text())
-		case "subresource":
-			e.Subresource = p.names.name(s.text())
-		case "namespace":
-			e.Namespace = p.names.name(s.text())
-		case "name":
-			e.Name = p.names.name(s.text())
-		default:
-			s.skip()
-		}
-	}
-}
-
-func statusCode(s *scanner) (code int) {
-	for more := s.open('{'); more; more = s.next('}') {
-		if string(s.key()) == "code" {
-			code = s.integer()
-		} else {
-			s.skip()
-		}
-	}
-	return code
-}
-
-func (p *parser) finish(s *scanner, d *draft) {
-	e := &d.event
-	when := d.received
-	if len(when) == 0 {
-		when = d.logged
-	}
-	var ok bool
-	if e.Time, ok = parseTime(when); !ok {
-		s.fail(noTime)
-		return
-	}
-	p.out.found++
-	switch string(d.stage) {
-	case "RequestReceived":
-		e.Stage = received
-	case "ResponseStarted":
-		e.Stage = started
-	}
-	if len(d.id) > 0 {
-		// A client may choose its audit ID, and use it again.
-		e.ID = maphash.Bytes(seed, d.id) ^ maphash.Bytes(seed, d.received)<<1
-	}
-	e.readQuery(d.uri, &p.names)
-	if e.Resource.Resource == "" {
-		e.readURI(d.uri)
-	}
-	if e.Resource.Group == "" {
-		e.Resource.Version = "v1" // the only one, and without it a Secret would not be known for one
-	}
-	if e.Resource.Resource == "namespaces" && e.Resource.Group == "" {
-		e.Namespace = ""
-	}
-	if e.Verb == diagnose.Delete || e.Verb == diagnose.DeleteCollection {
-		e.DryRun = e.DryRun || bytes.Contains(d.request, []byte(`"dryRun"`))
-		d.request = nil
-	}
-	if e.OutOfScope = !p.scope.has(e); e.OutOfScope && (!e.isSecret() || d.request == nil && d.response == nil) {
-		return
-	}
-	if e.isSecret() || e.writes() && e.Verb != diagnose.DeleteCollection && !diagnose.Routine(e.Resource.GroupResource()) {
-		e.Request, e.Response = bytes.Clone(d.request), bytes.Clone(d.response)
-	}
-	p.out.events = append(p.out.events, *e)
-}
-
 // Query tools write times in other ways than RFC 3339, and mean UTC where they name no zone.
-var otherLayouts = []string{"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02T15:04:05", time.DateTime}
+var otherLayouts = []string{
+	"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700",
+	"2006-01-02T15:04:05", time.DateTime,
+}
 
 func parseTime(text []byte) (nanoseconds int64, ok bool) {
 	const year2200 = 7258118400

@@ -19,7 +19,9 @@ func summarize(r *reader, f *feeder) *report.Report {
 	var names []string
 	events, damaged := 0, 0
 	for _, s := range r.sources {
-		names = append(names, s.name)
+		if s.skipped == nil {
+			names = append(names, s.name)
+		}
 		events, damaged = events+s.found, damaged+s.damaged
 	}
 	snap := f.session.Snapshot()
@@ -31,7 +33,7 @@ func summarize(r *reader, f *feeder) *report.Report {
 	if f.requests > 0 {
 		read += fmt.Sprintf(", from %s to %s", snap.From.Format(time.RFC3339), snap.To.Format(time.RFC3339))
 	}
-	result.Notes = slices.Concat([]string{read + "."}, result.Notes, optionNotes(r), sourceNotes(r.sources), orderNotes(r, f), bodyNotes(f))
+	result.Notes = slices.Concat([]string{read + "."}, result.Notes, optionNotes(r), skipNotes(r.sources), sourceNotes(r.sources), orderNotes(r, f), bodyNotes(f))
 
 	switch {
 	case result.Verdict == report.Findings:
@@ -79,11 +81,30 @@ func optionNotes(r *reader) []string {
 	return notes
 }
 
+// skipNotes names the files in folders that are no audit logs.
+func skipNotes(sources []*source) []string {
+	var reasons []string
+	for _, s := range sources {
+		if s.skipped != nil {
+			reasons = append(reasons, "  "+term.Safe(s.skipped.Error()))
+		}
+	}
+	skipped := len(reasons)
+	if skipped == 0 {
+		return nil
+	}
+	if skipped > listedProblems {
+		reasons = append(reasons[:listedProblems], fmt.Sprintf("  and %d more", skipped-listedProblems))
+	}
+	files := report.Count(skipped, "file")
+	return []string{fmt.Sprintf("Skipped %s without audit events:\n%s", files, strings.Join(reasons, "\n"))}
+}
+
 func sourceNotes(sources []*source) []string {
 	var notes, places []string
-	damaged, foreign := 0, 0
+	damaged, foreign, truncated := 0, 0, 0
 	for _, s := range sources {
-		damaged, foreign = damaged+s.damaged, foreign+s.foreign
+		damaged, foreign, truncated = damaged+s.damaged, foreign+s.foreign, truncated+s.truncated
 		for _, p := range s.problems {
 			if len(places) < 2*listedProblems {
 				places = append(places, fmt.Sprintf("  %s, line %d: %s", term.Safe(s.name), p.line, p.fault))
@@ -98,6 +119,10 @@ func sourceNotes(sources []*source) []string {
 	}
 	if damaged > 0 {
 		notes = append(notes, fmt.Sprintf("Skipped %s:\n%s", report.Count(damaged, "malformed line"), strings.Join(places, "\n")))
+	}
+	if truncated > 0 {
+		events := report.Count(truncated, "event")
+		notes = append(notes, "Counted "+events+" that the log service had cut off, from the part before the cut.")
 	}
 	if foreign > 0 {
 		notes = append(notes, fmt.Sprintf("Skipped %s of other logs.", report.Count(foreign, "record")))
