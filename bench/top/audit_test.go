@@ -81,9 +81,11 @@ func measure(b *testing.B, cmd *exec.Cmd, exitCode int) cost {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	started := time.Now()
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != exitCode {
+	err := cmd.Run()
+	if cmd.ProcessState.ExitCode() != exitCode {
 		b.Fatalf("%s: %v\n%s", cmd, err, &stderr)
 	}
 	state := cmd.ProcessState
-	return cost{time.Since(started), state.UserTime() + state.SystemTime(), float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024}
+	return cost{time.Since(started), state.UserTime() + state.SystemTime(),
+		float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024}
 }

@@ -28,8 +28,10 @@ func BenchmarkLive(b *testing.B) {
 	for i := range objects {
 		creating.Go(func() error {
 			return c.Client.Create(b.Context(), &corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprint("quiet-", i), Labels: map[string]string{"app": "shop"}},
-				Data:       map[string]string{"settings": strings.Repeat("x", 200)},
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: "default", Name: fmt.Sprint("quiet-", i), Labels: map[string]string{"app": "shop"},
+				},
+				Data: map[string]string{"settings": strings.Repeat("x", 200)},
 			})
 		})
 	}
@@ -58,7 +60,8 @@ func BenchmarkLive(b *testing.B) {
 		b.ReportMetric(peak, "peak-MiB")
 		b.ReportMetric(earlyPeak, "peak-MiB-while-created")
 		b.ReportMetric(watcher.CPU().Seconds(), "cpu-s")
-		if err := cmd.Wait(); !strings.Contains(report.String(), "error clock") {
+		err := cmd.Wait()
+		if !strings.Contains(report.String(), "error clock") {
 			b.Errorf("the loop was not found (%v):\n%s", err, &report)
 		}
 		if max(peak, earlyPeak) >= limitMiB {

@@ -60,8 +60,10 @@ Exit codes: 0 quiet, 1 findings, 2 inconclusive or it could not run.`,
 		},
 	}
 	fs := cmd.Flags()
-	fs.StringArrayVar(&f.auditLogs, "audit-log", nil, "read this audit log instead of a cluster: a file, a folder, or - for standard input (repeatable)")
-	fs.DurationVar(&f.duration, "for", 0, "watch for this long, then print a report (default 30s where there is no live table)")
+	fs.StringArrayVar(&f.auditLogs, "audit-log", nil,
+		"read this audit log instead of a cluster: a file, a folder, or - for standard input (repeatable)")
+	fs.DurationVar(&f.duration, "for", 0,
+		"watch for this long, then print a report (default 30s where there is no live table)")
 	addOutputFlag(cmd, &f.output, topFormats)
 	fs.StringVarP(&f.namespace, "namespace", "n", "", "only this namespace (default: all)")
 	fs.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "all namespaces, even if -n is given")
@@ -72,7 +74,8 @@ Exit codes: 0 quiet, 1 findings, 2 inconclusive or it could not run.`,
 	fs.StringVar(&f.overrides.Context.AuthInfo, "user", "", "the kubeconfig's user to use")
 	fs.StringVar(&f.overrides.AuthInfo.Impersonate, "as", "", "the user to impersonate")
 	fs.StringArrayVar(&f.overrides.AuthInfo.ImpersonateGroups, "as-group", nil, "a group to impersonate (repeatable)")
-	fs.StringVar(&f.metricsAddress, "metrics-bind-address", "0", "serve the findings to Prometheus at this address, such as :8080, until interrupted; 0 is off")
+	fs.StringVar(&f.metricsAddress, "metrics-bind-address", "0",
+		"serve the findings to Prometheus at this address, such as :8080, until interrupted; 0 is off")
 	return cmd
 }
 

@@ -15,11 +15,15 @@ import (
 )
 
 func (a *app) topAudit(ctx context.Context, f *topFlags, args []string) (_ *report.Report, err error) {
-	opts := audit.Options{Paths: f.auditLogs, Stdin: a.stdin, For: f.duration, Namespace: f.namespace, Timeline: f.output == string(report.HTML)}
+	opts := audit.Options{
+		Paths: f.auditLogs, Stdin: a.stdin, For: f.duration, Namespace: f.namespace,
+		Timeline: f.output == string(report.HTML),
+	}
 	// The shell turns `--audit-log audit*.log` into one flag and many arguments.
 	var types []string
 	for _, arg := range args {
-		if info, err := os.Stat(arg); arg == "-" || isLogName(arg) || err == nil && (!info.IsDir() || strings.ContainsAny(arg, "/-")) {
+		info, err := os.Stat(arg)
+		if arg == "-" || isLogName(arg) || err == nil && (!info.IsDir() || strings.ContainsAny(arg, "/-")) {
 			opts.Paths = append(opts.Paths, arg)
 		} else {
 			types = append(types, arg)

@@ -26,9 +26,10 @@ import (
 const defaultWatch = 30 * time.Second
 
 func (a *app) topLive(ctx context.Context, f *topFlags, args []string) (_ *report.Report, err error) {
-	if i := slices.IndexFunc(args, func(arg string) bool {
+	i := slices.IndexFunc(args, func(arg string) bool {
 		return arg == "-" || isLogName(arg) && !strings.Contains(arg[1:], "/") || filepath.IsAbs(arg)
-	}); i >= 0 {
+	})
+	if i >= 0 {
 		return nil, fmt.Errorf("%q is no resource type; for a file use --audit-log %s", args[i], args[i])
 	}
 	opts := live.Options{Namespace: f.namespace, Selector: f.selector}
@@ -43,7 +44,8 @@ func (a *app) topLive(ctx context.Context, f *topFlags, args []string) (_ *repor
 		opts.Fallback = fallback
 	}
 	table := f.duration == 0 && f.output == string(report.Text) && term.IsTerminal(a.stdout)
-	watcher, err := live.Start(ctx, cfg, top.NewSession(top.Options{Diffs: table, Timeline: f.output == string(report.HTML)}), opts)
+	watcher, err := live.Start(ctx, cfg,
+		top.NewSession(top.Options{Diffs: table, Timeline: f.output == string(report.HTML)}), opts)
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,9 @@ func TestMetricsAreServedUntilAnInterruptPrintsTheReport(t *testing.T) {
 	var stdout, stderr output
 	code := make(chan int, 1)
 	go func() {
-		code <- cli.Run(ctx, []string{"top", "--kubeconfig", c.Kubeconfig, "-n", namespace, "widgets", "-o", "html", "--metrics-bind-address=127.0.0.1:0"}, nil, &stdout, &stderr)
+		code <- cli.Run(ctx, []string{
+			"top", "--kubeconfig", c.Kubeconfig, "-n", namespace, "widgets", "-o", "html", "--metrics-bind-address=127.0.0.1:0",
+		}, nil, &stdout, &stderr)
 	}()
 	settletest.Eventually(t, func() error {
 		url := regexp.MustCompile(`http://\S+`).FindString(stderr.String())
@@ -84,8 +86,11 @@ func TestKubectlRunsItAsAPlugin(t *testing.T) {
 	t.Parallel()
 	need(t, "kubectl", "conda-forge's kubernetes-client package")
 	c := shared.Cluster(t)
-	for name, command := range map[string]string{"kubectl-settle": "settle top", "kubectl-settle-top": "settle top", "kubectl-settle_top": "settle-top"} {
-		cmd := exec.CommandContext(t.Context(), "kubectl", strings.Fields(command+" --context settle-local -n kube-public secrets --for 1ms")...)
+	for name, command := range map[string]string{
+		"kubectl-settle": "settle top", "kubectl-settle-top": "settle top", "kubectl-settle_top": "settle-top",
+	} {
+		cmd := exec.CommandContext(t.Context(), "kubectl",
+			strings.Fields(command+" --context settle-local -n kube-public secrets --for 1ms")...)
 		cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "PATH="+filepath.Dir(link(t, name)))
 		out, err := cmd.CombinedOutput()
 		must(t, errors.Join(err, lacks(string(out), "Watched 1 kind", "Quiet while observed")))
@@ -137,7 +142,8 @@ func TestTheLiveTable(t *testing.T) {
 	t.Parallel()
 	c := shared.Cluster(t)
 	namespace := c.Namespace(t)
-	term := openTerminal(t, fmt.Sprintf("%s top --kubeconfig %s -n %s cm,widgets", link(t, "settle"), c.Kubeconfig, namespace))
+	term := openTerminal(t, fmt.Sprintf("%s top --kubeconfig %s -n %s cm,widgets",
+		link(t, "settle"), c.Kubeconfig, namespace))
 	term.expect(`(?s)Watching 2 kinds.*Nothing has changed yet.*cannot see writes that change nothing`)
 
 	for i := range 5 {

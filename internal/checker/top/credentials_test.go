@@ -32,7 +32,8 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {namespace: %[1]s, name: settings}
 data: {app.ini: %[6]q, api-token: %[4]s}`,
-			namespace, `{"env": `+env+`}`, env, []string{"open sesame", "shut sesame"}[i%2], []string{"a", "b"}[i%2], lines[i%2]+"\n"+lines[1-i%2]))
+			namespace, `{"env": `+env+`}`, env, []string{"open sesame", "shut sesame"}[i%2], []string{"a", "b"}[i%2],
+			lines[i%2]+"\n"+lines[1-i%2]))
 		expectWrites(t, w, "pod", i+1)
 		expectWrites(t, w, "settings", i+1)
 	}
@@ -48,7 +49,8 @@ data: {app.ini: %[6]q, api-token: %[4]s}`,
 		_, fromLog, _ = settleTop(t, "--audit-log", auditLog, "-n", namespace, "-o", "html")
 		return lacks(fromLog, "DB_PASSWORD", "visible")
 	})
-	must(t, lacks(diffs, `{"name":"DB_PASSWORD","value":"(hidden)"}`, `{"name": "DB_PASSWORD", "value": "(hidden)"}`, "password = (hidden)", "mode = visible", "api-token", "args[1]"))
+	must(t, lacks(diffs, `{"name":"DB_PASSWORD","value":"(hidden)"}`, `{"name": "DB_PASSWORD", "value": "(hidden)"}`,
+		"password = (hidden)", "mode = visible", "api-token", "args[1]"))
 	if all := diffs + page.String() + fromLog; strings.Contains(all, "sesame") {
 		at := strings.Index(all, "sesame")
 		t.Errorf("a credential is shown: %s", all[max(0, at-200):at+6])

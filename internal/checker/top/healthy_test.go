@@ -37,11 +37,13 @@ func runPods(t *testing.T, c *settletest.Cluster) {
 				continue
 			}
 			n++
-			status := fmt.Sprintf(`"phase": "Running", "podIP": "10.1.%d.%d", "conditions": [{"type": "Ready", "status": "True"}]`, n/200, n%200+1)
+			status := fmt.Sprintf(`"phase": "Running", "podIP": "10.1.%d.%d", "conditions": [{"type": "Ready", `+
+				`"status": "True"}]`, n/200, n%200+1)
 			if pod.Spec.RestartPolicy == corev1.RestartPolicyNever {
 				status = `"phase": "Succeeded"`
 			}
-			err := c.Client.Status().Patch(t.Context(), pod, client.RawPatch(types.MergePatchType, []byte(`{"status": {`+status+`}}`)), client.FieldOwner("kubelet"))
+			err := c.Client.Status().Patch(t.Context(), pod,
+				client.RawPatch(types.MergePatchType, []byte(`{"status": {`+status+`}}`)), client.FieldOwner("kubelet"))
 			if client.IgnoreNotFound(err) != nil && t.Context().Err() == nil {
 				t.Error(err)
 			}
@@ -91,7 +93,9 @@ func TestAHealthyControlPlaneGivesNoError(t *testing.T) {
 		settletest.Eventually(t, func() error {
 			quiet("live", w.Report(""))
 			err := c.Client.Get(t.Context(), client.ObjectKeyFromObject(shop), shop)
-			if s, n := shop.Status, *shop.Spec.Replicas; err != nil || s.ObservedGeneration != shop.Generation || s.Replicas != n || s.UpdatedReplicas != n || s.ReadyReplicas != n {
+			s, n := shop.Status, *shop.Spec.Replicas
+			if err != nil || s.ObservedGeneration != shop.Generation || s.Replicas != n || s.UpdatedReplicas != n ||
+				s.ReadyReplicas != n {
 				return fmt.Errorf("waiting for the rollout of %s: %+v, %w", patch, s, err)
 			}
 			return nil

@@ -70,10 +70,13 @@ func TestOnlyWhatKeepsChangingIsFetched(t *testing.T) {
 		t.Errorf("got rows %+v", snap.Rows)
 	}
 	latest := w.Diffs(snap.Rows[0].Key)[0]
-	if c := latest.Changes; latest.Writer != "tester" || len(c) != 1 || c[0].Path != ".data.value" || c[0].Before != "5" || c[0].After != "6" {
+	if c := latest.Changes; latest.Writer != "tester" || len(c) != 1 || c[0].Path != ".data.value" || c[0].Before != "5" ||
+		c[0].After != "6" {
 		t.Errorf("the latest diff is %+v", latest)
 	}
-	settletest.Eventually(t, func() error { return lacks(text(w.Report("")), "6 to configmaps that elect a leader", live.Blind) })
+	settletest.Eventually(t, func() error {
+		return lacks(text(w.Report("")), "6 to configmaps that elect a leader", live.Blind)
+	})
 }
 
 func TestFewObjectsOfAKindAreFollowed(t *testing.T) {
@@ -112,7 +115,8 @@ func TestScopeFollowsKubectl(t *testing.T) {
 		{live.Options{Namespace: namespace}, []string{"cm,deploy"}, "plain web.conf"},
 		{live.Options{Namespace: namespace}, []string{"all", "ConfigMap/web.conf"}, "web.conf"},
 		{live.Options{Namespace: namespace}, []string{"configmap", "web.conf"}, "web.conf"},
-		{live.Options{Selector: "app=" + namespace}, []string{"configmaps.v1.", "widgets.faulty.settle.dev"}, "elsewhere web.conf"},
+		{live.Options{Selector: "app=" + namespace}, []string{"configmaps.v1.", "widgets.faulty.settle.dev"},
+			"elsewhere web.conf"},
 	}
 	var watchers []*live.Watcher
 	for _, tc := range cases {
@@ -127,7 +131,8 @@ func TestScopeFollowsKubectl(t *testing.T) {
 		for _, row := range watchers[i].Snapshot().Rows {
 			seen = append(seen, row.Object.Name)
 		}
-		if slices.Sort(seen); strings.Join(seen, " ") != tc.want {
+		slices.Sort(seen)
+		if strings.Join(seen, " ") != tc.want {
 			t.Errorf("%+v %q saw %q, want %s", tc.opts, tc.args, seen, tc.want)
 		}
 	}
@@ -158,7 +163,8 @@ subjects: [{kind: User, name: reader}]
 	w := watch(t, reader.Config, live.Options{Fallback: namespace})
 	put(t, c, metav1.ObjectMeta{Namespace: namespace, Name: "mine"}, 0)
 	expectWrites(t, w, "mine", 1)
-	must(t, lacks(text(w.Report("")), "Allowed only in namespace "+namespace+": configmaps.", "deployments.apps, ", "nodes, "))
+	must(t, lacks(text(w.Report("")), "Allowed only in namespace "+namespace+": configmaps.", "deployments.apps, ",
+		"nodes, "))
 
 	code, stdout, stderr := settleTop(t, "--kubeconfig", c.Kubeconfig, "--as=nobody", "--for=1ms", "secrets")
 	if code != 2 || stdout != "" || lacks(stderr, "nothing can be watched", `"nobody" cannot list`) != nil {
@@ -188,7 +194,8 @@ spec:
 		}
 		return nil
 	})
-	c.ApplyYAML(t, fmt.Sprintf("{apiVersion: %s.example.com/v1, kind: Gadget, metadata: {name: new, namespace: %[1]s}}", namespace))
+	c.ApplyYAML(t, fmt.Sprintf("{apiVersion: %s.example.com/v1, kind: Gadget, metadata: {name: new, namespace: %[1]s}}",
+		namespace))
 	expectWrites(t, w, "new", 1)
 }
 
@@ -216,7 +223,9 @@ func TestAnExpiredWatchStartsAfresh(t *testing.T) {
 		})
 	})
 	w := watch(t, cfg, live.Options{Namespace: namespace}, "widgets")
-	settletest.Eventually(t, func() error { return lacks(text(w.Report("")), "A watch expired and started afresh 1 time.") })
+	settletest.Eventually(t, func() error {
+		return lacks(text(w.Report("")), "A watch expired and started afresh 1 time.")
+	})
 	create("new")
 	expectWrites(t, w, "new", 1)
 	expectWrites(t, w, "old", 0)

@@ -29,7 +29,9 @@ func loopers() []faulty.Operator {
 func names(o faulty.Operator, r *report.Report) error {
 	err := o.Verify(r.Findings, false)
 	for _, f := range r.Findings {
-		if len(f.Writers) == 0 || slices.ContainsFunc(f.Writers, func(w string) bool { return !strings.HasPrefix(w, "faulty-"+o.Name) }) {
+		if len(f.Writers) == 0 || slices.ContainsFunc(f.Writers, func(w string) bool {
+			return !strings.HasPrefix(w, "faulty-"+o.Name)
+		}) {
 			err = errors.Join(err, fmt.Errorf("the writers are %q", f.Writers))
 		}
 	}
@@ -63,7 +65,9 @@ func TestEachLoopIsNamedLiveAndFromTheAuditLog(t *testing.T) {
 			stop := operate(t, c, namespace, o.Name, false)
 			if o.Cause != diagnose.NoBackoff { // which changes no object
 				settletest.Eventually(t, func() error {
-					if rows := w.Snapshot().Rows; len(rows) == 0 || rows[0].Writes < 30 || rows[0].Cause() != string(o.Cause) || !slices.Contains(rows[0].Paths, o.Path) {
+					rows := w.Snapshot().Rows
+					if len(rows) == 0 || rows[0].Writes < 30 || rows[0].Cause() != string(o.Cause) ||
+						!slices.Contains(rows[0].Paths, o.Path) {
 						return fmt.Errorf("the first row is not the loop:\n%s", text(w.Report("")))
 					}
 					return names(o, w.Report(""))
@@ -78,7 +82,9 @@ func TestEachLoopIsNamedLiveAndFromTheAuditLog(t *testing.T) {
 				_, page, _ := settleTop(t, "--audit-log", auditLog, "-n", namespace, "-o", "html")
 				shown := page + text(w.Report("")) + fmt.Sprint(w.Diffs(w.Snapshot().Rows[0].Key))
 				must(t, lacks(shown, ".data.password", "(hidden, 26 bytes)"))
-				if password := secret.Data["password"]; strings.Contains(shown, string(password)) || strings.Contains(shown, base64.StdEncoding.EncodeToString(password)) {
+				password := secret.Data["password"]
+				if strings.Contains(shown, string(password)) ||
+					strings.Contains(shown, base64.StdEncoding.EncodeToString(password)) {
 					t.Error("the password is shown")
 				}
 			}
@@ -89,9 +95,11 @@ func TestEachLoopIsNamedLiveAndFromTheAuditLog(t *testing.T) {
 func TestLowerAuditLevels(t *testing.T) {
 	t.Parallel()
 	for namespace, want := range map[string][]string{
-		"metadata-no-backoff": {"error no-backoff", "Secret metadata-no-backoff/licence", "faulty-no-backoff (admin)", "status 404"},
-		"metadata-clock":      {"error unknown", "Busiest writers", "Most written objects", `{group: "faulty.settle.dev", resources: ["widgets", "widgets/status"]}`},
-		"request-clock":       {"error clock", ".status.lastSync", "the request stood in"},
+		"metadata-no-backoff": {"error no-backoff", "Secret metadata-no-backoff/licence", "faulty-no-backoff (admin)",
+			"status 404"},
+		"metadata-clock": {"error unknown", "Busiest writers", "Most written objects",
+			`{group: "faulty.settle.dev", resources: ["widgets", "widgets/status"]}`},
+		"request-clock": {"error clock", ".status.lastSync", "the request stood in"},
 	} {
 		t.Run(namespace, func(t *testing.T) {
 			t.Parallel()

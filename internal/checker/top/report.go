@@ -24,9 +24,11 @@ func (s *Session) Report(snap *Snapshot, subject string) *report.Report {
 		Verdict: report.VerdictOf(snap.Findings), Findings: snap.Findings, Rhythms: snap.Rhythms,
 		Tool: "settle top", Subject: subject, Seconds: snap.To.Sub(snap.From).Round(100 * time.Millisecond).Seconds(),
 	}
-	r.Tables = slices.DeleteFunc([]report.Table{kindTable(snap), objectTable(snap, s.requests)}, func(t report.Table) bool { return len(t.Rows) == 0 })
+	r.Tables = slices.DeleteFunc([]report.Table{kindTable(snap), objectTable(snap, s.requests)},
+		func(t report.Table) bool { return len(t.Rows) == 0 })
 	for _, row := range snap.listed() {
-		if note := fmt.Sprintf("Cause %q: %s", row.Cause(), row.Meaning()); row.Meaning() != "" && !slices.Contains(r.Notes, note) {
+		note := fmt.Sprintf("Cause %q: %s", row.Cause(), row.Meaning())
+		if row.Meaning() != "" && !slices.Contains(r.Notes, note) {
 			r.Notes = append(r.Notes, note)
 		}
 	}
@@ -34,7 +36,8 @@ func (s *Session) Report(snap *Snapshot, subject string) *report.Report {
 		r.Notes = append(r.Notes, folded)
 	}
 	if snap.Dropped > 0 {
-		r.Notes = append(r.Notes, "More objects were written than are kept count of, so the count of one that is seldom written may be too low.")
+		r.Notes = append(r.Notes,
+			"More objects were written than are kept count of, so the count of one that is seldom written may be too low.")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -47,7 +50,9 @@ func (s *Session) Report(snap *Snapshot, subject string) *report.Report {
 
 // kindTable shows the load that is spread over so many objects that none stands out, heartbeats included.
 func kindTable(snap *Snapshot) report.Table {
-	table := report.Table{Title: "Most written kinds", Columns: []string{"RESOURCE", "WRITES", "RATE", "OBJECTS", "WRITERS"}}
+	table := report.Table{
+		Title: "Most written kinds", Columns: []string{"RESOURCE", "WRITES", "RATE", "OBJECTS", "WRITERS"},
+	}
 	resources := Ranked(snap.Writes, schema.GroupResource.String)
 	for _, resource := range resources[:min(len(resources), kindRows)] {
 		objects, writers := 0, map[string]int{}
@@ -64,7 +69,9 @@ func kindTable(snap *Snapshot) report.Table {
 			count += "+"
 		}
 		writes := snap.Writes[resource]
-		table.Rows = append(table.Rows, []string{resource.String(), strconv.Itoa(writes), snap.MeanRate(writes), count, Few(Ranked(writers, strings.Clone), 1)})
+		table.Rows = append(table.Rows, []string{
+			resource.String(), strconv.Itoa(writes), snap.MeanRate(writes), count, Few(Ranked(writers, strings.Clone), 1),
+		})
 	}
 	return table
 }
@@ -77,8 +84,9 @@ func objectTable(snap *Snapshot, requests bool) report.Table {
 		return slices.Concat(left, ofRequests, right)
 	}
 	table := report.Table{
-		Title:   "Most written objects",
-		Columns: columns([]string{"OBJECT", "WRITES", "RATE"}, []string{"NO-OP", "FAILED", "LAST"}, []string{"CAUSE", "WRITERS", "PATHS"}),
+		Title: "Most written objects",
+		Columns: columns([]string{"OBJECT", "WRITES", "RATE"}, []string{"NO-OP", "FAILED", "LAST"},
+			[]string{"CAUSE", "WRITERS", "PATHS"}),
 	}
 	for _, row := range snap.listed() {
 		table.Rows = append(table.Rows, columns(

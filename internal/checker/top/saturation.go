@@ -39,23 +39,27 @@ type cadence struct {
 
 func (c *cadence) add(t time.Time) {
 	gap := t.Sub(c.last)
-	if c.last = t; gap.Abs() > pause {
+	c.last = t
+	if gap.Abs() > pause {
 		c.began, c.gaps, c.even = t, c.gaps[:0], 0
 		return
 	}
-	if c.gaps = append(c.gaps, max(gap, 0)); len(c.gaps) < cadenceWindow {
+	c.gaps = append(c.gaps, max(gap, 0))
+	if len(c.gaps) < cadenceWindow {
 		return
 	}
 	slices.Sort(c.gaps)
 	var all, long time.Duration
 	median := c.gaps[cadenceWindow/2]
 	for _, gap := range c.gaps {
-		if all += gap; gap > 2*median {
+		all += gap
+		if gap > 2*median {
 			long += gap
 		}
 	}
 	// Of the time between independent timers, more than half falls in the long gaps.
-	if c.gaps = c.gaps[:0]; median <= slowestLimit && 4*long < all {
+	c.gaps = c.gaps[:0]
+	if median <= slowestLimit && 4*long < all {
 		c.even += all
 	}
 	if 3*c.even >= 2*t.Sub(c.began) {
@@ -76,7 +80,8 @@ func (s *Snapshot) blameSaturation(cadences map[job]*cadence) {
 	for i := range s.Rows {
 		if row := &s.Rows[i]; row.Periodic && len(row.Writers) > 0 {
 			j := row.job()
-			if members[j] = append(members[j], row); len(members[j]) == fewestSaturated {
+			members[j] = append(members[j], row)
+			if len(members[j]) == fewestSaturated {
 				jobs = append(jobs, j)
 			}
 		}
@@ -84,13 +89,15 @@ func (s *Snapshot) blameSaturation(cadences map[job]*cadence) {
 	for _, j := range jobs {
 		rows := members[j]
 		i := slices.IndexFunc(rows, func(r *Row) bool { return !r.Inferred })
-		if i < 0 || cadences[j] == nil || cadences[j].longest < 3*every[rows[i].Object] || meantToBeat.MatchString(rows[i].Paths[0]) {
+		if i < 0 || cadences[j] == nil || cadences[j].longest < 3*every[rows[i].Object] ||
+			meantToBeat.MatchString(rows[i].Paths[0]) {
 			continue
 		}
 		f := saturation(rows[i], rows, every[rows[i].Object])
 		// An object whose pace was uneven has the same warning already. Rows point into the old slice.
 		s.Findings = append(slices.DeleteFunc(slices.Clone(s.Findings), func(g diagnose.Finding) bool {
-			return g.Severity == f.Severity && g.Cause == f.Cause && g.Object.GroupKind() == f.Object.GroupKind() && slices.Equal(g.Writers, f.Writers)
+			return g.Severity == f.Severity && g.Cause == f.Cause && g.Object.GroupKind() == f.Object.GroupKind() &&
+				slices.Equal(g.Writers, f.Writers)
 		}), f)
 		for _, row := range rows {
 			row.Finding, row.Periodic, row.Heartbeat = &f, false, false
@@ -101,15 +108,20 @@ func (s *Snapshot) blameSaturation(cadences map[job]*cadence) {
 }
 
 func saturation(example *Row, rows []*Row, every time.Duration) diagnose.Finding {
-	causes := map[diagnose.Shape]diagnose.Cause{diagnose.Timed: diagnose.Clock, diagnose.Fresh: diagnose.Regenerated, diagnose.Grew: diagnose.Growth}
+	causes := map[diagnose.Shape]diagnose.Cause{
+		diagnose.Timed: diagnose.Clock, diagnose.Fresh: diagnose.Regenerated, diagnose.Grew: diagnose.Growth,
+	}
 	cause := cmp.Or(causes[example.shape], diagnose.Unknown)
 	f := diagnose.Finding{
-		Cause: cause, Severity: diagnose.Warning, Fix: cause.Fix(), Object: example.Object, Paths: example.Paths[:1], Writers: example.Writers[:1],
+		Cause: cause, Severity: diagnose.Warning, Fix: cause.Fix(), Object: example.Object, Paths: example.Paths[:1],
+		Writers: example.Writers[:1],
 		Evidence: fmt.Sprintf("%d objects change in turn, each about every %s, and the writer never pauses. "+
-			"That is probably a loop which runs as fast as its client allows, and not a timer.", len(rows), every.Round(100*time.Millisecond)),
+			"That is probably a loop which runs as fast as its client allows, and not a timer.", len(rows),
+			every.Round(100*time.Millisecond)),
 	}
 	for _, row := range rows {
-		if f.Count += row.Writes; row != example && len(f.Others) < listedOthers {
+		f.Count += row.Writes
+		if row != example && len(f.Others) < listedOthers {
 			f.Others = append(f.Others, row.Object)
 		}
 	}

@@ -36,7 +36,8 @@ func TestTheBusiestObjectsOutlastAFlood(t *testing.T) {
 		}
 	}
 	rows := s.Snapshot().Rows
-	if len(rows) > maxEntriesWithDiffs || rows[0].Key.Name != "late" || rows[0].Writes != 100 || rows[1].Key.Name != "early" || rows[1].Writes != 50 {
+	if len(rows) > maxEntriesWithDiffs || rows[0].Key.Name != "late" || rows[0].Writes != 100 ||
+		rows[1].Key.Name != "early" || rows[1].Writes != 50 {
 		t.Errorf("%d rows, led by %+v and %+v", len(rows), rows[0], rows[1])
 	}
 	if n := len(s.Diffs(rows[0].Key)); n != keptDiffs {
@@ -69,7 +70,8 @@ func TestEveryObjectOfAWidespreadFaultShowsItsCause(t *testing.T) {
 		}
 	}
 	snap := s.Snapshot()
-	if i := slices.IndexFunc(snap.Rows, func(r Row) bool { return r.Cause() != "clock" }); len(snap.Rows) != 40 || len(snap.Findings) != 1 || i >= 0 {
+	i := slices.IndexFunc(snap.Rows, func(r Row) bool { return r.Cause() != "clock" })
+	if len(snap.Rows) != 40 || len(snap.Findings) != 1 || i >= 0 {
 		t.Errorf("%d rows, %d findings, and row %d has no cause", len(snap.Rows), len(snap.Findings), i)
 	}
 }
@@ -87,7 +89,8 @@ func TestWhatIsFoldedAwayAsAHeartbeat(t *testing.T) {
 		if got := snap.Rows[0].Cause(); got != want || (len(snap.listed()) == 0) != (want == "heartbeat") {
 			t.Errorf("the cause is %q and %d rows are listed, want %s", got, len(snap.listed()), want)
 		}
-		if kinds := s.Report(snap, "").Tables[0].Rows; !slices.Equal(kinds[0], []string{"configmaps", "10", "3.3/min", "1", "operator"}) {
+		kinds := s.Report(snap, "").Tables[0].Rows
+		if !slices.Equal(kinds[0], []string{"configmaps", "10", "3.3/min", "1", "operator"}) {
 			t.Errorf("%s: the kinds are %q", want, kinds)
 		}
 	}
@@ -115,8 +118,10 @@ func TestALoopOverManyObjectsIsToldFromTheirTimers(t *testing.T) {
 			s.Observe(version(at, fmt.Sprint("web-", i%objects), epoch.Add(at).Format(time.RFC3339Nano)))
 		}
 		snap := s.Snapshot()
-		if i := slices.IndexFunc(snap.Rows, func(r Row) bool { return r.Cause() != tc.want }); i >= 0 || len(snap.Findings)*objects+len(snap.Rhythms) != objects {
-			t.Errorf("%s: row %d is no %s, with %d rhythms and the findings %+v", name, i, tc.want, len(snap.Rhythms), snap.Findings)
+		i := slices.IndexFunc(snap.Rows, func(r Row) bool { return r.Cause() != tc.want })
+		if i >= 0 || len(snap.Findings)*objects+len(snap.Rhythms) != objects {
+			t.Errorf("%s: row %d is no %s, with %d rhythms and the findings %+v", name, i, tc.want, len(snap.Rhythms),
+				snap.Findings)
 		}
 	}
 }
@@ -155,8 +160,12 @@ func TestOnlyTheControlPlanesOwnSummariesAreExcused(t *testing.T) {
 		s := NewSession(Options{})
 		for i := range 60 {
 			x := version(time.Duration(i)*100*time.Millisecond, "web", "")
-			x.Writer, x.Resource = tc.writers[i%len(tc.writers)], schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
-			x.Stored = map[string]any{"apiVersion": "apps/v1", "kind": "Deployment", "status": map[string]any{tc.field: int64(i)}}
+			x.Writer, x.Resource = tc.writers[i%len(tc.writers)], schema.GroupVersionResource{
+				Group: "apps", Version: "v1", Resource: "deployments",
+			}
+			x.Stored = map[string]any{
+				"apiVersion": "apps/v1", "kind": "Deployment", "status": map[string]any{tc.field: int64(i)},
+			}
 			s.Observe(x)
 		}
 		if snap := s.Snapshot(); snap.Rows[0].Cause() != tc.want || (len(snap.Findings) == 0) != (tc.want == "pods") {
@@ -182,7 +191,8 @@ func FuzzParseTargets(f *testing.F) {
 	f.Fuzz(func(t *testing.T, arg string) {
 		targets, _ := ParseTargets([]string{arg})
 		for _, target := range targets {
-			if again, err := ParseTargets([]string{target.String()}); err != nil || len(again) != 1 || again[0].Type != target.Type || again[0].Name != target.Name {
+			again, err := ParseTargets([]string{target.String()})
+			if err != nil || len(again) != 1 || again[0].Type != target.Type || again[0].Name != target.Name {
 				t.Errorf("%q became %+v, and that %+v (%v)", arg, target, again, err)
 			}
 		}

@@ -20,7 +20,8 @@ type Snapshot struct {
 	Rows     []Row
 	Findings []diagnose.Finding
 	Rhythms  []diagnose.Rhythm
-	// Writes counts by resource. Routine counts the lease renewals, leader elections, Events and reviews that it leaves out.
+	// Writes counts by resource. Routine counts the lease renewals, leader elections, Events and reviews that
+	// it leaves out.
 	Writes, Routine map[schema.GroupResource]int
 	// Dropped is how often a seldom written object lost its row, and with it its count.
 	Dropped int
@@ -38,7 +39,8 @@ type Row struct {
 	Writers, Paths []string
 	// Finding is the gravest that concerns the object, if any.
 	Finding *diagnose.Finding
-	// Periodic means that what keeps changing does so on a timer of its own, and Heartbeat that it is only a time or a counter.
+	// Periodic means that what keeps changing does so on a timer of its own, and Heartbeat that it is only a time
+	// or a counter.
 	Periodic, Heartbeat bool
 	// FollowsPods means that the control plane keeps the object in step with Pods.
 	FollowsPods bool
@@ -76,7 +78,8 @@ func (r *Row) Meaning() string {
 	switch {
 	case r.Finding != nil:
 	case r.FollowsPods:
-		return "Kubernetes updates the object as Pods come and go, which is normal during a rollout or a Job. If it does not end, find what keeps changing the Pods."
+		return "Kubernetes updates the object as Pods come and go, which is normal during a rollout or a Job. " +
+			"If it does not end, find what keeps changing the Pods."
 	case r.Periodic:
 		return "The object changes at a steady pace, as on a timer."
 	}
@@ -164,7 +167,8 @@ func findingOf(row *Row, findings []diagnose.Finding) *diagnose.Finding {
 	}
 	for i := range findings {
 		f := &findings[i]
-		if len(f.Others) >= listedOthers && f.Object.Kind == row.Object.Kind && slices.Contains(f.Paths, row.Paths[0]) && slices.Contains(f.Writers, row.Writers[0]) {
+		if len(f.Others) >= listedOthers && f.Object.Kind == row.Object.Kind && slices.Contains(f.Paths, row.Paths[0]) &&
+			slices.Contains(f.Writers, row.Writers[0]) {
 			return f
 		}
 	}

@@ -13,8 +13,10 @@ import (
 // down, for as long as a rollout or a Job lasts. If there is a fault, it lies with what changes the Pods.
 var summaryKinds = []schema.GroupKind{
 	{Kind: "Endpoints"}, {Kind: "ReplicationController"}, {Kind: "ResourceQuota"},
-	{Group: "apps", Kind: "DaemonSet"}, {Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "ReplicaSet"}, {Group: "apps", Kind: "StatefulSet"},
-	{Group: "batch", Kind: "Job"}, {Group: "discovery.k8s.io", Kind: "EndpointSlice"}, {Group: "policy", Kind: "PodDisruptionBudget"},
+	{Group: "apps", Kind: "DaemonSet"}, {Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "ReplicaSet"},
+	{Group: "apps", Kind: "StatefulSet"},
+	{Group: "batch", Kind: "Job"}, {Group: "discovery.k8s.io", Kind: "EndpointSlice"},
+	{Group: "policy", Kind: "PodDisruptionBudget"},
 }
 
 // followsPods reports whether these are the control plane's own writes to a summary.
@@ -30,7 +32,8 @@ func outsideControlPlane(writer string) bool {
 	return !slices.Contains([]string{"kube-controller-manager", "kube-apiserver", "k3s"}, program)
 }
 
-// withoutSummaries drops the churn of summaries. Their repeated requests stay as warnings, since the server may be refusing them.
+// withoutSummaries drops the churn of summaries. Their repeated requests stay as warnings, since the server may be
+// refusing them.
 func withoutSummaries(findings []diagnose.Finding) []diagnose.Finding {
 	var kept, repeats []diagnose.Finding
 	for _, f := range findings {

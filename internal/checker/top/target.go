@@ -32,7 +32,8 @@ func ParseTargets(args []string) ([]Target, error) {
 
 // InGroup reports whether the target's qualifier allows an API group and version.
 func (t Target) InGroup(group, version string) bool {
-	return t.Qualifier == "" || strings.HasPrefix(group+".", t.Qualifier+".") || strings.TrimSuffix(t.Qualifier, ".") == strings.TrimSuffix(version+"."+group, ".")
+	return t.Qualifier == "" || strings.HasPrefix(group+".", t.Qualifier+".") ||
+		strings.TrimSuffix(t.Qualifier, ".") == strings.TrimSuffix(version+"."+group, ".")
 }
 
 // String spells the target as an argument.

@@ -41,7 +41,8 @@ func overlay(object, patch map[string]any) map[string]any {
 			below, _ := object[key].(map[string]any)
 			value = overlay(below, inner)
 		}
-		if result[key] = value; value == nil {
+		result[key] = value
+		if value == nil {
 			delete(result, key)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 
 func at(stage auditv1.Stage) func(*auditv1.Event) {
 	return func(e *auditv1.Event) {
-		if e.Stage = stage; stage == auditv1.StageRequestReceived {
+		e.Stage = stage
+		if stage == auditv1.StageRequestReceived {
 			metadataOnly(e)
 			e.ResponseStatus = nil
 		}
@@ -29,7 +30,8 @@ func verb(v string) func(*auditv1.Event) { return func(e *auditv1.Event) { e.Ver
 
 func body(request, response string) func(*auditv1.Event) {
 	return func(e *auditv1.Event) {
-		if e.RequestObject, e.ResponseObject = (&runtime.Unknown{Raw: []byte(request)}), nil; response != "" {
+		e.RequestObject, e.ResponseObject = (&runtime.Unknown{Raw: []byte(request)}), nil
+		if response != "" {
 			e.ResponseObject = &runtime.Unknown{Raw: []byte(response)}
 		}
 	}
@@ -39,23 +41,29 @@ func TestARequestCountsOnce(t *testing.T) {
 	lines := []string{
 		write(0, "a", at("RequestReceived")), write(0, "a"),
 		write(1, "", verb("watch"), at("RequestReceived")), write(1, "", verb("watch"), at("ResponseStarted")),
-		write(2, "b", at("RequestReceived")), write(2, "b", at("Panic"), func(e *auditv1.Event) { e.ResponseStatus.Code = 500 }),
+		write(2, "b", at("RequestReceived")),
+		write(2, "b", at("Panic"), func(e *auditv1.Event) { e.ResponseStatus.Code = 500 }),
 		write(3, "c", func(e *auditv1.Event) { e.AuditID = "id-0" }), // a client chose the ID of an earlier request
 		write(1, "", verb("watch")),
 		write(4, "d", at("RequestReceived")), // the log ends before its response
 	}
 	for range 2 {
-		expect(t, read(t, piped(join(lines))), "Read 5 requests in 9 audit events", "site manager 4 4.0/s ? 1 1 0\n", "no response for 1 request.")
+		expect(t, read(t, piped(join(lines))), "Read 5 requests in 9 audit events", "site manager 4 4.0/s ? 1 1 0\n",
+			"no response for 1 request.")
 		slices.Reverse(lines)
 	}
 }
 
 func TestWritesThatChangeNothing(t *testing.T) {
-	const quota = `{"apiVersion":"v1","kind":"ResourceQuota","metadata":{"name":"web","resourceVersion":"5"},"spec":{"hard":{"cpu":"%s"}}}`
+	const quota = `{"apiVersion":"v1","kind":"ResourceQuota","metadata":{"name":"web","resourceVersion":"5"},` +
+		`"spec":{"hard":{"cpu":"%s"}}}`
 	log := repeat(20, func(i int) string {
-		return write(50*i, "", body(fmt.Sprintf(quota, "0.5"), fmt.Sprintf(quota, "500m")), func(e *auditv1.Event) { e.ObjectRef.Resource = "resourcequotas" })
+		return write(50*i, "", body(fmt.Sprintf(quota, "0.5"), fmt.Sprintf(quota, "500m")), func(e *auditv1.Event) {
+			e.ObjectRef.Resource = "resourcequotas"
+		})
 	})
-	expect(t, read(t, piped(join(log))), "warning spelling", "Paths .spec.hard.cpu", "19 writes changed nothing", "Quiet while observed (1 warning)")
+	expect(t, read(t, piped(join(log))), "warning spelling", "Paths .spec.hard.cpu", "19 writes changed nothing",
+		"Quiet while observed (1 warning)")
 }
 
 func TestWriters(t *testing.T) {
@@ -63,9 +71,14 @@ func TestWriters(t *testing.T) {
 		as   func(e *auditv1.Event, who string)
 		want string
 	}{
-		"two programs of one name": {func(e *auditv1.Event, who string) { e.User.Username = who }, "manager (blue), manager (green)"},
-		"two field managers":       {func(e *auditv1.Event, who string) { e.RequestURI += "?timeout=1s&fieldManager=my%20" + who }, "my blue (site), my green (site)"},
-		"impersonation":            {func(e *auditv1.Event, who string) { e.ImpersonatedUser = &authenticationv1.UserInfo{Username: who} }, "manager (blue), manager (green)"},
+		"two programs of one name": {func(e *auditv1.Event, who string) { e.User.Username = who },
+			"manager (blue), manager (green)"},
+		"two field managers": {func(e *auditv1.Event, who string) {
+			e.RequestURI += "?timeout=1s&fieldManager=my%20" + who
+		}, "my blue (site), my green (site)"},
+		"impersonation": {func(e *auditv1.Event, who string) {
+			e.ImpersonatedUser = &authenticationv1.UserInfo{Username: who}
+		}, "manager (blue), manager (green)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			log := repeat(40, func(i int) string {
@@ -118,7 +131,8 @@ func TestReadingAgainWhatHasBeenWrittenIsNoPoll(t *testing.T) {
 }
 
 func TestAWriteThatLostARaceIsNoStepBack(t *testing.T) {
-	const object = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"web","uid":"1","resourceVersion":"%d"},"data":{"value":"%s"}}`
+	const object = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"web","uid":"1","resourceVersion":"%d"},` +
+		`"data":{"value":"%s"}}`
 	log := []string{
 		write(0, "", body("{}", fmt.Sprintf(object, 10, "new"))),
 		write(1, "", body("{}", fmt.Sprintf(object, 9, "old"))),
@@ -129,14 +143,17 @@ func TestAWriteThatLostARaceIsNoStepBack(t *testing.T) {
 
 func TestAMergePatchWithoutItsResponseStillShowsThePath(t *testing.T) {
 	log := repeat(40, func(i int) string {
-		return write(i, "", verb("patch"), body(fmt.Sprintf(`{"data":{"hosts":%q}}`, []string{"a,b,c", "c,a,b", "b,c,a"}[i%3]), ""))
+		return write(i, "", verb("patch"),
+			body(fmt.Sprintf(`{"data":{"hosts":%q}}`, []string{"a,b,c", "c,a,b", "b,c,a"}[i%3]), ""))
 	})
 	expect(t, read(t, piped(join(log))), "error order", "Paths .data.hosts", "For 40 of them the request stood in")
 }
 
 func TestThePolicyIsOneThatTheAPIServerAccepts(t *testing.T) {
 	log := repeat(3, func(i int) string {
-		return write(i, "", metadataOnly, func(e *auditv1.Event) { e.ObjectRef.Resource = []string{"secrets", "configmaps", "configmaps"}[i] })
+		return write(i, "", metadataOnly, func(e *auditv1.Event) {
+			e.ObjectRef.Resource = []string{"secrets", "configmaps", "configmaps"}[i]
+		})
 	})
 	notes := read(t, piped(join(log))).Notes
 	_, printed, _ := strings.Cut(notes[len(notes)-1], "\n")
@@ -145,7 +162,8 @@ func TestThePolicyIsOneThatTheAPIServerAccepts(t *testing.T) {
 		t.Fatalf("%v:\n%s", err, printed)
 	}
 	rule := policy.Rules[0]
-	if rule.Level != "RequestResponse" || len(rule.Resources) != 1 || !slices.Equal(rule.Resources[0].Resources, []string{"configmaps", "configmaps/status"}) {
+	if rule.Level != "RequestResponse" || len(rule.Resources) != 1 ||
+		!slices.Equal(rule.Resources[0].Resources, []string{"configmaps", "configmaps/status"}) {
 		t.Errorf("the first rule is %+v", rule)
 	}
 }
@@ -173,7 +191,9 @@ func TestScope(t *testing.T) {
 }
 
 func TestAnEventWithoutAnObjectRefIsNamedByItsURI(t *testing.T) {
-	for uri, want := range map[string]string{"/api/v1/namespaces/shop/pods?limit=500": "Object Pod shop/", "/apis/apps/v1/deployments": "Object Deployment\n"} {
+	for uri, want := range map[string]string{
+		"/api/v1/namespaces/shop/pods?limit=500": "Object Pod shop/", "/apis/apps/v1/deployments": "Object Deployment\n",
+	} {
 		log := repeat(40, func(i int) string {
 			return write(i, "", metadataOnly, func(e *auditv1.Event) { e.Verb, e.RequestURI, e.ObjectRef = "list", uri, nil })
 		})
@@ -193,7 +213,8 @@ func TestAValueOfASecretIsNeverShown(t *testing.T) {
 			body(fmt.Sprintf(secret, `"uid":"1"`, `"stringData":{"pin":"`+value+`"}`), "")(e)
 		},
 		"kubectl's annotation": func(e *auditv1.Event, value string) {
-			object := fmt.Sprintf(secret, `"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"`+value+`"}`, `"type":"Opaque"`)
+			object := fmt.Sprintf(secret, `"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"`+value+`"}`,
+				`"type":"Opaque"`)
 			body(object, object)(e)
 		},
 		"a patch without a version": func(e *auditv1.Event, value string) {
@@ -213,7 +234,9 @@ func TestAValueOfASecretIsNeverShown(t *testing.T) {
 			for _, format := range []report.Format{report.Text, report.JSON, report.HTML} {
 				var out strings.Builder
 				err := r.Write(&out, format)
-				if shown := out.String(); err != nil || !strings.Contains(shown, "(hidden, 3 bytes)") || strings.Contains(shown, "zq") || strings.Contains(shown, "enE") {
+				shown := out.String()
+				if err != nil || !strings.Contains(shown, "(hidden, 3 bytes)") || strings.Contains(shown, "zq") ||
+					strings.Contains(shown, "enE") {
 					t.Errorf("%s: %v:\n%s", format, err, shown)
 				}
 			}
@@ -230,13 +253,16 @@ func TestSecretsStayHiddenAndMarkupStaysText(t *testing.T) {
 		})
 	})
 	// The value is seen in a Secret only afterwards, in a list of another namespace.
-	log = append(log, write(40, "", verb("list"), body("{}", `{"kind":"SecretList","items":[{"data":{"password":"`+encoded+`"}}]}`), func(e *auditv1.Event) {
-		e.ObjectRef = &auditv1.ObjectReference{Resource: "secrets", APIVersion: "v1", Namespace: "vault"}
-	}))
+	log = append(log, write(40, "", verb("list"),
+		body("{}", `{"kind":"SecretList","items":[{"data":{"password":"`+encoded+`"}}]}`), func(e *auditv1.Event) {
+			e.ObjectRef = &auditv1.ObjectReference{Resource: "secrets", APIVersion: "v1", Namespace: "vault"}
+		}))
 	opts := piped(join(log))
 	opts.Namespace, opts.Timeline = "shop", true
 	r := read(t, opts)
-	for format, raw := range map[report.Format][]string{report.Text: {"\x1b", "\u202e"}, report.JSON: {"\x1b"}, report.HTML: {"\x1b", "\u202e", "<script>"}} {
+	for format, raw := range map[report.Format][]string{
+		report.Text: {"\x1b", "\u202e"}, report.JSON: {"\x1b"}, report.HTML: {"\x1b", "\u202e", "<script>"},
+	} {
 		var out strings.Builder
 		if err := r.Write(&out, format); err != nil || !strings.Contains(out.String(), "(hidden)") {
 			t.Errorf("%s: %v:\n%s", format, err, &out)

@@ -130,7 +130,8 @@ func outdated(version, latest map[string]any) bool {
 	if version == nil || latest == nil || field(version, "uid") != field(latest, "uid") {
 		return false
 	}
-	order, err := resourceversion.CompareResourceVersion(field(version, "resourceVersion"), field(latest, "resourceVersion"))
+	order, err := resourceversion.CompareResourceVersion(field(version, "resourceVersion"),
+		field(latest, "resourceVersion"))
 	return err == nil && order < 0
 }
 
@@ -156,7 +157,8 @@ func (f *feeder) client(e *event) *client {
 }
 
 func busiestFirst(a, b *client) int {
-	return cmp.Or(b.Writes-a.Writes, b.reads-a.reads, b.routine-a.routine, strings.Compare(a.user, b.user), strings.Compare(a.agent, b.agent))
+	return cmp.Or(b.Writes-a.Writes, b.reads-a.reads, b.routine-a.routine, strings.Compare(a.user, b.user),
+		strings.Compare(a.agent, b.agent))
 }
 
 // program is the start of the user agent, which is also the field manager of a client that names none.

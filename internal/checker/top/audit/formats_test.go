@@ -74,18 +74,21 @@ func TestLayoutsAndOrders(t *testing.T) {
 		"an array without brackets": {indent(lines[0]) + ",\n" + strings.Join(lines[1:], ",")},
 		"indented events":           {join(repeat(n, func(i int) string { return indent(lines[i]) }))},
 		"no separator":              {strings.Join(lines, "")},
-		"container log":             {join(repeat(n, func(i int) string { return "2026-03-01T12:00:00Z stdout F " + lines[i] }))},
-		"rotated, in any order":     {join(lines[800:]), zip(join(lines[:400])), join(lines[400:800])},
-		"overlapping copies":        {join(lines[500:]), join(lines[:700])},
-		"three API servers":         {every(3, 2), every(3, 0), every(3, 1)},
-		"newest first":              {join(newestFirst)},
-		"newest first, two files":   {join(newestFirst[:600]), join(newestFirst[600:])},
-		"shuffled":                  {join(shuffled)},
-		"two neighbours swapped":    {join(slices.Concat(lines[:700], lines[701:702], lines[700:701], lines[702:]))},
+		"container log": {
+			join(repeat(n, func(i int) string { return "2026-03-01T12:00:00Z stdout F " + lines[i] })),
+		},
+		"rotated, in any order":   {join(lines[800:]), zip(join(lines[:400])), join(lines[400:800])},
+		"overlapping copies":      {join(lines[500:]), join(lines[:700])},
+		"three API servers":       {every(3, 2), every(3, 0), every(3, 1)},
+		"newest first":            {join(newestFirst)},
+		"newest first, two files": {join(newestFirst[:600]), join(newestFirst[600:])},
+		"shuffled":                {join(shuffled)},
+		"two neighbours swapped":  {join(slices.Concat(lines[:700], lines[701:702], lines[700:701], lines[702:]))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := read(t, Options{Paths: save(t, files...), window: 64 << 10})
-			expect(t, r, "Read 1200 requests", "error clock", "It changed 1199 times in 2m0s", "Found 1 error", "!Skipped", "!judged apart")
+			expect(t, r, "Read 1200 requests", "error clock", "It changed 1199 times in 2m0s", "Found 1 error", "!Skipped",
+				"!judged apart")
 		})
 	}
 	t.Run("files joined in the wrong order", func(t *testing.T) {
@@ -102,7 +105,9 @@ func TestLayoutsAndOrders(t *testing.T) {
 }
 
 func TestSpellingsOfATime(t *testing.T) {
-	for _, spelling := range []string{"2026-03-01T13:00:00.0000000+01:00", "2026-03-01T13:00:00+0100", "2026-03-01 12:00:00Z", "2026-03-01 12:00:00.000"} {
+	for _, spelling := range []string{
+		"2026-03-01T13:00:00.0000000+01:00", "2026-03-01T13:00:00+0100", "2026-03-01 12:00:00Z", "2026-03-01 12:00:00.000",
+	} {
 		if got, ok := parseTime([]byte(spelling)); !ok || got != epoch.UnixNano() {
 			t.Errorf("%s is read as %v (%v)", spelling, time.Unix(0, got).UTC(), ok)
 		}
@@ -118,7 +123,8 @@ func TestSortingLeavesNothingReadableOrBehind(t *testing.T) {
 	}
 	written, err := io.ReadAll(io.NewSectionReader(s.file, 0, 1<<20))
 	s.close()
-	if left, _ := os.ReadDir(dir); err != nil || len(written) == 0 || bytes.Contains(written, []byte("sesame")) || len(left) > 0 {
+	left, _ := os.ReadDir(dir)
+	if err != nil || len(written) == 0 || bytes.Contains(written, []byte("sesame")) || len(left) > 0 {
 		t.Errorf("wrote %q (%v), and left %v", written, err, left)
 	}
 }
@@ -136,24 +142,34 @@ func TestDamageIsReportedAndTheRestIsRead(t *testing.T) {
 		read int
 		want string
 	}{
-		"cut in the middle":      {join(with(899, lines[899][:300])), 999, "line 900: the JSON is cut short"},
-		"cut at the end":         {join(lines)[:len(join(lines))-40], 999, "line 1000: the JSON is cut short"},
-		"first line's head":      {join(with(0, lines[0][100:])), 999, "line 1: not valid JSON"},
-		"first line's tail":      {join(with(0, lines[0][:100])), 999, "line 1: the JSON is cut short"},
-		"appended to a cut one":  {join(with(5, lines[4][:100]+lines[5])), 1000, "line 6: not valid JSON"},
-		"text":                   {join(with(5, "password=hunter2")), 999, "line 6: not valid JSON"},
-		"wrong type":             {join(with(5, strings.Replace(lines[5], `"update"`, "7", 1))), 999, "line 6: a field of the event has the wrong type"},
-		"no time":                {join(with(5, strings.ReplaceAll(lines[5], "2026-", "yesterday"))), 999, "line 6: the event has no valid time"},
-		"too deep":               {join(with(5, strings.Repeat("[", 5000))), 999, "line 6: nested more than 1000"},
-		"too long":               {join(with(5, strings.Repeat("x", maxRecord+2*blockSize))), 999, "line 6: longer than 32 MiB"},
+		"cut in the middle":     {join(with(899, lines[899][:300])), 999, "line 900: the JSON is cut short"},
+		"cut at the end":        {join(lines)[:len(join(lines))-40], 999, "line 1000: the JSON is cut short"},
+		"first line's head":     {join(with(0, lines[0][100:])), 999, "line 1: not valid JSON"},
+		"first line's tail":     {join(with(0, lines[0][:100])), 999, "line 1: the JSON is cut short"},
+		"appended to a cut one": {join(with(5, lines[4][:100]+lines[5])), 1000, "line 6: not valid JSON"},
+		"text":                  {join(with(5, "password=hunter2")), 999, "line 6: not valid JSON"},
+		"wrong type": {join(with(5, strings.Replace(lines[5], `"update"`, "7", 1))), 999,
+			"line 6: a field of the event has the wrong type"},
+		"no time": {join(with(5, strings.ReplaceAll(lines[5], "2026-", "yesterday"))), 999,
+			"line 6: the event has no valid time"},
+		"too deep": {join(with(5, strings.Repeat("[", 5000))), 999, "line 6: nested more than 1000"},
+		"too long": {join(with(5, strings.Repeat("x", maxRecord+2*blockSize))), 999,
+			"line 6: longer than 32 MiB"},
 		"a bad item in one line": {eventList(with(5, lines[5][:300])), 999, "line 1: not valid JSON"},
-		"an item too long":       {eventList(with(5, `{"kind":"`+strings.Repeat("x", maxRecord+blockSize)+`"}`)), 999, "line 1: longer than 32 MiB"},
-		"indented, one unclosed": {indent(lines[0]) + "\n{\n  \"kind\": \"Event\"\n" + join(repeat(999, func(i int) string { return indent(lines[i+1]) })), 1000, fmt.Sprintf("line %d: not valid JSON", strings.Count(indent(lines[0]), "\n")+2)},
-		"EventList cut short":    {pretty[:cutAt], 700, fmt.Sprintf("line %d: the JSON is cut short", lineOf(`"id-700"`))},
-		"EventList with a hole":  {pretty[:cutAt+3] + pretty[cutAt+strings.Index(pretty[cutAt:], "\n    {"):], 999, fmt.Sprintf("line %d: ", lineOf(`"id-700"`))},
+		"an item too long": {eventList(with(5, `{"kind":"`+strings.Repeat("x", maxRecord+blockSize)+`"}`)), 999,
+			"line 1: longer than 32 MiB"},
+		"indented, one unclosed": {
+			indent(lines[0]) + "\n{\n  \"kind\": \"Event\"\n" +
+				join(repeat(999, func(i int) string { return indent(lines[i+1]) })), 1000, fmt.Sprintf("line %d: not valid JSON",
+				strings.Count(indent(lines[0]), "\n")+2),
+		},
+		"EventList cut short": {pretty[:cutAt], 700, fmt.Sprintf("line %d: the JSON is cut short", lineOf(`"id-700"`))},
+		"EventList with a hole": {pretty[:cutAt+3] + pretty[cutAt+strings.Index(pretty[cutAt:], "\n    {"):], 999,
+			fmt.Sprintf("line %d: ", lineOf(`"id-700"`))},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect(t, read(t, piped(tc.log)), fmt.Sprintf("Read %d requests", tc.read), "Skipped 1 malformed line:\n standard input, "+tc.want, "error clock", "!hunter2")
+			expect(t, read(t, piped(tc.log)), fmt.Sprintf("Read %d requests", tc.read),
+				"Skipped 1 malformed line:\n standard input, "+tc.want, "error clock", "!hunter2")
 		})
 	}
 	t.Run("no record after the damage", func(t *testing.T) {
@@ -165,7 +181,8 @@ func TestDamageIsReportedAndTheRestIsRead(t *testing.T) {
 		expect(t, read(t, piped(zipped[:len(zipped)/2])), "is damaged or cut short (unexpected EOF)", "error clock")
 	})
 	t.Run("mostly damaged", func(t *testing.T) {
-		expect(t, read(t, piped(lines[0]+strings.Repeat("\n{", 50))), "Skipped 50 malformed lines", "line 11:", "and 40 more", "Inconclusive: most of the log")
+		expect(t, read(t, piped(lines[0]+strings.Repeat("\n{", 50))), "Skipped 50 malformed lines", "line 11:", "and 40 more",
+			"Inconclusive: most of the log")
 	})
 }
 
@@ -187,7 +204,8 @@ func TestWhatIsNoAuditLogIsAnError(t *testing.T) {
 	} {
 		// A good file beside it does not hide it.
 		for _, files := range [][]string{{content}, {content, write(0, "")}} {
-			if _, err := Read(t.Context(), Options{Paths: save(t, files...)}); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "0.log") {
+			_, err := Read(t.Context(), Options{Paths: save(t, files...)})
+			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "0.log") {
 				t.Errorf("%q gives %v, want %q", content, err, want)
 			}
 		}
@@ -204,7 +222,8 @@ func TestAPipeThatStaysOpen(t *testing.T) {
 	timed.For = 2 * time.Second
 	expect(t, read(t, timed), "Read 40 requests")
 
-	expect(t, read(t, Options{Paths: save(t, write(0, "")), For: time.Nanosecond}), "Read 1 request ", "Files are read to their end.")
+	expect(t, read(t, Options{Paths: save(t, write(0, "")), For: time.Nanosecond}), "Read 1 request ",
+		"Files are read to their end.")
 
 	ctx, interrupt := context.WithCancel(t.Context())
 	time.AfterFunc(time.Millisecond, interrupt)

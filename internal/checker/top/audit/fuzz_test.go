@@ -21,9 +21,9 @@ import (
 // The body decoder must accept what encoding/json accepts, and return what Kubernetes' own decoder does.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{
-		write(0, "é\"\\\n😀"), `{"a":{"b":[1,-2.5e3,true,null]},"c":{"b":[1,-2.5e3,true,null]}}`, `"\ud83d\ude00 \ud83d \u00e9 \/"`,
-		`[01]`, `{"a":1,}`, `"\x"`, `"1234567\`, "\"1234567\t\"", `nul`, `1 2`, `"\u+123"`, "1\x00",
-		`[[],{}]`, `[{]}`, `{"a":[1}}`, `{"a"1}`, `[1,]`, `["\`, strings.Repeat("[", 70) + strings.Repeat("]", 70),
+		write(0, "é\"\\\n😀"), `{"a":{"b":[1,-2.5e3,true,null]},"c":{"b":[1,-2.5e3,true,null]}}`,
+		`"\ud83d\ude00 \ud83d \u00e9 \/"`, `[01]`, `{"a":1,}`, `"\x"`, `"1234567\`, "\"1234567\t\"", `nul`, `1 2`, `"\u+123"`,
+		"1\x00", `[[],{}]`, `[{]}`, `{"a":[1}}`, `{"a"1}`, `[1,]`, `["\`, strings.Repeat("[", 70) + strings.Repeat("]", 70),
 	} {
 		f.Add([]byte(seed))
 	}
@@ -94,7 +94,8 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if out := text(r); r.Verdict == report.Quiet && strings.HasPrefix(r.Notes[0], "Read 0 ") || strings.Contains(out, "\x1b") {
+		out := text(r)
+		if r.Verdict == report.Quiet && strings.HasPrefix(r.Notes[0], "Read 0 ") || strings.Contains(out, "\x1b") {
 			t.Errorf("got %q", out)
 		}
 		if err := r.Write(io.Discard, report.HTML); err != nil {

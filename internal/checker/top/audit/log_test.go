@@ -33,11 +33,12 @@ func quote(text string) string {
 func write(n int, value string, edits ...func(*auditv1.Event)) string {
 	at := metav1.NewMicroTime(timeOf(n))
 	object := &runtime.Unknown{Raw: fmt.Appendf(nil,
-		`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"web","uid":"1","resourceVersion":"%d"},"data":{"value":%s}}`, n+1, quote(value))}
+		`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"web","uid":"1","resourceVersion":"%d"},`+
+			`"data":{"value":%s}}`, n+1, quote(value))}
 	e := auditv1.Event{
 		TypeMeta: metav1.TypeMeta{Kind: "Event", APIVersion: "audit.k8s.io/v1"},
-		Level:    auditv1.LevelRequestResponse, AuditID: types.UID(fmt.Sprint("id-", n)), Stage: auditv1.StageResponseComplete,
-		RequestURI: "/api/v1/namespaces/shop/configmaps/web", Verb: "update",
+		Level:    auditv1.LevelRequestResponse, AuditID: types.UID(fmt.Sprint("id-", n)),
+		Stage: auditv1.StageResponseComplete, RequestURI: "/api/v1/namespaces/shop/configmaps/web", Verb: "update",
 		User: authenticationv1.UserInfo{Username: "site"}, UserAgent: "manager/v1",
 		ObjectRef:      &auditv1.ObjectReference{Resource: "configmaps", APIVersion: "v1", Namespace: "shop", Name: "web"},
 		ResponseStatus: &metav1.Status{Code: 200}, RequestObject: object, ResponseObject: object,

@@ -28,7 +28,8 @@ type spill struct {
 func (s *spill) add(e *event) error {
 	s.count++
 	s.events = append(s.events, new(*e))
-	if s.bytes += e.weight(); s.bytes < s.limit {
+	s.bytes += e.weight()
+	if s.bytes < s.limit {
 		return nil
 	}
 	if err := s.writeRun(); err != nil {
@@ -52,7 +53,8 @@ func (s *spill) writeRun() (err error) {
 	if err != nil {
 		return err
 	}
-	keystream := func() cipher.Stream { return cipher.NewCTR(block, make([]byte, aes.BlockSize)) } // the key serves one run
+	// the key serves one run
+	keystream := func() cipher.Stream { return cipher.NewCTR(block, make([]byte, aes.BlockSize)) }
 
 	slices.SortStableFunc(s.events, byTime)
 	w := bufio.NewWriterSize(cipher.StreamWriter{S: keystream(), W: s.file}, 64<<10)

@@ -33,12 +33,14 @@ func summarize(r *reader, f *feeder) *report.Report {
 	if f.requests > 0 {
 		read += fmt.Sprintf(", from %s to %s", snap.From.Format(time.RFC3339), snap.To.Format(time.RFC3339))
 	}
-	result.Notes = slices.Concat([]string{read + "."}, result.Notes, optionNotes(r), skipNotes(r.sources), sourceNotes(r.sources), orderNotes(r, f), bodyNotes(f))
+	result.Notes = slices.Concat([]string{read + "."}, result.Notes, optionNotes(r), skipNotes(r.sources),
+		sourceNotes(r.sources), orderNotes(r, f), bodyNotes(f))
 
 	switch {
 	case result.Verdict == report.Findings:
 	case f.requests == 0:
-		result.Verdict, result.Reason = report.Inconclusive, "no request in the log matches the namespace and resources that were asked for"
+		result.Verdict, result.Reason = report.Inconclusive,
+			"no request in the log matches the namespace and resources that were asked for"
 	case damaged > events:
 		result.Verdict, result.Reason = report.Inconclusive, "most of the log could not be read"
 	}
@@ -46,7 +48,11 @@ func summarize(r *reader, f *feeder) *report.Report {
 }
 
 func clientTable(f *feeder, snap *top.Snapshot) report.Table {
-	table := report.Table{Title: "Busiest writers", Columns: []string{"USER", "PROGRAM", "WRITES", "RATE", "NO-OP", "FAILED", "READS", "FAILED READS"}}
+	table := report.Table{
+		Title: "Busiest writers", Columns: []string{
+			"USER", "PROGRAM", "WRITES", "RATE", "NO-OP", "FAILED", "READS", "FAILED READS",
+		},
+	}
 	// One program may send several user agents, such as one for each of its controllers.
 	programs := map[clientKey]*client{}
 	for _, c := range f.clients {
@@ -55,7 +61,8 @@ func clientTable(f *feeder, snap *top.Snapshot) report.Table {
 			programs[key] = &client{clientKey: key}
 		}
 		p := programs[key]
-		p.Writes, p.Unchanged, p.Failed, p.Unseen = p.Writes+c.Writes, p.Unchanged+c.Unchanged, p.Failed+c.Failed, p.Unseen+c.Unseen
+		p.Writes, p.Unchanged, p.Failed, p.Unseen = p.Writes+c.Writes, p.Unchanged+c.Unchanged, p.Failed+c.Failed,
+			p.Unseen+c.Unseen
 		p.reads, p.failedReads = p.reads+c.reads, p.failedReads+c.failedReads
 	}
 	for _, c := range slices.SortedFunc(maps.Values(programs), busiestFirst) {
@@ -73,7 +80,8 @@ func clientTable(f *feeder, snap *top.Snapshot) report.Table {
 func optionNotes(r *reader) []string {
 	var notes []string
 	if unseen := r.scope.unseen(); len(unseen) > 0 {
-		notes = append(notes, "No request concerns "+strings.Join(unseen, " or ")+". An argument is a resource, such as deployments, or one object, such as deploy/web.")
+		notes = append(notes, "No request concerns "+strings.Join(unseen, " or ")+
+			". An argument is a resource, such as deployments, or one object, such as deploy/web.")
 	}
 	if r.opts.For > 0 && !slices.ContainsFunc(r.sources, func(s *source) bool { return s.stream }) {
 		notes = append(notes, "--for ends the reading of a pipe. Files are read to their end.")
@@ -111,14 +119,16 @@ func sourceNotes(sources []*source) []string {
 			}
 		}
 		if s.broken != nil {
-			notes = append(notes, fmt.Sprintf("%s is damaged or cut short (%v). What came before that was read.", term.Safe(s.name), s.broken))
+			notes = append(notes, fmt.Sprintf("%s is damaged or cut short (%v). What came before that was read.",
+				term.Safe(s.name), s.broken))
 		}
 	}
 	if damaged > len(places) {
 		places = append(places, fmt.Sprintf("  and %d more", damaged-len(places)))
 	}
 	if damaged > 0 {
-		notes = append(notes, fmt.Sprintf("Skipped %s:\n%s", report.Count(damaged, "malformed line"), strings.Join(places, "\n")))
+		notes = append(notes, fmt.Sprintf("Skipped %s:\n%s", report.Count(damaged, "malformed line"),
+			strings.Join(places, "\n")))
 	}
 	if truncated > 0 {
 		events := report.Count(truncated, "event")
@@ -150,19 +160,22 @@ func bodyNotes(f *feeder) []string {
 	if total == 0 {
 		return nil
 	}
-	note := fmt.Sprintf("The log lacks the response of %s, so paths, causes and writes that change nothing may be missing.", report.Count(total, "write"))
+	note := fmt.Sprintf("The log lacks the response of %s, so paths, causes and writes that change nothing may "+
+		"be missing.", report.Count(total, "write"))
 	if f.assumed > 0 {
 		note += fmt.Sprintf(" For %d of them the request stood in.", f.assumed)
 	}
 	notes := []string{note}
 	secrets := schema.GroupResource{Resource: "secrets"}
 	if f.bodiless[secrets] > 0 {
-		notes = append(notes, "Secrets are best left at the Metadata level. To see why one changes, watch the cluster: settle top secrets.")
+		notes = append(notes,
+			"Secrets are best left at the Metadata level. To see why one changes, watch the cluster: settle top secrets.")
 	}
 	if f.bodiless[secrets] < total {
 		wanted := maps.Clone(f.bodiless)
 		delete(wanted, secrets)
-		notes = append(notes, "This audit policy would show more (a managed cluster's is fixed; watch that cluster instead):\n"+policy(wanted))
+		notes = append(notes,
+			"This audit policy would show more (a managed cluster's is fixed; watch that cluster instead):\n"+policy(wanted))
 	}
 	return notes
 }
@@ -183,7 +196,8 @@ func policy(writes map[schema.GroupResource]int) string {
 	}
 	// Subresources are named one by one, because serviceaccounts/token would put tokens in the log.
 	for _, r := range busiest[:min(len(busiest), most)] {
-		lines = append(lines, fmt.Sprintf("  - {group: %+q, resources: [%+q, %+q]}", r.Group, r.Resource, r.Resource+"/status"))
+		lines = append(lines, fmt.Sprintf("  - {group: %+q, resources: [%+q, %+q]}",
+			r.Group, r.Resource, r.Resource+"/status"))
 	}
 	return "  " + strings.Join(append(lines, "- level: Metadata"), "\n  ")
 }

@@ -26,7 +26,8 @@ type resource struct {
 }
 
 func (r resource) calledBy(t top.Target) bool {
-	named := t.Type == r.Name || t.Type == r.SingularName || t.Type == strings.ToLower(r.Kind) || slices.Contains(r.ShortNames, t.Type)
+	named := t.Type == r.Name || t.Type == r.SingularName || t.Type == strings.ToLower(r.Kind) ||
+		slices.Contains(r.ShortNames, t.Type)
 	return named && t.InGroup(r.gvr.Group, r.gvr.Version)
 }
 
@@ -35,7 +36,9 @@ func pick(served []resource, t top.Target) []resource {
 	if i := slices.IndexFunc(served, func(r resource) bool { return r.calledBy(t) }); i >= 0 {
 		return served[i : i+1]
 	}
-	return slices.DeleteFunc(slices.Clone(served), func(r resource) bool { return t.Qualifier != "" || !slices.Contains(r.Categories, t.Type) })
+	return slices.DeleteFunc(slices.Clone(served), func(r resource) bool {
+		return t.Qualifier != "" || !slices.Contains(r.Categories, t.Type)
+	})
 }
 
 // discover returns the preferred version of each kind, in the server's order of groups.
@@ -99,7 +102,8 @@ func (w *Watcher) resolve(ctx context.Context, served []resource) ([]top.Target,
 func (w *Watcher) exists(ctx context.Context, r resource, name string) bool {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	list, err := w.metadata.Resource(r.gvr).Namespace(w.namespaceOf(r)).List(ctx, metav1.ListOptions{FieldSelector: byName(name)})
+	list, err := w.metadata.Resource(r.gvr).Namespace(w.namespaceOf(r)).
+		List(ctx, metav1.ListOptions{FieldSelector: byName(name)})
 	return err == nil && len(list.Items) > 0
 }
 
@@ -158,7 +162,9 @@ func (w *Watcher) adopt(ctx context.Context, served []resource) (added []*kind) 
 	return added
 }
 
-var crds = resource{gvr: schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}}
+var crds = resource{
+	gvr: schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
+}
 
 // rediscover looks for new kinds soon after a CRD changes, and from time to time.
 func (w *Watcher) rediscover(ctx context.Context) {

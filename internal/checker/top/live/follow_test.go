@@ -40,7 +40,8 @@ func TestCandidatesAreBoundedAndKeepWhatStillChanges(t *testing.T) {
 	w := &Watcher{}
 	var busy *pace
 	for i := range 5 * candidatesPerGeneration {
-		if w.changing.note(key("pods", i), now); i%1000 == 0 {
+		w.changing.note(key("pods", i), now)
+		if i%1000 == 0 {
 			busy = w.changing.note(key("nodes", 0), now)
 		}
 	}

@@ -65,7 +65,8 @@ func (w *Watcher) watchKind(ctx context.Context, k *kind) {
 		defer tried()
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		switch k.err = err; {
+		k.err = err
+		switch {
 		case err == nil:
 			k.state = watching
 		case apierrors.IsForbidden(err) && !s.worked:
@@ -86,7 +87,9 @@ func (w *Watcher) watchKind(ctx context.Context, k *kind) {
 }
 
 // changed takes in a change of which only the metadata is known.
-func (w *Watcher) changed(ctx context.Context, k *kind, t watch.EventType, object *metav1.PartialObjectMetadata, from string) {
+func (w *Watcher) changed(
+	ctx context.Context, k *kind, t watch.EventType, object *metav1.PartialObjectMetadata, from string,
+) {
 	x := k.exchange(object)
 	_, election := object.Annotations[diagnose.LeaderAnnotation]
 	if election || diagnose.Routine(k.gvr.GroupResource()) {

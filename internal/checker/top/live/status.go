@@ -13,7 +13,8 @@ import (
 )
 
 // Blind is what no watch shows.
-const Blind = "A watch cannot see writes that change nothing, failed requests or reads. An audit log can: settle top --audit-log."
+const Blind = "A watch cannot see writes that change nothing, failed requests or reads. An audit log can: " +
+	"settle top --audit-log."
 
 // Status says how much of the cluster is in view.
 type Status struct {
@@ -35,8 +36,13 @@ type Status struct {
 func (w *Watcher) Status() Status {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s := Status{Fallback: w.opts.Fallback, Undiscovered: slices.Clone(w.undiscovered), Followed: len(w.followed), Waiting: w.changing.waiting(time.Now()), Gaps: w.gaps}
-	for _, k := range slices.SortedFunc(maps.Values(w.kinds), func(a, b *kind) int { return strings.Compare(a.String(), b.String()) }) {
+	s := Status{
+		Fallback: w.opts.Fallback, Undiscovered: slices.Clone(w.undiscovered), Followed: len(w.followed),
+		Waiting: w.changing.waiting(time.Now()), Gaps: w.gaps,
+	}
+	for _, k := range slices.SortedFunc(maps.Values(w.kinds), func(a, b *kind) int {
+		return strings.Compare(a.String(), b.String())
+	}) {
 		switch k.state {
 		case watching:
 			s.Watching++
@@ -46,7 +52,8 @@ func (w *Watcher) Status() Status {
 		case refused:
 			s.Refused = append(s.Refused, k.String())
 		case failing:
-			if s.Failing = append(s.Failing, k.String()); s.Failure == nil {
+			s.Failing = append(s.Failing, k.String())
+			if s.Failure == nil {
 				s.Failure = k.err
 			}
 		case starting:
@@ -68,7 +75,8 @@ func (w *Watcher) Diffs(key top.Key) []diagnose.Effect { return w.session.Diffs(
 func (w *Watcher) Report(subject string) *report.Report {
 	snap, s := w.Snapshot(), w.Status()
 	r := w.session.Report(snap, subject)
-	watched := fmt.Sprintf("Watched %s for %s.", report.Count(s.Watching, "kind"), snap.To.Sub(snap.From).Round(time.Second))
+	watched := fmt.Sprintf("Watched %s for %s.", report.Count(s.Watching, "kind"), snap.To.Sub(snap.From).
+		Round(time.Second))
 	r.Notes = slices.Concat([]string{watched}, r.Notes, s.Notes(), []string{Blind})
 	if r.Verdict == report.Quiet && len(s.Failing) > s.Watching {
 		r.Verdict, r.Reason = report.Inconclusive, "the watches were lost: "+s.Failure.Error()
@@ -89,10 +97,12 @@ func (s Status) Notes() []string {
 	list(s.Failing, "Cannot be watched (%v)", s.Failure)
 	list(s.Undiscovered, "API groups that did not answer")
 	if s.Gaps > 0 {
-		notes = append(notes, fmt.Sprintf("A watch expired and started afresh %s. What changed in between was not seen.", report.Count(s.Gaps, "time")))
+		notes = append(notes, fmt.Sprintf("A watch expired and started afresh %s. What changed in between was not seen.",
+			report.Count(s.Gaps, "time")))
 	}
 	if s.Waiting > 0 {
-		notes = append(notes, fmt.Sprintf("The contents of %s that keep changing were not fetched, because at most %d are followed at once, %d of a kind. Name them to see more.",
+		notes = append(notes, fmt.Sprintf("The contents of %s that keep changing were not fetched, because at most %d are "+
+			"followed at once, %d of a kind. Name them to see more.",
 			report.Count(s.Waiting, "object"), maxFollowed, maxFollowedPerKind))
 	}
 	return notes

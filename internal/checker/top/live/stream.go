@@ -54,7 +54,8 @@ func (s *stream) run(ctx context.Context) {
 		switch {
 		case ctx.Err() != nil:
 			return
-		case apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
+		case apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
+			apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
 			s.version = ""
 		case apierrors.IsForbidden(err) && !s.worked && s.refused != nil:
 			s.refused()
@@ -88,7 +89,8 @@ func (s *stream) watch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if s.version = list.ResourceVersion; s.version == "" {
+		s.version = list.ResourceVersion
+		if s.version == "" {
 			return errors.New("its lists have no resourceVersion to watch from")
 		}
 		if s.worked {

@@ -28,11 +28,14 @@ const (
 )
 
 var (
-	findingsDesc = prometheus.NewDesc("settle_top_findings", "Faults whose objects changed in the last two minutes.", []string{"cause", "severity", "kind", "writer"}, nil)
-	changesDesc  = prometheus.NewDesc("settle_top_changes_total", "Changes of objects, routine ones included.", []string{"resource"}, nil)
+	findingsDesc = prometheus.NewDesc("settle_top_findings", "Faults whose objects changed in the last two minutes.",
+		[]string{"cause", "severity", "kind", "writer"}, nil)
+	changesDesc = prometheus.NewDesc("settle_top_changes_total", "Changes of objects, routine ones included.",
+		[]string{"resource"}, nil)
 	kindsDesc    = prometheus.NewDesc("settle_top_kinds", "Kinds by the state of their watch.", []string{"state"}, nil)
 	followedDesc = prometheus.NewDesc("settle_top_followed_objects", "Objects whose contents are being watched.", nil, nil)
-	gapsDesc     = prometheus.NewDesc("settle_top_watch_gaps_total", "Times that a watch expired and started afresh.", nil, nil)
+	gapsDesc     = prometheus.NewDesc("settle_top_watch_gaps_total", "Times that a watch expired and started afresh.",
+		nil, nil)
 )
 
 // Source is what is exported: a [live.Watcher].
@@ -112,7 +115,9 @@ func (c *collector) findings(snap *top.Snapshot) map[[4]string]int {
 		}
 		counted[f] = true
 		writer := cmp.Or(strings.Join(f.Writers, ","), "unknown")
-		labels := [4]string{string(f.Cause), string(f.Severity), c.kinds.admit(f.Object.GroupKind().String()), c.writers.admit(writer)}
+		labels := [4]string{
+			string(f.Cause), string(f.Severity), c.kinds.admit(f.Object.GroupKind().String()), c.writers.admit(writer),
+		}
 		if series[labels] == 0 && len(series) >= maxFindings {
 			labels[2], labels[3] = other, other
 		}

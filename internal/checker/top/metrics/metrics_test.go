@@ -36,17 +36,22 @@ func TestSeriesAreBoundedAndEndWithTheLoop(t *testing.T) {
 	for i := range n {
 		source.snap.Writes[schema.GroupResource{Resource: fmt.Sprint("kind", i)}] = 1
 		source.snap.Rows = append(source.snap.Rows, top.Row{Last: source.snap.To, Finding: &diagnose.Finding{
-			Cause: diagnose.Clock, Severity: diagnose.Error, Object: diagnose.Ref{Kind: fmt.Sprint("Kind", i%97), Name: "private"},
+			Cause: diagnose.Clock, Severity: diagnose.Error, Object: diagnose.Ref{
+				Kind: fmt.Sprint("Kind", i%97), Name: "private",
+			},
 			Writers: []string{fmt.Sprint("\xff\"\n", i%101, strings.Repeat("é", 200))},
 		}})
 	}
 	h := Handler(source)
 	page := scrape(t, h)
-	for name, limit := range map[string]int{"settle_top_findings{": maxFindings + 1, "settle_top_changes_total{": maxValues + 1} {
+	for name, limit := range map[string]int{
+		"settle_top_findings{": maxFindings + 1, "settle_top_changes_total{": maxValues + 1,
+	} {
 		series, sum := 0, 0
 		for line := range strings.Lines(page) {
 			var value int
-			if _, err := fmt.Sscan(line[strings.LastIndexByte(line, ' ')+1:], &value); err == nil && strings.HasPrefix(line, name) {
+			_, err := fmt.Sscan(line[strings.LastIndexByte(line, ' ')+1:], &value)
+			if err == nil && strings.HasPrefix(line, name) {
 				series, sum = series+1, sum+value
 			}
 		}

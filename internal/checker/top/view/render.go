@@ -56,7 +56,10 @@ func (m *model) title() line {
 
 func (m *model) coverage() line {
 	s := m.status
-	l := line{say(plain, fmt.Sprintf("Watching %s, and the contents of %s", report.Count(s.Watching, "kind"), report.Count(s.Followed, "object")))}
+	l := line{
+		say(plain, fmt.Sprintf("Watching %s, and the contents of %s", report.Count(s.Watching, "kind"),
+			report.Count(s.Followed, "object"))),
+	}
 	if len(s.Failing) > 0 {
 		l = append(l, say(red, "  Reconnecting: "+top.Few(s.Failing, 1)))
 	}
@@ -86,7 +89,8 @@ func (m *model) table() []line {
 	columns := []int{rest * 2 / 5, rate, spark, cause, rest / 4, rest - rest*2/5 - rest/4}
 	layOut := func(selected bool, cells ...span) (l line) {
 		for i, cell := range cells {
-			if cell = cell.fit(columns[i]); selected {
+			cell = cell.fit(columns[i])
+			if selected {
 				cell.style = plain.Reverse(true)
 			}
 			cell.text += " "
@@ -94,7 +98,10 @@ func (m *model) table() []line {
 		}
 		return l
 	}
-	lines := []line{layOut(false, say(bold, "OBJECT"), say(bold, "    RATE"), say(bold, "LAST 60s"), say(bold, "CAUSE"), say(bold, "WRITERS"), say(bold, "PATHS"))}
+	lines := []line{
+		layOut(false, say(bold, "OBJECT"), say(bold, "    RATE"), say(bold, "LAST 60s"), say(bold, "CAUSE"),
+			say(bold, "WRITERS"), say(bold, "PATHS")),
+	}
 	if len(m.rows) == 0 {
 		return append(lines, line{say(dim, "Nothing has changed yet, routine writes apart.")})
 	}
@@ -103,8 +110,9 @@ func (m *model) table() []line {
 	for i := from; i < min(len(m.rows), from+room); i++ {
 		row := &m.rows[i]
 		lines = append(lines, layOut(i == m.cursor,
-			say(plain, row.Object.String()), say(plain, fmt.Sprintf("%*s", rate, top.Rate(row.Rate))), say(cyan, sparkline(row.Seconds[:], spark)),
-			say(causeStyle(row), row.Cause()), say(plain, strings.Join(row.Writers, ", ")), say(plain, top.Few(row.Paths, 1))))
+			say(plain, row.Object.String()), say(plain, fmt.Sprintf("%*s", rate, top.Rate(row.Rate))),
+			say(cyan, sparkline(row.Seconds[:], spark)), say(causeStyle(row), row.Cause()),
+			say(plain, strings.Join(row.Writers, ", ")), say(plain, top.Few(row.Paths, 1))))
 	}
 	return lines
 }
@@ -120,7 +128,8 @@ func (m *model) object() []line {
 	if f := row.Finding; f != nil {
 		fact("Cause", causeStyle(row), fmt.Sprintf("%s: %s (%s)", f.Cause, f.Cause.Title(), f.Severity))
 		if row.Inferred {
-			fact("Seen in", plain, f.Object.String()+", of the same kind and writer. The contents of this object were not fetched.")
+			fact("Seen in", plain,
+				f.Object.String()+", of the same kind and writer. The contents of this object were not fetched.")
 		}
 		fact("Evidence", plain, f.Evidence)
 		fact("Fix", plain, f.Fix)

@@ -38,7 +38,8 @@ func split(text string, columns int) (head, rest string) {
 	rest = text
 	for rest != "" {
 		_, after, w, _ := uniseg.FirstGraphemeClusterInString(rest, -1)
-		if columns -= w; columns < 0 {
+		columns -= w
+		if columns < 0 {
 			break
 		}
 		rest = after

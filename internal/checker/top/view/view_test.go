@@ -17,7 +17,9 @@ type fixed struct{ rows []top.Row }
 func (f *fixed) Snapshot() *top.Snapshot { return &top.Snapshot{Rows: f.rows} }
 func (*fixed) Status() live.Status       { return live.Status{Refused: []string{"nodes", "secrets"}} }
 func (*fixed) Diffs(top.Key) []diagnose.Effect {
-	return []diagnose.Effect{{Writer: "\x1b[31m", Changes: []diagnose.Change{{Path: ".\r", Before: strings.Repeat("長", 90), After: "\u202e"}}}}
+	return []diagnose.Effect{
+		{Writer: "\x1b[31m", Changes: []diagnose.Change{{Path: ".\r", Before: strings.Repeat("長", 90), After: "\u202e"}}},
+	}
 }
 
 func row(name string, rate float64) top.Row {
@@ -64,7 +66,8 @@ func TestKeys(t *testing.T) {
 	expect("fast beating slow", "slow")
 	m.types("p")
 	expect("slow fast", "slow")
-	if m.types("n"); !strings.Contains(m.text(), "Refused by the cluster: nodes, secrets.") {
+	m.types("n")
+	if !strings.Contains(m.text(), "Refused by the cluster: nodes, secrets.") {
 		t.Errorf("the notes are:\n%s", m.text())
 	}
 }
@@ -77,7 +80,9 @@ func TestEveryPageFitsAnySizeAndStaysText(t *testing.T) {
 	for _, size := range [][2]int{{0, 0}, {1, 1}, {20, 7}, {80, 24}, {300, 100}} {
 		m := &model{source: source, width: size[0], height: size[1]}
 		m.refresh()
-		for _, key := range []tcell.Key{tcell.KeyDown, tcell.KeyEnd, tcell.KeyEnter, tcell.KeyEnd, tcell.KeyPgUp, tcell.KeyEscape} {
+		for _, key := range []tcell.Key{
+			tcell.KeyDown, tcell.KeyEnd, tcell.KeyEnter, tcell.KeyEnd, tcell.KeyPgUp, tcell.KeyEscape,
+		} {
 			m.press(tcell.NewEventKey(key, 0, tcell.ModNone))
 			screen := m.text()
 			if lines := strings.Count(screen, "\n"); lines != max(size[1], 7) || strings.ContainsAny(screen, "\x1b\r\u202e") {
