@@ -74,6 +74,7 @@ func TestLayoutsAndOrders(t *testing.T) {
 		"an array without brackets": {indent(lines[0]) + ",\n" + strings.Join(lines[1:], ",")},
 		"indented events":           {join(repeat(n, func(i int) string { return indent(lines[i]) }))},
 		"no separator":              {strings.Join(lines, "")},
+		"container log with CRs":    {strings.Join(repeat(n, func(i int) string { return "stdout F " + lines[i] }), "\r")},
 		"container log": {
 			join(repeat(n, func(i int) string { return "2026-03-01T12:00:00Z stdout F " + lines[i] })),
 		},
@@ -133,6 +134,7 @@ func TestDamageIsReportedAndTheRestIsRead(t *testing.T) {
 	lines := clockLoop(1000)
 	with := func(i int, line string) []string { return slices.Concat(lines[:i], []string{line}, lines[i+1:]) }
 	pretty := indent(eventList(lines))
+	indented := join(repeat(len(lines), func(i int) string { return indent(lines[i]) }))
 	cutAt := strings.Index(pretty, `"id-700"`)
 	lineOf := func(marker string) int { // of the brace that opens the event
 		return strings.Count(pretty[:strings.Index(pretty, marker)], "\n") + 1 - 4
@@ -147,7 +149,9 @@ func TestDamageIsReportedAndTheRestIsRead(t *testing.T) {
 		"first line's head":     {join(with(0, lines[0][100:])), 999, "line 1: not valid JSON"},
 		"first line's tail":     {join(with(0, lines[0][:100])), 999, "line 1: the JSON is cut short"},
 		"appended to a cut one": {join(with(5, lines[4][:100]+lines[5])), 1000, "line 6: not valid JSON"},
-		"text":                  {join(with(5, "password=hunter2")), 999, "line 6: not valid JSON"},
+		"text above an array": {"WARNING: preview\n" + indent("["+strings.Join(lines, ",")+"]"), 1000,
+			"line 1: not valid JSON"},
+		"text": {join(with(5, "password=hunter2")), 999, "line 6: not valid JSON"},
 		"wrong type": {join(with(5, strings.Replace(lines[5], `"update"`, "7", 1))), 999,
 			"line 6: a field of the event has the wrong type"},
 		"no time": {join(with(5, strings.ReplaceAll(lines[5], "2026-", "yesterday"))), 999,
@@ -158,12 +162,8 @@ func TestDamageIsReportedAndTheRestIsRead(t *testing.T) {
 		"a bad item in one line": {eventList(with(5, lines[5][:300])), 999, "line 1: not valid JSON"},
 		"an item too long": {eventList(with(5, `{"kind":"`+strings.Repeat("x", maxRecord+blockSize)+`"}`)), 999,
 			"line 1: longer than 32 MiB"},
-		"indented, one unclosed": {
-			indent(lines[0]) + "\n{\n  \"kind\": \"Event\"\n" +
-				join(repeat(999, func(i int) string { return indent(lines[i+1]) })), 1000, fmt.Sprintf("line %d: not valid JSON",
-				strings.Count(indent(lines[0]), "\n")+2),
-		},
-		"EventList cut short": {pretty[:cutAt], 700, fmt.Sprintf("line %d: the JSON is cut short", lineOf(`"id-700"`))},
+		"indented, one unclosed": {"{\n  \"kind\": \"Event\"\n" + indented, 1000, "line 1: not valid JSON"},
+		"EventList cut short":    {pretty[:cutAt], 700, fmt.Sprintf("line %d: the JSON is cut short", lineOf(`"id-700"`))},
 		"EventList with a hole": {pretty[:cutAt+3] + pretty[cutAt+strings.Index(pretty[cutAt:], "\n    {"):], 999,
 			fmt.Sprintf("line %d: ", lineOf(`"id-700"`))},
 	} {
@@ -187,6 +187,7 @@ func TestDamageIsReportedAndTheRestIsRead(t *testing.T) {
 }
 
 func TestWhatIsNoAuditLogIsAnError(t *testing.T) {
+	const coreEvents = `{"kind":"EventList","items":[{"kind":"Event","reason":"Pulled","message":"done"}]}`
 	for content, want := range map[string]string{
 		"":                                 "is empty",
 		" \n\r\n":                          "is empty",
@@ -200,7 +201,7 @@ func TestWhatIsNoAuditLogIsAnError(t *testing.T) {
 		"{\x00}\x00":                        "UTF-16 with a byte-order mark",
 		"PK\x03\x04":                        "compressed with zip",
 		`2026-03-01 AUDIT: id="1" ip="::1"`: "--audit-log-format=json",
-		`{"kind":"EventList","apiVersion":"v1","items":[{"kind":"Event","reason":"Pulled","message":"done"}]}`: "no record is an audit event",
+		coreEvents:                          "no record is an audit event",
 	} {
 		// A good file beside it does not hide it.
 		for _, files := range [][]string{{content}, {content, write(0, "")}} {

@@ -104,6 +104,10 @@ func (f *framer) next() *block {
 
 // isDocument tells JSON that is laid out in any other way from a log of lines, whose first may be damaged.
 func isDocument(head []byte) bool {
+	// Text may stand above the JSON, such as the warning of the tool that exported it.
+	if start := bytes.IndexAny(head, "{["); start > 0 {
+		head = head[bytes.LastIndexByte(head[:start], '\n')+1:]
+	}
 	head = bytes.TrimSpace(head)
 	first, rest, several := bytes.Cut(head, []byte("\n"))
 	first = bytes.TrimSpace(first)

@@ -94,18 +94,27 @@ func (p *parser) record(data []byte) {
 // prefixed reads a line with text around its JSON. CloudWatch's exports and container runtimes
 // put a time before it, and the AWS CLI's text output one after it too.
 func (p *parser) prefixed(line []byte) {
-	start := bytes.IndexByte(line, '{')
-	if start < 0 || bytes.IndexByte(line[:start], '"') >= 0 {
-		p.report(notJSON)
-		return
+	for {
+		start := bytes.IndexByte(line, '{')
+		if start < 0 || bytes.IndexByte(line[:start], '"') >= 0 {
+			p.report(notJSON)
+			return
+		}
+		before, undated := p.results(), len(p.undated)
+		in := p.in.reset(line[start:])
+		p.message(in)
+		if p.results() == before {
+			p.out.foreign++
+		}
+		stamp, _, _ := bytes.Cut(line, []byte(" "))
+		p.dateByEnvelope(undated, stamp)
+
+		// Further JSON is that of a line whose break was lost.
+		line = in.rest()
+		if in.fault != "" || bytes.IndexByte(line, '{') < 0 {
+			return
+		}
 	}
-	before, undated := p.results(), len(p.undated)
-	p.message(p.in.reset(line[start:]))
-	if p.results() == before {
-		p.out.foreign++
-	}
-	stamp, _, _ := bytes.Cut(line, []byte(" "))
-	p.dateByEnvelope(undated, stamp)
 }
 
 // value looks for events in a value of any type.

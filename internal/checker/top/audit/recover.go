@@ -10,7 +10,7 @@ import (
 
 // search finds the record after a damaged one in a document, by taking it to start in the same way.
 type search struct {
-	// marker is a line break or a comma, and then the start of a record.
+	// marker is a line break or a comma, and then what a record starts with.
 	marker []byte
 	// reopen is JSON that takes a new decoder into the list where the damage was.
 	reopen        string
@@ -39,6 +39,7 @@ func (c *documentCutter) abandon(b *block, f fault) {
 		c.resume("") // these are the elements of an array without its brackets, and none is damaged
 		return
 	default:
+		s.marker = []byte("\n") // a line of text around the JSON
 		c.in.unread(record)
 	}
 	if c.object != nil {
