@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"strings"
+	"path"
 	"testing"
 	"time"
 
@@ -46,8 +46,8 @@ type generator struct {
 
 // writeLog writes at least size bytes as kube-apiserver would, at 500 requests a second, and returns how
 // many it logged.
-func writeLog(b *testing.B, path string, m mix, size int) int {
-	file, err := os.Create(path)
+func writeLog(b *testing.B, name string, m mix, size int) int {
+	file, err := os.Create(name)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -105,8 +105,7 @@ func (g *generator) event(user, program, verb, group, resource, namespace, name,
 	if subresource != "" {
 		ref += `,"subresource":"` + subresource + `"`
 	}
-	uri := strings.TrimSuffix(strings.Join([]string{prefix, "v1/namespaces", namespace, resource, name, subresource}, "/"),
-		"/")
+	uri := path.Join(prefix, "v1/namespaces", namespace, resource, name, subresource)
 	// A log is in the order of the responses, so the times of arrival are not quite in order.
 	received := g.now.Add(-time.Duration(g.IntN(8000)) * time.Microsecond)
 	n, _ := fmt.Fprintf(g.out, event, level, g.Uint32(), g.requests, uri, verb, user, program, ref, bodies,
@@ -116,48 +115,37 @@ func (g *generator) event(user, program, verb, group, resource, namespace, name,
 }
 
 const event = `{"kind":"Event","apiVersion":"audit.k8s.io/v1","level":"%s","auditID":"%08x-7c1e-4b5a-9d30-%012x",` +
-	`"stage":"ResponseComplete",` +
-	`"requestURI":"%s?timeout=10s","verb":"%s","user":{"username":"%s","groups":["system:nodes","system:authenticated"],` +
-	`"extra":{"authentication.kubernetes.io/credential-id":["X509SHA256=5b0d7c4e19a2f86d3c71e0b94a5f28d6c3e7190ab4d852f6e1c09a37b5d4f862"]}},` +
-	`"sourceIPs":["192.0.2.17"],"userAgent":"%s/v1.34.3 (linux/amd64) kubernetes/df11db1","objectRef":{%s},` +
-	`"responseStatus":{"metadata":{},"code":200},` +
-	`%s"requestReceivedTimestamp":"%s","stageTimestamp":"%s","annotations":{"authorization.k8s.io/decision":"allow",` +
-	`"authorization.k8s.io/reason":""}}` + "\n"
+	`"stage":"ResponseComplete","requestURI":"%s?timeout=10s","verb":"%s","user":{"username":"%s",` +
+	`"groups":["system:nodes","system:authenticated"],"extra":{"authentication.kubernetes.io/credential-id":[` +
+	`"X509SHA256=5b0d7c4e19a2f86d3c71e0b94a5f28d6c3e7190ab4d852f6e1c09a37b5d4f862"]}},"sourceIPs":["192.0.2.17"],` +
+	`"userAgent":"%s/v1.34.3 (linux/amd64) kubernetes/df11db1","objectRef":{%s},"responseStatus":{"metadata":{},` +
+	`"code":200},%s"requestReceivedTimestamp":"%s","stageTimestamp":"%s",` +
+	`"annotations":{"authorization.k8s.io/decision":"allow","authorization.k8s.io/reason":""}}` + "\n"
 
 const deployment = `{"kind":"Deployment","apiVersion":"apps/v1","metadata":{"name":"%[1]s","namespace":"%[2]s",` +
-	`"uid":"0b6f4c1e-52d7-4e0a-%[1]s",` +
-	`"resourceVersion":"%[3]d","generation":3,"creationTimestamp":"2026-01-05T09:30:00Z","labels":{"app":"%[1]s",` +
-	`"team":"%[2]s"},` +
+	`"uid":"0b6f4c1e-52d7-4e0a-%[1]s","resourceVersion":"%[3]d","generation":3,` +
+	`"creationTimestamp":"2026-01-05T09:30:00Z","labels":{"app":"%[1]s","team":"%[2]s"},` +
 	`"annotations":{"deployment.kubernetes.io/revision":"3"},"managedFields":[{"manager":"helm","operation":"Update",` +
-	`"apiVersion":"apps/v1",` +
-	`"time":"2026-01-05T09:30:00Z","fieldsType":"FieldsV1","fieldsV1":{"f:metadata":{"f:labels":{".":{},"f:app":{},` +
-	`"f:team":{}}},"f:spec":{` +
-	`"f:progressDeadlineSeconds":{},"f:replicas":{},"f:revisionHistoryLimit":{},"f:selector":{},` +
-	`"f:strategy":{"f:rollingUpdate":{".":{},` +
+	`"apiVersion":"apps/v1","time":"2026-01-05T09:30:00Z","fieldsType":"FieldsV1",` +
+	`"fieldsV1":{"f:metadata":{"f:labels":{".":{},"f:app":{},"f:team":{}}},"f:spec":{"f:progressDeadlineSeconds":{},` +
+	`"f:replicas":{},"f:revisionHistoryLimit":{},"f:selector":{},"f:strategy":{"f:rollingUpdate":{".":{},` +
 	`"f:maxSurge":{},"f:maxUnavailable":{}},"f:type":{}},"f:template":{"f:metadata":{"f:labels":{".":{},"f:app":{}}},` +
-	`"f:spec":{"f:containers":{` +
-	`"k:{\"name\":\"web\"}":{".":{},"f:image":{},"f:imagePullPolicy":{},"f:name":{},"f:resources":{".":{},` +
-	`"f:requests":{".":{},"f:cpu":{},"f:memory":{}}},` +
-	`"f:terminationMessagePath":{},"f:terminationMessagePolicy":{}}},"f:dnsPolicy":{},"f:restartPolicy":{},` +
-	`"f:schedulerName":{},"f:securityContext":{},` +
-	`"f:terminationGracePeriodSeconds":{}}}}}},{"manager":"kube-controller-manager","operation":"Update",` +
-	`"apiVersion":"apps/v1",` +
-	`"time":"2026-01-05T09:31:00Z","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:conditions":{".":{},` +
-	`"k:{\"type\":\"Available\"}":{".":{},` +
-	`"f:lastTransitionTime":{},"f:lastUpdateTime":{},"f:message":{},"f:reason":{},"f:status":{},"f:type":{}}},` +
-	`"f:observedGeneration":{},` +
+	`"f:spec":{"f:containers":{"k:{\"name\":\"web\"}":{".":{},"f:image":{},"f:imagePullPolicy":{},"f:name":{},` +
+	`"f:resources":{".":{},"f:requests":{".":{},"f:cpu":{},"f:memory":{}}},"f:terminationMessagePath":{},` +
+	`"f:terminationMessagePolicy":{}}},"f:dnsPolicy":{},"f:restartPolicy":{},"f:schedulerName":{},` +
+	`"f:securityContext":{},"f:terminationGracePeriodSeconds":{}}}}}},{"manager":"kube-controller-manager",` +
+	`"operation":"Update","apiVersion":"apps/v1","time":"2026-01-05T09:31:00Z","fieldsType":"FieldsV1",` +
+	`"fieldsV1":{"f:status":{"f:conditions":{".":{},"k:{\"type\":\"Available\"}":{".":{},"f:lastTransitionTime":{},` +
+	`"f:lastUpdateTime":{},"f:message":{},"f:reason":{},"f:status":{},"f:type":{}}},"f:observedGeneration":{},` +
 	`"f:readyReplicas":{},"f:replicas":{}}},"subresource":"status"}]},"spec":{"replicas":50,` +
-	`"selector":{"matchLabels":{"app":"%[1]s"}},` +
-	`"template":{"metadata":{"labels":{"app":"%[1]s"}},"spec":{"containers":[{"name":"web",` +
-	`"image":"registry.example/%[2]s/%[1]s:1.4.2",` +
+	`"selector":{"matchLabels":{"app":"%[1]s"}},"template":{"metadata":{"labels":{"app":"%[1]s"}},` +
+	`"spec":{"containers":[{"name":"web","image":"registry.example/%[2]s/%[1]s:1.4.2",` +
 	`"resources":{"requests":{"cpu":"100m","memory":"128Mi"}},"terminationMessagePath":"/dev/termination-log",` +
-	`"terminationMessagePolicy":"File",` +
-	`"imagePullPolicy":"IfNotPresent"}],"restartPolicy":"Always","terminationGracePeriodSeconds":30,` +
-	`"dnsPolicy":"ClusterFirst","securityContext":{},` +
-	`"schedulerName":"default-scheduler"}},"strategy":{"type":"RollingUpdate","rollingUpdate":{"maxUnavailable":"25%%",` +
-	`"maxSurge":"25%%"}},` +
-	`"revisionHistoryLimit":10,"progressDeadlineSeconds":600},"status":{"observedGeneration":3,"replicas":50,` +
-	`"readyReplicas":%[4]d,"conditions":[{` +
-	`"type":"Available","status":"True","lastUpdateTime":"%[5]s","lastTransitionTime":"2026-01-05T09:31:00Z",` +
-	`"reason":"MinimumReplicasAvailable",` +
+	`"terminationMessagePolicy":"File","imagePullPolicy":"IfNotPresent"}],"restartPolicy":"Always",` +
+	`"terminationGracePeriodSeconds":30,"dnsPolicy":"ClusterFirst","securityContext":{},` +
+	`"schedulerName":"default-scheduler"}},"strategy":{"type":"RollingUpdate",` +
+	`"rollingUpdate":{"maxUnavailable":"25%%","maxSurge":"25%%"}},"revisionHistoryLimit":10,` +
+	`"progressDeadlineSeconds":600},"status":{"observedGeneration":3,"replicas":50,"readyReplicas":%[4]d,` +
+	`"conditions":[{"type":"Available","status":"True","lastUpdateTime":"%[5]s",` +
+	`"lastTransitionTime":"2026-01-05T09:31:00Z","reason":"MinimumReplicasAvailable",` +
 	`"message":"Deployment has minimum availability."}]}}`

@@ -29,7 +29,8 @@ func (a *app) topAudit(ctx context.Context, f *topFlags, args []string) (_ *repo
 			types = append(types, arg)
 		}
 	}
-	if opts.Targets, err = top.ParseTargets(types); err != nil {
+	opts.Targets, err = top.ParseTargets(types)
+	if err != nil {
 		return nil, err
 	}
 	if ownsProcess {

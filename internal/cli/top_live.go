@@ -33,7 +33,8 @@ func (a *app) topLive(ctx context.Context, f *topFlags, args []string) (_ *repor
 		return nil, fmt.Errorf("%q is no resource type; for a file use --audit-log %s", args[i], args[i])
 	}
 	opts := live.Options{Namespace: f.namespace, Selector: f.selector}
-	if opts.Targets, err = top.ParseTargets(args); err != nil {
+	opts.Targets, err = top.ParseTargets(args)
+	if err != nil {
 		return nil, err
 	}
 	cfg, fallback, err := f.cluster()
@@ -44,8 +45,8 @@ func (a *app) topLive(ctx context.Context, f *topFlags, args []string) (_ *repor
 		opts.Fallback = fallback
 	}
 	table := f.duration == 0 && f.output == string(report.Text) && term.IsTerminal(a.stdout)
-	watcher, err := live.Start(ctx, cfg,
-		top.NewSession(top.Options{Diffs: table, Timeline: f.output == string(report.HTML)}), opts)
+	session := top.NewSession(top.Options{Diffs: table, Timeline: f.output == string(report.HTML)})
+	watcher, err := live.Start(ctx, cfg, session, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ const (
 	keptDiffs           = 10
 	changesPerDiff      = 8
 	namesPerEntry       = 8
-	maxJobs             = 2000
+	maxCadences         = 2000
 	maxKinds            = 1000
 )
 
@@ -62,16 +62,16 @@ func (c *Counts) NoOps() string {
 	return strconv.Itoa(c.Unchanged)
 }
 
-// ledger counts the writes of the busiest objects.
-type ledger struct {
+// writeCounter counts the writes of the busiest objects.
+type writeCounter struct {
 	entries map[Key]*entry
 	limit   int
 	diffs   bool
-	// dropped counts the entries that made way for others.
+	// dropped counts the entries that were evicted.
 	dropped int
 	// writes and routine count by resource; routine writes have no entry.
 	writes, routine map[schema.GroupResource]int
-	cadences        map[job]*cadence
+	cadences        map[writerResource]*cadence
 }
 
 type entry struct {
@@ -82,27 +82,28 @@ type entry struct {
 	history        history
 	writers, paths ranking
 	diffs          []diagnose.Effect
-	// ticks counts the writes that moved a time or a counter, and compared all whose changes are known.
-	ticks, compared int
-	shape           diagnose.Shape
+	// timeOrCount counts the writes that moved a time or a counter, and compared all whose changes are known.
+	timeOrCount, compared int
+	shape                 diagnose.Shape
 }
 
-func newLedger(diffs bool) ledger {
-	l := ledger{
+func newWriteCounter(diffs bool) writeCounter {
+	w := writeCounter{
 		entries: map[Key]*entry{}, limit: maxEntries, diffs: diffs,
-		writes: map[schema.GroupResource]int{}, routine: map[schema.GroupResource]int{}, cadences: map[job]*cadence{},
+		writes: map[schema.GroupResource]int{}, routine: map[schema.GroupResource]int{},
+		cadences: map[writerResource]*cadence{},
 	}
 	if diffs {
-		l.limit = maxEntriesWithDiffs
+		w.limit = maxEntriesWithDiffs
 	}
-	return l
+	return w
 }
 
-func (l *ledger) add(x *diagnose.Exchange, e *diagnose.Effect) {
+func (w *writeCounter) add(x *diagnose.Exchange, e *diagnose.Effect) {
 	key := Key{x.Resource.GroupResource(), x.Namespace, entryName(x, e)}
-	totals := l.writes
+	totals := w.writes
 	if e.Routine {
-		totals = l.routine
+		totals = w.routine
 	}
 	if len(totals) < maxKinds || totals[key.Resource] > 0 {
 		totals[key.Resource]++
@@ -110,14 +111,14 @@ func (l *ledger) add(x *diagnose.Exchange, e *diagnose.Effect) {
 	if e.Routine {
 		return
 	}
-	l.step(job{key.Resource, e.Writer}, e.Time)
-	n := l.entries[key]
+	w.step(writerResource{key.Resource, e.Writer}, e.Time)
+	n := w.entries[key]
 	if n == nil {
-		if len(l.entries) >= l.limit {
-			l.shrink(e.Time)
+		if len(w.entries) >= w.limit {
+			w.shrink(e.Time)
 		}
 		n = &entry{key: key}
-		l.entries[key] = n
+		w.entries[key] = n
 	}
 	n.ref = e.Object
 	n.ref.Name = key.Name
@@ -131,37 +132,39 @@ func (l *ledger) add(x *diagnose.Exchange, e *diagnose.Effect) {
 		n.compared++
 		n.shape = e.Changes[0].Shape
 	}
-	if slices.ContainsFunc(e.Changes, isTick) {
-		n.ticks++
+	if slices.ContainsFunc(e.Changes, isTimeOrCount) {
+		n.timeOrCount++
 	}
 	changes := e.Changes[:min(len(e.Changes), changesPerDiff)]
 	for _, c := range changes {
 		n.paths.add(c.Path)
 	}
-	if l.diffs {
+	if w.diffs {
 		kept := *e
 		kept.Changes = slices.Clone(changes)
 		n.diffs = append(slices.Delete(n.diffs, 0, max(0, len(n.diffs)+1-keptDiffs)), kept)
 	}
 }
 
-func (l *ledger) step(j job, now time.Time) {
-	if l.cadences[j] == nil {
-		if len(l.cadences) >= maxJobs {
+func (w *writeCounter) step(j writerResource, now time.Time) {
+	if w.cadences[j] == nil {
+		if len(w.cadences) >= maxCadences {
 			// Each kubelet is a writer of its own, so room is made of those that have shown nothing.
-			maps.DeleteFunc(l.cadences, func(_ job, c *cadence) bool { return c.longest == 0 && c.even == 0 })
+			maps.DeleteFunc(w.cadences, func(_ writerResource, c *cadence) bool { return c.longest == 0 && c.even == 0 })
 		}
-		if len(l.cadences) >= maxJobs {
+		if len(w.cadences) >= maxCadences {
 			return
 		}
-		l.cadences[j] = &cadence{}
+		w.cadences[j] = &cadence{}
 	}
-	l.cadences[j].add(now)
+	w.cadences[j].add(now)
 }
 
-func isTick(c diagnose.Change) bool { return c.Shape == diagnose.Timed || c.Shape == diagnose.Counted }
+func isTimeOrCount(c diagnose.Change) bool {
+	return c.Shape == diagnose.Timed || c.Shape == diagnose.Counted
+}
 
-// entryName puts the births and deaths of generated names together, since each alone is one write.
+// entryName puts the creates and deletes of generated names together, since each alone is one write.
 func entryName(x *diagnose.Exchange, e *diagnose.Effect) string {
 	if e.Outcome == diagnose.Created || e.Outcome == diagnose.Deleted {
 		if stem, _, _ := unstructured.NestedString(x.Stored, "metadata", "generateName"); stem != "" {
@@ -172,25 +175,25 @@ func entryName(x *diagnose.Exchange, e *diagnose.Effect) string {
 }
 
 // shrink keeps the entries that were busiest overall, and those that are busiest now.
-func (l *ledger) shrink(now time.Time) {
+func (w *writeCounter) shrink(now time.Time) {
 	type scored struct {
 		*entry
 		recent int
 	}
-	all := make([]scored, 0, len(l.entries))
-	for _, n := range l.entries {
+	all := make([]scored, 0, len(w.entries))
+	for _, n := range w.entries {
 		all = append(all, scored{n, n.history.sum(now)})
 	}
 	slices.SortFunc(all, func(a, b scored) int { return cmp.Or(b.Writes-a.Writes, b.last.Compare(a.last)) })
-	rest := all[l.limit/4:]
+	rest := all[w.limit/4:]
 	slices.SortFunc(rest, func(a, b scored) int { return cmp.Or(b.recent-a.recent, b.last.Compare(a.last)) })
-	for _, n := range rest[l.limit/4:] {
-		delete(l.entries, n.key)
-		l.dropped++
+	for _, n := range rest[w.limit/4:] {
+		delete(w.entries, n.key)
+		w.dropped++
 	}
 }
 
-// ranking counts a few names. When it is full the rarest gives way, so a frequent one always stays.
+// ranking counts a few names. When it is full the rarest is evicted, so a frequent one always stays.
 type ranking []ranked
 
 type ranked struct {

@@ -75,7 +75,7 @@ func TestOnlyWhatKeepsChangingIsFetched(t *testing.T) {
 		t.Errorf("the latest diff is %+v", latest)
 	}
 	settletest.Eventually(t, func() error {
-		return lacks(text(w.Report("")), "6 to configmaps that elect a leader", live.Blind)
+		return lacks(text(w.Report("")), "6 to configmaps that elect a leader", live.Limitation)
 	})
 }
 

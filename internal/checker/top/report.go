@@ -51,7 +51,8 @@ func (s *Session) Report(snap *Snapshot, subject string) *report.Report {
 // kindTable shows the load that is spread over so many objects that none stands out, heartbeats included.
 func kindTable(snap *Snapshot) report.Table {
 	table := report.Table{
-		Title: "Most written kinds", Columns: []string{"RESOURCE", "WRITES", "RATE", "OBJECTS", "WRITERS"},
+		Title:   "Most written kinds",
+		Columns: []string{"RESOURCE", "WRITES", "RATE", "OBJECTS", "WRITERS"},
 	}
 	resources := Ranked(snap.Writes, schema.GroupResource.String)
 	for _, resource := range resources[:min(len(resources), kindRows)] {

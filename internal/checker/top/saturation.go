@@ -13,10 +13,10 @@ import (
 )
 
 // A loop over many objects is slowed by the client's rate limit, or by its few workers, until each
-// object seems to have a timer. What gives it away is the writer, which never has a pause.
+// object seems to have a timer. The difference is that its writer never pauses.
 
-// job is one writer's work on one resource.
-type job struct {
+// writerResource is one writer's work on one resource.
+type writerResource struct {
 	resource schema.GroupResource
 	writer   string
 }
@@ -30,7 +30,7 @@ const (
 	listedOthers    = 20
 )
 
-// cadence measures for how long a job's writes have come at even, short gaps.
+// cadence measures for how long a writer's requests have come at even, short gaps.
 type cadence struct {
 	began, last   time.Time
 	gaps          []time.Duration
@@ -67,30 +67,30 @@ func (c *cadence) add(t time.Time) {
 	}
 }
 
-var meantToBeat = regexp.MustCompile(`(?i)heartbeat|renew`)
+var heartbeatField = regexp.MustCompile(`(?i)heartbeat|renew`)
 
-// blameSaturation makes a warning of the periodic rows of each job that went round them several times without a pause.
-func (s *Snapshot) blameSaturation(cadences map[job]*cadence) {
+// reportSaturation makes a warning of the periodic rows that one writer went round several times without a pause.
+func (s *Snapshot) reportSaturation(cadences map[writerResource]*cadence) {
 	every := map[diagnose.Ref]time.Duration{}
 	for _, r := range s.Rhythms {
 		every[r.Object] = r.Every
 	}
-	var jobs []job
-	members := map[job][]*Row{}
+	var keys []writerResource
+	members := map[writerResource][]*Row{}
 	for i := range s.Rows {
 		if row := &s.Rows[i]; row.Periodic && len(row.Writers) > 0 {
-			j := row.job()
+			j := row.writerResource()
 			members[j] = append(members[j], row)
 			if len(members[j]) == fewestSaturated {
-				jobs = append(jobs, j)
+				keys = append(keys, j)
 			}
 		}
 	}
-	for _, j := range jobs {
+	for _, j := range keys {
 		rows := members[j]
 		i := slices.IndexFunc(rows, func(r *Row) bool { return !r.Inferred })
 		if i < 0 || cadences[j] == nil || cadences[j].longest < 3*every[rows[i].Object] ||
-			meantToBeat.MatchString(rows[i].Paths[0]) {
+			heartbeatField.MatchString(rows[i].Paths[0]) {
 			continue
 		}
 		f := saturation(rows[i], rows, every[rows[i].Object])

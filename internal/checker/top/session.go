@@ -1,4 +1,4 @@
-// Package top keeps the books of `settle top`: it passes exchanges to the diagnosis, ranks the
+// Package top holds the state of `settle top`: it passes exchanges to the diagnosis, ranks the
 // objects by how often they are written, and makes the report. Packages audit and live supply the
 // exchanges; packages view and metrics show them as they come.
 package top
@@ -35,7 +35,7 @@ type Session struct {
 
 	mu          sync.Mutex
 	analyzer    *diagnose.Analyzer
-	ledger      ledger
+	counter     writeCounter
 	timeline    *report.Timeline
 	first, last time.Time
 	// What an analyzer had found before Rewind replaced it.
@@ -46,7 +46,7 @@ type Session struct {
 
 // NewSession returns an empty session.
 func NewSession(opts Options) *Session {
-	s := &Session{requests: opts.Requests, ledger: newLedger(opts.Diffs)}
+	s := &Session{requests: opts.Requests, counter: newWriteCounter(opts.Diffs)}
 	s.startAnalyzer()
 	if opts.Timeline {
 		s.timeline = &report.Timeline{}
@@ -86,7 +86,7 @@ func (s *Session) record(x *diagnose.Exchange, e *diagnose.Effect) {
 	if x.Verb.Reads() || x.DryRun {
 		return
 	}
-	s.ledger.add(x, e)
+	s.counter.add(x, e)
 	if s.timeline != nil {
 		s.timeline.Add(*e, false)
 	}
@@ -178,7 +178,7 @@ func (s *Session) scrubChange(c diagnose.Change) diagnose.Change {
 func (s *Session) Diffs(key Key) []diagnose.Effect {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	entry := s.ledger.entries[key]
+	entry := s.counter.entries[key]
 	if entry == nil {
 		return nil
 	}

@@ -37,7 +37,7 @@ type Row struct {
 	Seconds        [windowSeconds]int
 	Rate           float64
 	Writers, Paths []string
-	// Finding is the gravest that concerns the object, if any.
+	// Finding is the most severe that concerns the object, if any.
 	Finding *diagnose.Finding
 	// Periodic means that what keeps changing does so on a timer of its own, and Heartbeat that it is only a time
 	// or a counter.
@@ -51,8 +51,8 @@ type Row struct {
 	shape diagnose.Shape
 }
 
-// job is that of the row's most frequent writer, which it must have.
-func (r *Row) job() job { return job{r.Key.Resource, r.Writers[0]} }
+// writerResource is that of the row's most frequent writer, which it must have.
+func (r *Row) writerResource() writerResource { return writerResource{r.Key.Resource, r.Writers[0]} }
 
 // Cause names the row's finding, or says why it needs none.
 func (r *Row) Cause() string {
@@ -91,17 +91,17 @@ func (s *Session) Snapshot() *Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	snap := &Snapshot{
-		From: s.first, To: s.last, Dropped: s.ledger.dropped,
-		Writes: maps.Clone(s.ledger.writes), Routine: maps.Clone(s.ledger.routine),
-		Rows: make([]Row, 0, len(s.ledger.entries)),
+		From: s.first, To: s.last, Dropped: s.counter.dropped,
+		Writes: maps.Clone(s.counter.writes), Routine: maps.Clone(s.counter.routine),
+		Rows: make([]Row, 0, len(s.counter.entries)),
 	}
 	snap.Findings, snap.Rhythms = s.judge()
-	beats := map[diagnose.Ref][]string{}
+	periodicPaths := map[diagnose.Ref][]string{}
 	for _, r := range snap.Rhythms {
-		beats[r.Object] = append(beats[r.Object], r.Path)
+		periodicPaths[r.Object] = append(periodicPaths[r.Object], r.Path)
 	}
 	seconds := min(max(s.last.Sub(s.first), time.Second), Window).Seconds()
-	entries := slices.SortedFunc(maps.Values(s.ledger.entries), func(a, b *entry) int {
+	entries := slices.SortedFunc(maps.Values(s.counter.entries), func(a, b *entry) int {
 		if a.Writes != b.Writes {
 			return b.Writes - a.Writes
 		}
@@ -118,23 +118,23 @@ func (s *Session) Snapshot() *Snapshot {
 			row.Paths = row.Finding.Paths
 		}
 		row.FollowsPods = len(row.Writers) > 0 && followsPods(row.Object, row.Writers[:1], row.Paths)
-		row.Periodic = row.Finding == nil && len(row.Paths) > 0 && slices.Contains(beats[n.ref], row.Paths[0])
-		row.Heartbeat = row.Periodic && 2*n.ticks > n.compared
+		row.Periodic = row.Finding == nil && len(row.Paths) > 0 && slices.Contains(periodicPaths[n.ref], row.Paths[0])
+		row.Heartbeat = row.Periodic && 2*n.timeOrCount > n.compared
 		snap.Rows = append(snap.Rows, row)
 	}
 	infer(snap.Rows)
-	snap.blameSaturation(s.ledger.cadences)
+	snap.reportSaturation(s.counter.cadences)
 	return snap
 }
 
-// infer explains the objects whose contents were not seen. Each takes after the most written of those
+// infer explains the objects whose contents were not seen. Each gets the cause of the most written of those
 // with its kind, its writer and much its number of writes.
 func infer(rows []Row) {
 	const often = 3
-	models := map[job]*Row{}
+	models := map[writerResource]*Row{}
 	for i := range rows {
 		if row := &rows[i]; len(row.Paths) > 0 && len(row.Writers) > 0 && (row.Finding != nil || row.Periodic) {
-			models[row.job()] = cmp.Or(models[row.job()], row)
+			models[row.writerResource()] = cmp.Or(models[row.writerResource()], row)
 		}
 	}
 	for i := range rows {
@@ -142,7 +142,7 @@ func infer(rows []Row) {
 		if len(row.Paths) > 0 || len(row.Writers) == 0 || row.Finding != nil || row.Unseen < often {
 			continue
 		}
-		if m := models[row.job()]; m != nil && m.Writes <= 2*row.Writes && row.Writes <= 2*m.Writes {
+		if m := models[row.writerResource()]; m != nil && m.Writes <= 2*row.Writes && row.Writes <= 2*m.Writes {
 			row.Finding, row.Periodic, row.Heartbeat, row.Inferred = m.Finding, m.Periodic, m.Heartbeat, true
 		}
 	}

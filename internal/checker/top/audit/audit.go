@@ -189,7 +189,8 @@ func (r *reader) firstTime(ctx context.Context, s *source) (int64, error) {
 		return 0, err
 	}
 	for s.found == 0 && ctx.Err() == nil {
-		if more, err := s.refill(r.parse, 0); !more {
+		more, err := s.refill(r.parse, 0)
+		if !more {
 			return 0, err
 		}
 	}

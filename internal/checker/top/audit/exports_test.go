@@ -15,7 +15,7 @@ import (
 	"github.com/settle/settle/internal/checker/report"
 )
 
-// GKE's page "Audit logging information" has the label, and its one value.
+// The label and its one value are in https://docs.cloud.google.com/kubernetes-engine/docs/how-to/audit-logging.
 func TestADryRunOnGKEIsNoWrite(t *testing.T) {
 	const entry = `{"labels":{"authorization.k8s.io/decision":"allow"%s},"operation":{"id":"%d"},"protoPayload":{` +
 		`"serviceName":"k8s.io","methodName":"io.k8s.core.v1.configmaps.patch",` +

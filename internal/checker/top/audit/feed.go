@@ -60,7 +60,8 @@ func (f *feeder) feed(b *requestBatch) {
 		}
 		f.requests++
 		c := f.client(q.event)
-		switch e := f.observe(q, c.nameFor(q.event)); {
+		e := f.observe(q, c.nameFor(q.event))
+		switch {
 		case !q.writes() && q.Code >= 400:
 			c.reads++
 			c.failedReads++
@@ -130,8 +131,8 @@ func outdated(version, latest map[string]any) bool {
 	if version == nil || latest == nil || field(version, "uid") != field(latest, "uid") {
 		return false
 	}
-	order, err := resourceversion.CompareResourceVersion(field(version, "resourceVersion"),
-		field(latest, "resourceVersion"))
+	this, newest := field(version, "resourceVersion"), field(latest, "resourceVersion")
+	order, err := resourceversion.CompareResourceVersion(this, newest)
 	return err == nil && order < 0
 }
 
@@ -157,8 +158,8 @@ func (f *feeder) client(e *event) *client {
 }
 
 func busiestFirst(a, b *client) int {
-	return cmp.Or(b.Writes-a.Writes, b.reads-a.reads, b.routine-a.routine, strings.Compare(a.user, b.user),
-		strings.Compare(a.agent, b.agent))
+	return cmp.Or(b.Writes-a.Writes, b.reads-a.reads, b.routine-a.routine,
+		strings.Compare(a.user, b.user), strings.Compare(a.agent, b.agent))
 }
 
 // program is the start of the user agent, which is also the field manager of a client that names none.
@@ -168,7 +169,7 @@ func (k clientKey) program() string {
 }
 
 // nameFor returns "manager (user)": one operator may have several field managers, and many are called
-// "manager". A read or a delete names none, and is put down to the last that the client gave.
+// "manager". A read or a delete names none, and is attributed to the last that the client gave.
 func (c *client) nameFor(e *event) string {
 	names := e.Verb == diagnose.Create || e.Verb == diagnose.Update || e.Verb == diagnose.Patch
 	if c.writer != "" && (e.Manager == c.manager || !names || diagnose.Routine(e.Resource.GroupResource())) {

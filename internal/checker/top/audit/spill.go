@@ -40,7 +40,8 @@ func (s *spill) add(e *event) error {
 
 func (s *spill) writeRun() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "settle-top-"); err != nil {
+		s.file, err = os.CreateTemp("", "settle-top-")
+		if err != nil {
 			return err
 		}
 		_ = os.Remove(s.file.Name()) // where an open file can be removed, not even a kill leaves it behind
@@ -53,7 +54,7 @@ func (s *spill) writeRun() (err error) {
 	if err != nil {
 		return err
 	}
-	// the key serves one run
+	// A key serves one run only, so the counter may start at zero.
 	keystream := func() cipher.Stream { return cipher.NewCTR(block, make([]byte, aes.BlockSize)) }
 
 	slices.SortStableFunc(s.events, byTime)
@@ -84,7 +85,8 @@ func readRun(r io.Reader) func() (*event, error) {
 			decoder = gob.NewDecoder(r)
 		}
 		e := &event{}
-		switch err := decoder.Decode(e); {
+		err := decoder.Decode(e)
+		switch {
 		case errors.Is(err, io.EOF):
 			decoder = nil
 			return nil, nil

@@ -39,8 +39,8 @@ func summarize(r *reader, f *feeder) *report.Report {
 	switch {
 	case result.Verdict == report.Findings:
 	case f.requests == 0:
-		result.Verdict, result.Reason = report.Inconclusive,
-			"no request in the log matches the namespace and resources that were asked for"
+		result.Verdict = report.Inconclusive
+		result.Reason = "no request in the log matches the namespace and resources that were asked for"
 	case damaged > events:
 		result.Verdict, result.Reason = report.Inconclusive, "most of the log could not be read"
 	}
@@ -49,9 +49,8 @@ func summarize(r *reader, f *feeder) *report.Report {
 
 func clientTable(f *feeder, snap *top.Snapshot) report.Table {
 	table := report.Table{
-		Title: "Busiest writers", Columns: []string{
-			"USER", "PROGRAM", "WRITES", "RATE", "NO-OP", "FAILED", "READS", "FAILED READS",
-		},
+		Title:   "Busiest writers",
+		Columns: []string{"USER", "PROGRAM", "WRITES", "RATE", "NO-OP", "FAILED", "READS", "FAILED READS"},
 	}
 	// One program may send several user agents, such as one for each of its controllers.
 	programs := map[clientKey]*client{}
@@ -61,9 +60,12 @@ func clientTable(f *feeder, snap *top.Snapshot) report.Table {
 			programs[key] = &client{clientKey: key}
 		}
 		p := programs[key]
-		p.Writes, p.Unchanged, p.Failed, p.Unseen = p.Writes+c.Writes, p.Unchanged+c.Unchanged, p.Failed+c.Failed,
-			p.Unseen+c.Unseen
-		p.reads, p.failedReads = p.reads+c.reads, p.failedReads+c.failedReads
+		p.Writes += c.Writes
+		p.Unchanged += c.Unchanged
+		p.Failed += c.Failed
+		p.Unseen += c.Unseen
+		p.reads += c.reads
+		p.failedReads += c.failedReads
 	}
 	for _, c := range slices.SortedFunc(maps.Values(programs), busiestFirst) {
 		if len(table.Rows) < top.TableRows && c.Writes+c.reads > 0 {

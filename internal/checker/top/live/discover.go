@@ -102,8 +102,8 @@ func (w *Watcher) resolve(ctx context.Context, served []resource) ([]top.Target,
 func (w *Watcher) exists(ctx context.Context, r resource, name string) bool {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	list, err := w.metadata.Resource(r.gvr).Namespace(w.namespaceOf(r)).
-		List(ctx, metav1.ListOptions{FieldSelector: byName(name)})
+	client := w.metadata.Resource(r.gvr).Namespace(w.namespaceOf(r))
+	list, err := client.List(ctx, metav1.ListOptions{FieldSelector: byName(name)})
 	return err == nil && len(list.Items) > 0
 }
 
@@ -138,8 +138,8 @@ func (w *Watcher) wanted(served []resource) map[kindKey]resource {
 	return wanted
 }
 
-// adopt ends the watches of the kinds that are gone, and starts and returns those that are new.
-func (w *Watcher) adopt(ctx context.Context, served []resource) (added []*kind) {
+// syncWatches ends the watches of the kinds that are gone, and starts and returns those that are new.
+func (w *Watcher) syncWatches(ctx context.Context, served []resource) (added []*kind) {
 	wanted := w.wanted(served)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -195,7 +195,7 @@ func (w *Watcher) rediscover(ctx context.Context) {
 			return
 		}
 		if served, err := w.discover(ctx); err == nil {
-			w.adopt(ctx, served)
+			w.syncWatches(ctx, served)
 		}
 		if !sleep(ctx, time.Second) {
 			return

@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	// An object is followed from its third change, unless it rests between them.
+	// An object is followed from its third change, unless it is idle between them.
 	changesToFollow = 3
-	resting         = 2 * time.Minute
+	idleTimeout     = 2 * time.Minute
 	// One fault mostly shows in every object of its kind, so a few of each are enough.
 	maxFollowed        = 64
 	maxFollowedPerKind = 16
-	// A follower has this long to show its pace before a faster object may take its place.
-	probation = 10 * time.Second
+	// A follower's pace is measured for this long before a faster object may replace it.
+	minFollowTime = 10 * time.Second
 
 	candidatesPerGeneration = 20000
 )
@@ -46,7 +46,7 @@ func (c *candidates) note(key top.Key, now time.Time) *pace {
 			c.old, c.young = c.young, map[top.Key]*pace{}
 		}
 	}
-	if p == nil || now.Sub(p.last) > resting {
+	if p == nil || now.Sub(p.last) > idleTimeout {
 		p = &pace{first: now}
 	}
 	p.changes++
@@ -54,11 +54,11 @@ func (c *candidates) note(key top.Key, now time.Time) *pace {
 	return p
 }
 
-// waiting counts the objects that keep changing and found no place.
+// waiting counts the objects that keep changing and are not followed.
 func (c *candidates) waiting(now time.Time) (n int) {
 	for _, generation := range []map[top.Key]*pace{c.young, c.old} {
 		for _, p := range generation {
-			if p.changes >= changesToFollow && now.Sub(p.last) <= resting {
+			if p.changes >= changesToFollow && now.Sub(p.last) <= idleTimeout {
 				n++
 			}
 		}
@@ -116,7 +116,7 @@ func (w *Watcher) makeRoom(key top.Key, gap time.Duration, now time.Time) bool {
 	var slowest *follower
 	for other, f := range w.followed {
 		helps := ofKind < maxFollowedPerKind || other.Resource == key.Resource
-		if helps && now.Sub(f.first) >= probation && (slowest == nil || f.gap(now) > slowest.gap(now)) {
+		if helps && now.Sub(f.first) >= minFollowTime && (slowest == nil || f.gap(now) > slowest.gap(now)) {
 			slowest = f
 		}
 	}
@@ -128,10 +128,10 @@ func (w *Watcher) makeRoom(key top.Key, gap time.Duration, now time.Time) bool {
 	return true
 }
 
-// follow shows the diagnosis every version of an object, until that rests or the watch ends. There
+// follow shows the diagnosis every version of an object, until that is idle or the watch ends. There
 // is no retry: the metadata takes over again, and will start another follower if changes go on.
 func (w *Watcher) follow(ctx context.Context, k *kind, f *follower, from string) {
-	idle := time.AfterFunc(resting, f.stop)
+	idle := time.AfterFunc(idleTimeout, f.stop)
 	defer idle.Stop()
 	events, err := w.dynamic.Resource(k.gvr).Namespace(f.key.Namespace).Watch(ctx, metav1.ListOptions{
 		ResourceVersion: from, FieldSelector: byName(f.key.Name), LabelSelector: w.opts.Selector,
@@ -146,7 +146,7 @@ func (w *Watcher) follow(ctx context.Context, k *kind, f *follower, from string)
 		if !ok || e.Type == watch.Error || ctx.Err() != nil {
 			return
 		}
-		idle.Reset(resting)
+		idle.Reset(idleTimeout)
 		x := k.exchange(object)
 		x.Verb, x.Stored = w.verb(e.Type), object.Object
 		if first {

@@ -51,7 +51,7 @@ func TestCandidatesAreBoundedAndKeepWhatStillChanges(t *testing.T) {
 	if notes := strings.Join(w.Status().Notes(), "\n"); !strings.Contains(notes, "contents of 1 object ") {
 		t.Errorf("the notes do not say what waits: %q", notes)
 	}
-	if p := w.changing.note(key("nodes", 0), now.Add(resting+time.Second)); p.changes != 1 {
+	if p := w.changing.note(key("nodes", 0), now.Add(idleTimeout+time.Second)); p.changes != 1 {
 		t.Errorf("after a rest it has %d changes", p.changes)
 	}
 }

@@ -71,11 +71,12 @@ func Start(ctx context.Context, cfg *rest.Config, session *top.Session, opts Opt
 	if err != nil {
 		return nil, fmt.Errorf("asking %s for its kinds: %w", cfg.Host, err)
 	}
-	if w.opts.Targets, err = w.resolve(ctx, served); err != nil {
+	w.opts.Targets, err = w.resolve(ctx, served)
+	if err != nil {
 		return nil, err
 	}
 	session.Advance(time.Now())
-	for _, k := range w.adopt(ctx, served) {
+	for _, k := range w.syncWatches(ctx, served) {
 		<-k.tried
 	}
 	if err := errors.Join(ctx.Err(), w.requireWatch()); err != nil {

@@ -12,11 +12,11 @@ import (
 	"github.com/settle/settle/internal/checker/top"
 )
 
-// Blind is what no watch shows.
-const Blind = "A watch cannot see writes that change nothing, failed requests or reads. An audit log can: " +
+// Limitation says what no watch shows.
+const Limitation = "A watch cannot see writes that change nothing, failed requests or reads. An audit log can: " +
 	"settle top --audit-log."
 
-// Status says how much of the cluster is in view.
+// Status says how much of the cluster is watched.
 type Status struct {
 	Watching int
 	// Confined kinds are watched only in the fallback namespace. Failing ones are being tried again.
@@ -26,7 +26,7 @@ type Status struct {
 	Failure error
 	// Undiscovered are the API groups whose kinds are unknown.
 	Undiscovered []string
-	// Followed objects have their contents watched. Waiting ones keep changing too, but found no place.
+	// Followed objects have their contents watched. Waiting ones keep changing too, but are over the limit.
 	Followed, Waiting int
 	// Gaps counts the times that a watch could not be resumed where it had ended.
 	Gaps int
@@ -40,9 +40,8 @@ func (w *Watcher) Status() Status {
 		Fallback: w.opts.Fallback, Undiscovered: slices.Clone(w.undiscovered), Followed: len(w.followed),
 		Waiting: w.changing.waiting(time.Now()), Gaps: w.gaps,
 	}
-	for _, k := range slices.SortedFunc(maps.Values(w.kinds), func(a, b *kind) int {
-		return strings.Compare(a.String(), b.String())
-	}) {
+	inOrder := func(a, b *kind) int { return strings.Compare(a.String(), b.String()) }
+	for _, k := range slices.SortedFunc(maps.Values(w.kinds), inOrder) {
 		switch k.state {
 		case watching:
 			s.Watching++
@@ -75,16 +74,16 @@ func (w *Watcher) Diffs(key top.Key) []diagnose.Effect { return w.session.Diffs(
 func (w *Watcher) Report(subject string) *report.Report {
 	snap, s := w.Snapshot(), w.Status()
 	r := w.session.Report(snap, subject)
-	watched := fmt.Sprintf("Watched %s for %s.", report.Count(s.Watching, "kind"), snap.To.Sub(snap.From).
-		Round(time.Second))
-	r.Notes = slices.Concat([]string{watched}, r.Notes, s.Notes(), []string{Blind})
+	duration := snap.To.Sub(snap.From).Round(time.Second)
+	watched := fmt.Sprintf("Watched %s for %s.", report.Count(s.Watching, "kind"), duration)
+	r.Notes = slices.Concat([]string{watched}, r.Notes, s.Notes(), []string{Limitation})
 	if r.Verdict == report.Quiet && len(s.Failing) > s.Watching {
 		r.Verdict, r.Reason = report.Inconclusive, "the watches were lost: "+s.Failure.Error()
 	}
 	return r
 }
 
-// Notes says what is out of view.
+// Notes says what is not watched.
 func (s Status) Notes() []string {
 	var notes []string
 	list := func(names []string, format string, args ...any) {

@@ -31,8 +31,8 @@ func (m *model) render() []line {
 	}
 	body = append(body, make([]line, m.bodyHeight()-len(body))...)
 	return slices.Concat([]line{m.title(), m.coverage(), nil}, body, []line{
-		{say(dim, "A watch cannot see writes that change nothing. "+m.snap.Folded())},
-		{say(dim, keys)},
+		{styled(dim, "A watch cannot see writes that change nothing. "+m.snap.Folded())},
+		{styled(dim, keys)},
 	})
 }
 
@@ -43,28 +43,29 @@ func (m *model) scrolled(lines []line) []line {
 
 func (m *model) title() line {
 	r := report.Report{Verdict: report.VerdictOf(m.snap.Findings), Findings: m.snap.Findings}
-	verdict := say(green, r.Summary())
+	verdict := styled(green, r.Summary())
 	if r.Verdict == report.Findings {
 		verdict.style = red.Bold(true)
 	}
-	l := line{say(bold, "settle top  "), verdict, say(plain, "  "+m.snap.To.Sub(m.snap.From).Round(time.Second).String())}
+	l := line{styled(bold, "settle top  "), verdict,
+		styled(plain, "  "+m.snap.To.Sub(m.snap.From).Round(time.Second).String())}
 	if m.paused {
-		l = append(l, say(yellow.Bold(true), "  PAUSED"))
+		l = append(l, styled(yellow.Bold(true), "  PAUSED"))
 	}
-	return append(l, say(dim, "  "+m.subject))
+	return append(l, styled(dim, "  "+m.subject))
 }
 
 func (m *model) coverage() line {
 	s := m.status
 	l := line{
-		say(plain, fmt.Sprintf("Watching %s, and the contents of %s", report.Count(s.Watching, "kind"),
+		styled(plain, fmt.Sprintf("Watching %s, and the contents of %s", report.Count(s.Watching, "kind"),
 			report.Count(s.Followed, "object"))),
 	}
 	if len(s.Failing) > 0 {
-		l = append(l, say(red, "  Reconnecting: "+top.Few(s.Failing, 1)))
+		l = append(l, styled(red, "  Reconnecting: "+top.Few(s.Failing, 1)))
 	}
 	if len(s.Refused) > 0 {
-		l = append(l, say(yellow, "  Refused: "+top.Few(s.Refused, 1)))
+		l = append(l, styled(yellow, "  Refused: "+top.Few(s.Refused, 1)))
 	}
 	return l
 }
@@ -99,29 +100,29 @@ func (m *model) table() []line {
 		return l
 	}
 	lines := []line{
-		layOut(false, say(bold, "OBJECT"), say(bold, "    RATE"), say(bold, "LAST 60s"), say(bold, "CAUSE"),
-			say(bold, "WRITERS"), say(bold, "PATHS")),
+		layOut(false, styled(bold, "OBJECT"), styled(bold, "    RATE"), styled(bold, "LAST 60s"), styled(bold, "CAUSE"),
+			styled(bold, "WRITERS"), styled(bold, "PATHS")),
 	}
 	if len(m.rows) == 0 {
-		return append(lines, line{say(dim, "Nothing has changed yet, routine writes apart.")})
+		return append(lines, line{styled(dim, "Nothing has changed yet, routine writes apart.")})
 	}
 	room := m.bodyHeight() - 1
 	from := m.cursor / room * room
 	for i := from; i < min(len(m.rows), from+room); i++ {
 		row := &m.rows[i]
 		lines = append(lines, layOut(i == m.cursor,
-			say(plain, row.Object.String()), say(plain, fmt.Sprintf("%*s", rate, top.Rate(row.Rate))),
-			say(cyan, sparkline(row.Seconds[:], spark)), say(causeStyle(row), row.Cause()),
-			say(plain, strings.Join(row.Writers, ", ")), say(plain, top.Few(row.Paths, 1))))
+			styled(plain, row.Object.String()), styled(plain, fmt.Sprintf("%*s", rate, top.Rate(row.Rate))),
+			styled(cyan, sparkline(row.Seconds[:], spark)), styled(causeStyle(row), row.Cause()),
+			styled(plain, strings.Join(row.Writers, ", ")), styled(plain, top.Few(row.Paths, 1))))
 	}
 	return lines
 }
 
 func (m *model) object() []line {
 	row := &m.opened
-	lines := wrap(span{}, say(bold, row.Object.String()), m.width)
+	lines := wrap(span{}, styled(bold, row.Object.String()), m.width)
 	fact := func(label string, style tcell.Style, text string) {
-		lines = append(lines, wrap(say(dim, fmt.Sprintf("  %-9s ", label)), say(style, text), m.width)...)
+		lines = append(lines, wrap(styled(dim, fmt.Sprintf("  %-9s ", label)), styled(style, text), m.width)...)
 	}
 	fact("Writes", plain, fmt.Sprintf("%d, lately %s", row.Writes, top.Rate(row.Rate)))
 	fact("Writers", plain, strings.Join(row.Writers, ", "))
@@ -136,7 +137,7 @@ func (m *model) object() []line {
 	} else if meaning := row.Meaning(); meaning != "" {
 		fact("Cause", plain, row.Cause()+": "+meaning)
 	}
-	lines = append(lines, nil, line{say(bold, "Recent diffs, newest first")})
+	lines = append(lines, nil, line{styled(bold, "Recent diffs, newest first")})
 	for _, e := range m.diffs {
 		what := string(e.Outcome)
 		switch {
@@ -150,21 +151,21 @@ func (m *model) object() []line {
 		if e.Outcome != diagnose.Deleted { // managedFields do not tell who deleted
 			what += " by " + e.Writer
 		}
-		lines = append(lines, line{say(dim, e.Time.Format("15:04:05.000 ")), say(plain, what)})
+		lines = append(lines, line{styled(dim, e.Time.Format("15:04:05.000 ")), styled(plain, what)})
 		for _, c := range e.Changes {
 			lines = slices.Concat(lines,
-				wrap(say(plain, "  "), say(cyan, c.Path), m.width),
-				wrap(say(red, "    - "), say(red, cmp.Or(c.Before, `""`)), m.width),
-				wrap(say(green, "    + "), say(green, cmp.Or(c.After, `""`)), m.width))
+				wrap(styled(plain, "  "), styled(cyan, c.Path), m.width),
+				wrap(styled(red, "    - "), styled(red, cmp.Or(c.Before, `""`)), m.width),
+				wrap(styled(green, "    + "), styled(green, cmp.Or(c.After, `""`)), m.width))
 		}
 	}
 	return lines
 }
 
 func (m *model) notes() []line {
-	lines := []line{{say(bold, "Notes")}}
-	for _, note := range append(m.status.Notes(), m.snap.Folded(), live.Blind) {
-		lines = append(lines, wrap(say(dim, "- "), say(plain, note), m.width)...)
+	lines := []line{{styled(bold, "Notes")}}
+	for _, note := range append(m.status.Notes(), m.snap.Folded(), live.Limitation) {
+		lines = append(lines, wrap(styled(dim, "- "), styled(plain, note), m.width)...)
 	}
 	return lines
 }

@@ -28,8 +28,8 @@ type span struct {
 
 type line []span
 
-// say is the one way onto the screen, so that text from the cluster stays text.
-func say(style tcell.Style, text string) span { return span{term.Safe(text), style} }
+// styled escapes all text that is drawn, so that text from the cluster stays text.
+func styled(style tcell.Style, text string) span { return span{term.Safe(text), style} }
 
 func width(text string) int { return uniseg.StringWidth(text) }
 
