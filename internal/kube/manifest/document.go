@@ -7,18 +7,16 @@
 package manifest
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
-	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Document is one object in a manifest. A list gives one for each item.
@@ -29,7 +27,7 @@ type Document struct {
 	GVK             schema.GroupVersionKind
 	Namespace, Name string // as written; either may be empty
 
-	root *node
+	root *yaml.Node
 }
 
 // String returns the kind and name, such as "Secret garden/registry".
@@ -66,96 +64,96 @@ func (d Document) Unstructured() (*unstructured.Unstructured, error) {
 	return obj, nil
 }
 
-func (d Document) decode(into any, lenient bool) error {
-	if d.root == nil {
-		return errors.New("decoding a manifest.Document that was not read from anywhere")
-	}
-	c := converter{doc: d}
-	value := c.convert(d.root, reflect.TypeOf(into), place{lenient: lenient})
-	if len(c.problems) > 0 {
-		return errors.Join(c.problems...)
-	}
-	data, err := json.Marshal(value)
-	if err == nil {
-		err = kjson.Unmarshal(data, into)
-	}
-	if err != nil {
-		return d.Errorf("%w", err)
-	}
-	return nil
-}
-
-// documents turns a top-level value into documents, opening lists. An item of
-// a typed list, such as a ConfigMapList, takes its kind from the list.
-func documents(file string, n *node, itemKind schema.GroupVersionKind) ([]Document, error) {
-	switch n.kind {
-	case nullNode:
-		return nil, nil
-	case listNode:
-		var docs []Document
-		for _, item := range n.items {
-			more, err := documents(file, item, itemKind)
-			if err != nil {
-				return nil, err
+// add turns a top-level value into documents, opening lists. An item of a typed list, such as a ConfigMapList, takes
+// its kind from the list.
+func (p *parser) add(n *yaml.Node, itemKind schema.GroupVersionKind) error {
+	switch {
+	case isNull(n):
+		return nil
+	case n.Kind == yaml.SequenceNode:
+		for _, item := range n.Content {
+			if err := p.add(item, itemKind); err != nil {
+				return err
 			}
-			docs = append(docs, more...)
 		}
-		return docs, nil
-	case objectNode:
-	default:
-		return nil, errorAt(file, n.line, "expected a Kubernetes object, with apiVersion and kind, but found %s", n.kind)
+		return nil
+	case n.Kind != yaml.MappingNode:
+		const format = "expected a Kubernetes object, with apiVersion and kind, but found %s"
+		return errorAt(p.file, n.Line, format, describeNode(n))
+	case len(p.docs) == MaxDocuments:
+		return errorAt(p.file, n.Line, "more than %d objects, which is the limit", MaxDocuments)
 	}
 
-	if n.field("kind") == nil && !itemKind.Empty() {
-		n.setText("apiVersion", itemKind.GroupVersion().String())
-		n.setText("kind", itemKind.Kind)
+	if _, kind := lookup(n, "kind"); kind.IsZero() && !itemKind.Empty() {
+		setDefault(n, "apiVersion", itemKind.GroupVersion().String())
+		setDefault(n, "kind", itemKind.Kind)
 	}
-	gvk, err := kindOf(file, n)
+	gvk, err := p.kindOf(n)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	items := n.field("items")
-	if gvk.Kind == "List" || strings.HasSuffix(gvk.Kind, "List") && items != nil && n.field("metadata").field("name") == nil {
-		if items == nil {
-			return nil, errorAt(file, n.line, "%s", missing("items", n))
-		}
-		if items.kind != listNode && items.kind != nullNode {
-			return nil, errorAt(file, items.line, "items must be a list, but is %s", items.kind)
-		}
-		if gvk.Kind = strings.TrimSuffix(gvk.Kind, "List"); gvk.Kind == "" {
-			gvk = schema.GroupVersionKind{}
-		}
-		return documents(file, items, gvk)
+	_, items := lookup(n, "items")
+	_, meta := lookup(n, "metadata")
+	doc := Document{File: p.file, Line: n.Line, GVK: gvk, root: n}
+	doc.Namespace, doc.Name = textOf(meta, "namespace"), textOf(meta, "name")
+	item, isList := strings.CutSuffix(gvk.Kind, "List")
+	switch {
+	case !isList || item != "" && (items.IsZero() || doc.Name != ""): // such as a custom resource AllowList
+		p.docs = append(p.docs, doc)
+		return nil
+	case items.IsZero():
+		return p.missing(n, "items")
+	case items.Kind != yaml.SequenceNode && !isNull(items):
+		return errorAt(p.file, items.Line, "items must be a list, but is %s", describeNode(items))
+	case item == "":
+		return p.add(items, schema.GroupVersionKind{})
 	}
-	meta := n.field("metadata")
-	return []Document{{
-		File: file, Line: n.line, GVK: gvk, root: n,
-		Namespace: meta.field("namespace").scalar(), Name: meta.field("name").scalar(),
-	}}, nil
+	return p.add(items, gvk.GroupVersion().WithKind(item))
 }
 
-func kindOf(file string, n *node) (gvk schema.GroupVersionKind, err error) {
-	for _, key := range []string{"apiVersion", "kind"} {
-		switch value := n.field(key); {
-		case value == nil:
-			return gvk, errorAt(file, n.line, "%s", missing(key, n))
-		case value.kind != textNode || value.text == "":
-			return gvk, errorAt(file, value.line, "%s must be text, and not empty", key)
+func (p *parser) kindOf(n *yaml.Node) (gvk schema.GroupVersionKind, err error) {
+	for _, name := range []string{"apiVersion", "kind"} {
+		switch _, value := lookup(n, name); {
+		case value.IsZero():
+			return gvk, p.missing(n, name)
+		case value.ShortTag() != "!!str" || value.Value == "":
+			return gvk, errorAt(p.file, value.Line, "%s must be text, and not empty", name)
 		}
 	}
-	apiVersion := n.field("apiVersion")
-	gv, err := schema.ParseGroupVersion(apiVersion.text)
+	_, apiVersion := lookup(n, "apiVersion")
+	gv, err := schema.ParseGroupVersion(apiVersion.Value)
 	if err != nil || gv.Version == "" {
-		return gvk, errorAt(file, apiVersion.line, "apiVersion %q should look like v1 or apps/v1", apiVersion.text)
+		return gvk, errorAt(p.file, apiVersion.Line, "apiVersion %q should look like v1 or apps/v1", apiVersion.Value)
 	}
-	return gv.WithKind(n.field("kind").text), nil
+	return gv.WithKind(textOf(n, "kind")), nil
 }
 
-func missing(key string, n *node) string {
-	if near := Closest(key, n.keyNames()); near != "" {
-		return fmt.Sprintf("the object has no %s; is %q a misspelling of it?", key, near)
+func (p *parser) missing(n *yaml.Node, name string) error {
+	var names []string
+	for key := range entries(n) {
+		names = append(names, key.Value)
 	}
-	return fmt.Sprintf("the object has no %s; is this a Kubernetes manifest?", key)
+	if near := Closest(name, names); near != "" {
+		return errorAt(p.file, n.Line, "the object has no %s; is %q a misspelling of it?", name, near)
+	}
+	return errorAt(p.file, n.Line, "the object has no %s; is this a Kubernetes manifest?", name)
+}
+
+// textOf returns the spelling of a key's value, or "".
+func textOf(n *yaml.Node, name string) string {
+	if _, value := lookup(n, name); value.Kind == yaml.ScalarNode && !isNull(value) {
+		return value.Value
+	}
+	return ""
+}
+
+func setDefault(n *yaml.Node, name, text string) {
+	if _, value := lookup(n, name); value.IsZero() {
+		key := &yaml.Node{Line: n.Line}
+		key.SetString(name)
+		value.SetString(text)
+		n.Content = append(slices.Clip(n.Content), key, value)
+	}
 }
 
 func errorAt(file string, line int, format string, args ...any) error {

@@ -100,10 +100,13 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 		"flow":            flowA + "\n---\n" + jsonB,
 		"JSON stream":     "\uFEFF" + jsonA + "\n\t" + jsonB + "\n",
 		"JSON array":      "[" + jsonA + "," + jsonB + "]",
-		"JSON List":       `{"apiVersion":"v1","items":[` + jsonA + "," + jsonB + `],"kind":"List","metadata":{"resourceVersion":""}}`,
-		"nested Lists":    "apiVersion: v1\nkind: List\nitems:\n- " + flowA + "\n- {apiVersion: v1, kind: List, items: [" + jsonB + "]}\n- {apiVersion: v1, kind: List, items: null}",
-		"typed list":      "apiVersion: v1\nkind: ConfigMapList\nitems:\n- " + flowA + "\n- metadata: {name: b}",
-		"merge keys":      "apiVersion: v1\nkind: List\nitems:\n- &a " + flowA + "\n- {metadata: {name: b}, data: null, <<: *a}",
+		"JSON List": `{"apiVersion":"v1","items":[` + jsonA + "," + jsonB +
+			`],"kind":"List","metadata":{"resourceVersion":""}}`,
+		"nested Lists": "apiVersion: v1\nkind: List\nitems:\n- " + flowA + "\n- {apiVersion: v1, kind: List, items: [" +
+			jsonB + "]}\n- {apiVersion: v1, kind: List, items: null}",
+		"typed list": "apiVersion: v1\nkind: ConfigMapList\nitems:\n- " + flowA + "\n- metadata: {name: b}",
+		"merge keys": "apiVersion: v1\nkind: List\nitems:\n- &a " + flowA +
+			"\n- {metadata: {name: b}, data: null, <<: *a}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			docs, err := manifest.Read(strings.NewReader(text), "-")
@@ -121,7 +124,8 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 func TestFoldersAreReadInOrderAndFilesOnce(t *testing.T) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
-		"b.YML":              "# first\n\nkind: B\napiVersion: v1\n---\nkind: C\napiVersion: v1\nmetadata: {name: c, namespace: ns}\n",
+		"b.YML": "# first\n\nkind: B\napiVersion: v1\n---\nkind: C\napiVersion: v1\nmetadata: {name: c, " +
+			"namespace: ns}\n",
 		"a.json":             "\n{\"kind\": \"A\",\n\"apiVersion\": \"v1\"}",
 		"sub/d.yaml":         "{kind: D, apiVersion: v1}",
 		"empty.yaml":         "",
@@ -131,7 +135,8 @@ func TestFoldersAreReadInOrderAndFilesOnce(t *testing.T) {
 		"kustomization.yaml": "resources: []",
 	} {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755),
+			os.WriteFile(path, []byte(content), 0o644)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -153,8 +158,10 @@ func TestFoldersAreReadInOrderAndFilesOnce(t *testing.T) {
 
 func TestAMalformedFileIsNamedWithItsLineAndTheFix(t *testing.T) {
 	for _, tc := range []struct{ file, text, want string }{
-		{"f", siteHead + "\treplicas: 1", "f:5: invalid YAML: found character that cannot start any token; indent with spaces, not tabs"},
-		{"f", siteHead + "  note: a: b", `f:5: invalid YAML: mapping values are not allowed in this context; check the indentation, and put a value`},
+		{"f", siteHead + "\treplicas: 1",
+			"f:5: invalid YAML: found character that cannot start any token; indent with spaces, not tabs"},
+		{"f", siteHead + "  note: a: b",
+			`f:5: invalid YAML: mapping values are not allowed in this context; check the indentation, and put a value`},
 		{"f", siteHead + "  a: 1\n  a: 2", `f:6: "a" is already set on line 5`},
 		{"f", siteHead + siteHead, `f:5: "apiVersion" is already set on line 1; is a "---" line missing`},
 		{"f", siteHead + "  a: {{ .Values.a }}", "f:5: a key must be text; if this is a {{ template }}"},
@@ -167,6 +174,8 @@ func TestAMalformedFileIsNamedWithItsLineAndTheFix(t *testing.T) {
 		{"f", "```yaml\n" + siteHead + "```", "remove the ``` lines"},
 		{"f", "apiVersion:\u00a0v1\nkind: A", "replace the no-break spaces"},
 		{"f.json", "// a note\n{\n\"kind\": \"A\"\n}", "remove the // comments"},
+		{"f", siteHead + "  a: \x1b[0m", "f:5: invalid YAML: control characters"},
+		{"f", "@a", "f:1: invalid YAML"},
 		{"f", "hello", "f:1: expected a Kubernetes object"},
 		{"f", "apiVersion: v1\nkind: List\nitem: []", `has no items; is "item" a misspelling`},
 		{"f.json", "{\n\"kind\": \"A\",\n}", "f.json:3: invalid JSON"},
@@ -180,22 +189,26 @@ func TestAMalformedFileIsNamedWithItsLineAndTheFix(t *testing.T) {
 
 func TestAWrongFieldIsNamedWithItsLineAndTheFix(t *testing.T) {
 	for spec, want := range map[string]string{
-		"replcias: 1":                     `spec.replcias: unknown field; did you mean "replicas"?`,
-		"maxage: 1h":                      `spec.maxage: unknown field; did you mean "maxAge"?`,
-		"registry: r":                     `spec.registry: unknown field; it belongs under "source"`,
-		"source: {paused: true}":          `spec.source.paused: unknown field; it belongs one level up`,
-		"source: {colour: red}":           `spec.source.colour: unknown field; the fields here are password, registry`,
-		"version: 1.30":                   `spec.version: expected text, but found the number 1.30; put it in quotes: "1.30"`,
-		"hosts: [a, 1877.10]":             `spec.hosts[1]: expected text, but found the number 1877.10`,
-		"hosts: a":                        `spec.hosts: expected a list, but found the text "a"; begin each item with "- "`,
-		"source: [{registry: r}]":         `spec.source: expected an object, but found a list; remove the "- "`,
-		`replicas: "3"`:                   `spec.replicas: expected a number, but found the text "3"; remove the quotes`,
-		"replicas: 2.5":                   `spec.replicas: found the number 2.5, but expected a number that fits int32`,
-		"replicas: 3000000000":            `spec.replicas: found the number 3000000000, but expected a number that fits int32`,
-		`paused: "true"`:                  `spec.paused: expected true or false, but found the text "true"; remove the quotes`,
-		"maxAge: 30d":                     `spec.maxAge: found the text "30d", but expected a duration such as`,
-		"expires: 2027-01-31":             `spec.expires: found the text "2027-01-31", but expected a time such as`,
-		"cpu: 2 cores":                    `spec.cpu: found the text "2 cores", but expected a quantity`,
+		"replcias: 1":             `spec.replcias: unknown field; did you mean "replicas"?`,
+		"maxage: 1h":              `spec.maxage: unknown field; did you mean "maxAge"?`,
+		"registry: r":             `spec.registry: unknown field; it belongs under "source"`,
+		"source: {paused: true}":  `spec.source.paused: unknown field; it belongs one level up`,
+		"source: {colour: red}":   `spec.source.colour: unknown field; the fields here are password, registry`,
+		"version: 1.30":           `spec.version: expected text, but found the number 1.30; put it in quotes: "1.30"`,
+		"hosts: [a, 1877.10]":     `spec.hosts[1]: expected text, but found the number 1877.10`,
+		"hosts: a":                `spec.hosts: expected a list, but found the text "a"; begin each item with "- "`,
+		"source: [{registry: r}]": `spec.source: expected an object, but found a list; remove the "- "`,
+		`replicas: "3"`:           `spec.replicas: expected a number, but found the text "3"; remove the quotes`,
+		"replicas: 2.5":           `spec.replicas: expected a number that fits int32, but found the number 2.5`,
+		"replicas: 3000000000": `spec.replicas: expected a number that fits int32, but found the number ` +
+			`3000000000`,
+		`paused: "true"`: `spec.paused: expected true or false, but found the text "true"; ` +
+			`remove the quotes`,
+		"maxAge: 30d": `spec.maxAge: expected a duration such as`,
+		"expires: 2027-01-31": `spec.expires: expected a time such as 2027-01-31T00:00:00Z, but found the text ` +
+			`"2027-01-31"`,
+		"cpu: 2 cores": `spec.cpu: expected a quantity such as 2, 500m or 8Gi, but found the ` +
+			`text "2 cores"`,
 		`cpu: "1e-999999999"`:             `spec.cpu: expected a quantity`,
 		"config: {1.30: a}":               `spec.config: kubectl would send the key 1.30 as 1.3; put it in quotes: "1.30"`,
 		"config: {images: [{tag: 1.30}]}": `spec.config.images[0].tag: 1.30 would be read as the number 1.3; write "1.30"`,
@@ -215,7 +228,8 @@ func TestAStructThatDecodesItselfIsStillChecked(t *testing.T) {
 	var into struct {
 		Spec forgiving `json:"spec"`
 	}
-	expectError(t, parseOne(t, siteHead+"  size: big").DecodeKnown(&into), "in.yaml:5: Site web: spec.size: expected a number")
+	expectError(t, parseOne(t, siteHead+"  size: big").DecodeKnown(&into),
+		"in.yaml:5: Site web: spec.size: expected a number")
 	expectError(t, parseOne(t, siteHead+"  sise: 1").Decode(&into), `spec.sise: unknown field; did you mean "size"?`)
 }
 
@@ -240,20 +254,26 @@ metadata:
   - {manager: kubectl, time: 2026-01-02T03:04:05Z, fieldsV1: {"f:spec": {.: {}}}}
 spec: {version: "1.30", paused: yes, cpu: 1.50, hosts: [no, 2026-01-02]}
 status: {phase: Ready, fromANewerRelease: 1}`).Decode(&got)
-	if summary := fmt.Sprintln(got.Spec.Version, got.Spec.Paused != nil && *got.Spec.Paused, &got.Spec.CPU, got.Spec.Hosts, got.Status.Phase); err != nil || summary != "1.30 true 1500m [no 2026-01-02] Ready\n" {
+	summary := fmt.Sprintln(got.Spec.Version, got.Spec.Paused != nil && *got.Spec.Paused, &got.Spec.CPU, got.Spec.Hosts,
+		got.Status.Phase)
+	if err != nil || summary != "1.30 true 1500m [no 2026-01-02] Ready\n" {
 		t.Errorf("got %s, %v", summary, err)
 	}
 }
 
 func TestAnUntypedVersionNeverLosesADigit(t *testing.T) {
-	for _, spec := range []string{"version: 1.30", "kubernetes: 1.30", "anything: [1877.10]", "versions: [2.0]", "imageTag: 0.10", "release: 010", `{"version": 1.30}`} {
+	for _, spec := range []string{
+		"version: 1.30", "kubernetes: 1.30", "anything: [1877.10]", "versions: [2.0]", "imageTag: 0.10", "release: 010",
+		`{"version": 1.30}`,
+	} {
 		_, err := parseOne(t, siteHead+"  "+spec).Unstructured()
 		expectError(t, err, "would be read as the number")
 	}
 }
 
 func TestUntypedValuesAreWhatKubectlWouldSend(t *testing.T) {
-	text := siteHead + `  {version: 1.31, weight: 1.0, ratio: 0.50, cpu: 1.50, mode: 0644, big: 9007199254740993, a: yes, b: "yes", c: ~, d: 2026-01-02, e: !!str 1.30, f: !!binary aGk=}`
+	text := siteHead + `  {version: 1.31, weight: 1.0, ratio: 0.50, cpu: 1.50, mode: 0644, big: 9007199254740993, a: ` +
+		`yes, b: "yes", c: ~, d: 2026-01-02, e: !!str 1.30, f: !!binary aGk=}`
 	obj, err := parseOne(t, text).Unstructured()
 	if err != nil {
 		t.Fatal(err)
@@ -261,6 +281,19 @@ func TestUntypedValuesAreWhatKubectlWouldSend(t *testing.T) {
 	got, _ := json.Marshal(obj.Object)
 	if want, err := yaml.YAMLToJSON([]byte(text)); string(got) != string(want) || err != nil {
 		t.Errorf("got  %s\nwant %s, %v", got, want, err)
+	}
+}
+
+func TestJSONStringsKeepWhatYAMLWouldChange(t *testing.T) {
+	const text = `\\u0041 \/ \ud83d\ude00\u00e9 \ud83d \b\u0000\"` + " \x7f\u0085 \u2028\ufeff #: &a"
+	var want string
+	if err := json.Unmarshal([]byte(`"`+text+`"`), &want); err != nil {
+		t.Fatal(err)
+	}
+	var got corev1.ConfigMap
+	doc := parseOne(t, "{\r\n\t"+`"apiVersion":"v1","kind":"ConfigMap","data":{"a":"`+text+`"}}`)
+	if err := doc.Decode(&got); err != nil || got.Data["a"] != want {
+		t.Errorf("got %q, %v; want %q", got.Data["a"], err, want)
 	}
 }
 
@@ -304,15 +337,21 @@ func TestLimits(t *testing.T) {
 		in   io.Reader
 		want string
 	}{
-		"size":            {endless{}, "larger than 32 MiB"},
-		"values":          {strings.NewReader("[" + strings.Repeat("1,", manifest.MaxValues+1)), "more than 2000000 lines and commas"},
-		"YAML depth":      {strings.NewReader(siteHead + "  a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)), "nested more than 200 deep"},
+		"size": {endless{}, "larger than 32 MiB"},
+		"values": {strings.NewReader("[" + strings.Repeat("1,", manifest.MaxValues+1)),
+			"more than 2000000 lines and commas"},
+		"YAML depth": {strings.NewReader(siteHead + "  a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300)),
+			"nested more than 200 deep"},
 		"huge YAML depth": {strings.NewReader(siteHead + "  a: " + strings.Repeat("[", 20_000)), "nested more than 200 deep"},
-		"JSON depth":      {strings.NewReader(strings.Repeat("[", 300) + strings.Repeat("]", 300)), "nested more than 200 deep"},
-		"alias cycle":     {strings.NewReader(siteHead + "  a: &a [*a]"), "nested more than 200 deep"},
-		"alias values":    {strings.NewReader(doubling("x")), "more than 2000000 values"},
-		"alias text":      {strings.NewReader(doubling(strings.Repeat("x", 1000))), "more than 128 MiB of text"},
-		"objects":         {strings.NewReader(`{"apiVersion":"v1","kind":"AList","items":[` + strings.Repeat("{},", manifest.MaxDocuments) + "{}]}"), "more than 100000 objects"},
+		"JSON depth": {strings.NewReader(strings.Repeat("[", 300) + strings.Repeat("]", 300)),
+			"nested more than 200 deep"},
+		"alias cycle":  {strings.NewReader(siteHead + "  a: &a [*a]"), "nested more than 200 deep"},
+		"alias values": {strings.NewReader(doubling("x")), "more than 2000000 values"},
+		"alias text":   {strings.NewReader(doubling(strings.Repeat("x", 1000))), "more than 128 MiB of text"},
+		"objects": {
+			strings.NewReader(`{"apiVersion":"v1","kind":"AList","items":[` + strings.Repeat("{},", manifest.MaxDocuments) +
+				"{}]}"), "more than 100000 objects",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := manifest.Read(tc.in, "-")

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/settle/settle/internal/textfile"
 )
 
@@ -42,7 +40,8 @@ func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 		if err != nil {
 			return nil, err
 		}
-		if files = append(files, more...); len(files) > MaxFiles {
+		files = append(files, more...)
+		if len(files) > MaxFiles {
 			return nil, fmt.Errorf("%s: more than %d files, which is the limit", path, MaxFiles)
 		}
 	}
@@ -63,7 +62,11 @@ func Read(stdin io.Reader, paths ...string) ([]Document, error) {
 		}
 	}
 	if len(p.docs) == 0 && len(paths) > 0 {
-		return nil, fmt.Errorf("%w in %s", ErrEmpty, strings.Join(displayNames(paths), ", "))
+		names := slices.Clone(paths)
+		if i := slices.Index(names, "-"); i >= 0 {
+			names[i] = stdinName
+		}
+		return nil, fmt.Errorf("%w in %s", ErrEmpty, strings.Join(names, ", "))
 	}
 	return p.docs, nil
 }
@@ -83,25 +86,10 @@ func ReadText(file string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > MaxFileSize {
-		return nil, tooLarge(name)
-	}
 	return decodeText(name, data)
 }
 
-func tooLarge(name string) error {
-	return fmt.Errorf("%s: larger than %d MiB, which is the limit for one file", name, MaxFileSize>>20)
-}
-
 const stdinName = "<stdin>"
-
-func displayNames(paths []string) []string {
-	names := slices.Clone(paths)
-	if i := slices.Index(names, "-"); i >= 0 {
-		names[i] = stdinName
-	}
-	return names
-}
 
 // Files returns the files that [Read] takes a path to mean.
 func Files(path string) ([]string, error) {
@@ -172,65 +160,16 @@ func fileError(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-// parser gathers documents, and holds all of its files to the limits together.
-type parser struct {
-	docs         []Document
-	file         string
-	read         int // bytes
-	values, text int // after aliases are expanded
-}
-
-func (p *parser) parse(name string, data []byte) error {
-	p.file = name
-	if len(data) > MaxFileSize {
-		return tooLarge(name)
-	}
-	if p.read += len(data); p.read > MaxTotalSize {
-		return fmt.Errorf("%s: the input is larger than %d MiB in all, which is the limit", name, MaxTotalSize>>20)
-	}
-	text, err := decodeText(name, data)
-	if err != nil {
-		return err
-	}
-	// The YAML library builds its whole tree before we can count it.
-	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("\n")) > MaxValues {
-		return fmt.Errorf("%s: more than %d lines and commas, which is the limit", name, MaxValues)
-	}
-
-	parse := p.parseYAML
-	if isJSON(name, text) {
-		parse = p.parseJSON
-	}
-	return parse(text, func(root *node) error {
-		docs, err := documents(name, root, schema.GroupVersionKind{})
-		if p.docs = append(p.docs, docs...); len(p.docs) > MaxDocuments {
-			return errorAt(name, root.line, "more than %d objects, which is the limit", MaxDocuments)
-		}
-		return err
-	})
-}
-
-// count charges one value to the limits.
-func (p *parser) count(line, depth int, text string) error {
-	p.values++
-	p.text += len(text)
-	switch {
-	case depth > MaxDepth:
-		return errorAt(p.file, line, "nested more than %d deep, which is the limit", MaxDepth)
-	case p.values > MaxValues:
-		return errorAt(p.file, line, "more than %d values, aliases included, which is the limit", MaxValues)
-	case p.text > MaxTotalSize:
-		return errorAt(p.file, line, "more than %d MiB of text, aliases included, which is the limit", MaxTotalSize>>20)
-	}
-	return nil
-}
-
-// decodeText returns UTF-8 without byte-order marks.
+// decodeText returns UTF-8, and refuses a file that is too large or is not text.
 func decodeText(name string, data []byte) ([]byte, error) {
+	if len(data) > MaxFileSize {
+		return nil, fmt.Errorf("%s: larger than %d MiB, which is the limit for one file", name, MaxFileSize>>20)
+	}
 	text := textfile.Decode(data)
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, errorAt(name, number, "not UTF-8 text, nor UTF-16 with a byte-order mark; save the file as UTF-8")
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -50,11 +51,11 @@ func (d Document) lineOf(path string) int {
 	line, n := d.Line, d.root
 	for step := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
 		index, err := strconv.Atoi(step)
-		switch key := slices.Index(n.keyNames(), step); {
-		case key >= 0:
-			line, n = n.keys[key].line, n.items[key]
-		case err == nil && n.kind == listNode && index >= 0 && index < len(n.items):
-			line, n = n.items[index].line, n.items[index]
+		switch key, value := lookup(n, step); {
+		case !key.IsZero():
+			line, n = key.Line, value
+		case err == nil && n.Kind == yaml.SequenceNode && index >= 0 && index < len(n.Content):
+			line, n = n.Content[index].Line, n.Content[index]
 		default:
 			return line
 		}

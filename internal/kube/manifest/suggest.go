@@ -7,8 +7,14 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 var fieldCache sync.Map // from reflect.Type to the result of fieldsOf
@@ -53,6 +59,89 @@ func isOpaque(t reflect.Type) bool {
 		}
 	}
 	return true
+}
+
+var bytesType = reflect.TypeFor[[]byte]()
+
+// expectations describe the types whose kind does not tell how they are written.
+var expectations = map[reflect.Type]string{
+	bytesType:                             "base64",
+	reflect.TypeFor[metav1.Time]():        "a time such as 2027-01-31T00:00:00Z",
+	reflect.TypeFor[metav1.MicroTime]():   "a time such as 2027-01-31T00:00:00.000000Z",
+	reflect.TypeFor[metav1.Duration]():    "a duration such as 90s, 10m or 720h (the largest unit is h)",
+	reflect.TypeFor[resource.Quantity]():  "a quantity such as 2, 500m or 8Gi",
+	reflect.TypeFor[intstr.IntOrString](): "a whole number or text",
+}
+
+const (
+	aText    = "text"
+	aNumber  = "a number"
+	aBool    = "true or false"
+	aList    = "a list"
+	anObject = "an object"
+)
+
+func isNumber(n *yaml.Node) bool { return n.ShortTag() == "!!int" || n.ShortTag() == "!!float" }
+
+func describeNode(n *yaml.Node) string {
+	switch {
+	case n.Kind == yaml.MappingNode:
+		return anObject
+	case n.Kind == yaml.SequenceNode:
+		return aList
+	case isNumber(n):
+		return aNumber
+	case n.ShortTag() == "!!bool":
+		return aBool
+	}
+	return aText
+}
+
+func describeType(t reflect.Type) string {
+	switch kind := t.Kind(); {
+	case expectations[t] != "":
+		return expectations[t]
+	case kind == reflect.Struct || kind == reflect.Map:
+		return anObject
+	case kind == reflect.Slice:
+		return aList
+	case kind == reflect.Bool:
+		return aBool
+	case kind == reflect.String:
+		return aText
+	}
+	return aNumber
+}
+
+// mismatch says why n does not fit t, with the likely fix. It does not quote a secret.
+func mismatch(n *yaml.Node, t reflect.Type, secret bool) string {
+	want, got := describeType(t), describeNode(n)
+	found, quoted := got, ""
+	if !secret && n.Kind == yaml.ScalarNode {
+		quoted = fmt.Sprintf(": %.60q", n.Value)
+		found = map[string]string{
+			aText: fmt.Sprintf("the text %.60q", n.Value), aNumber: fmt.Sprintf("the number %.60s", n.Value), aBool: n.Value,
+		}[got]
+	}
+	_, notNumber := strconv.ParseFloat(n.Value, 64)
+	fix := ""
+	switch {
+	case t == bytesType:
+		fix = "; encode the value or, in a Secret, move it to stringData"
+	case want == aText && n.Kind == yaml.ScalarNode:
+		fix = "; put it in quotes" + quoted
+	case want == aNumber && got == aNumber:
+		want += " that fits " + t.Kind().String()
+	case want == aNumber && notNumber == nil, want == aBool && (n.Value == "true" || n.Value == "false"):
+		fix = "; remove the quotes"
+	case want == aList:
+		fix = `; begin each item with "- "`
+	case got == aList && len(n.Content) == 1:
+		fix = `; remove the "- " or the brackets`
+	case want == anObject && got == aText:
+		fix = `; write its fields as "name: value", indented on the lines below`
+	}
+	return fmt.Sprintf("expected %s, but found %s%s", want, found, fix)
 }
 
 // suggestField guesses what was meant by a key that struct t does not have.
