@@ -43,8 +43,11 @@ func (a *app) runDemo(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Stop()) }()
-	if err := d.Play(ctx); err != nil || !keep {
+	if err := d.Play(ctx); err != nil {
 		return err
+	}
+	if !keep {
+		return nil
 	}
 	fmt.Fprintf(a.stdout, `
 It runs until you press Ctrl-C. The repository is %s, over plain HTTP. From another terminal:

@@ -54,12 +54,17 @@ func Start(ctx context.Context, cfg *rest.Config, out io.Writer) (_ *Demo, err e
 	if err != nil {
 		return nil, err
 	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(docs[0].Decode(&d.profile), clientgoscheme.AddToScheme(scheme), cloudprofile.AddToScheme(scheme)); err != nil {
+	if err := docs[0].Decode(&d.profile); err != nil {
 		return nil, err
 	}
-	scheme.AddKnownTypes(gardenv1beta1.SchemeGroupVersion, &gardenv1beta1.CloudProfile{}, &gardenv1beta1.CloudProfileList{})
-	if d.client, err = client.NewWithWatch(cfg, client.Options{Scheme: scheme}); err != nil {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), cloudprofile.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	scheme.AddKnownTypes(gardenv1beta1.SchemeGroupVersion,
+		&gardenv1beta1.CloudProfile{}, &gardenv1beta1.CloudProfileList{})
+	d.client, err = client.NewWithWatch(cfg, client.Options{Scheme: scheme})
+	if err != nil {
 		return nil, err
 	}
 	counted := rest.CopyConfig(cfg)
@@ -71,10 +76,12 @@ func Start(ctx context.Context, cfg *rest.Config, out io.Writer) (_ *Demo, err e
 	if err != nil {
 		return nil, err
 	}
-	if err := cloudprofile.Setup(mgr, cloudprofile.Options{Scanner: oci.Options{PollInterval: pollInterval}}); err != nil {
+	options := cloudprofile.Options{Scanner: oci.Options{PollInterval: pollInterval}}
+	if err := cloudprofile.Setup(mgr, options); err != nil {
 		return nil, err
 	}
-	if d.registry, err = ocitest.Start(ocitest.Options{}); err != nil {
+	d.registry, err = ocitest.Start(ocitest.Options{})
+	if err != nil {
 		return nil, err
 	}
 	source := d.source()
@@ -108,8 +115,9 @@ type writeCounter struct {
 }
 
 func (c writeCounter) RoundTrip(req *http.Request) (*http.Response, error) {
-	routine := strings.HasPrefix(req.URL.Path, "/apis/events.k8s.io/") || strings.HasPrefix(req.URL.Path, "/apis/coordination.k8s.io/")
-	if req.Method != http.MethodGet && !routine {
+	isEvent := strings.HasPrefix(req.URL.Path, "/apis/events.k8s.io/")
+	isLease := strings.HasPrefix(req.URL.Path, "/apis/coordination.k8s.io/")
+	if req.Method != http.MethodGet && !isEvent && !isLease {
 		c.writes.Add(1)
 	}
 	return c.next.RoundTrip(req)

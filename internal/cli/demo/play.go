@@ -20,15 +20,15 @@ import (
 
 const (
 	idlePolls = 5
-	patience  = 5 * time.Minute
+	timeout   = 5 * time.Minute
 	release   = "2150.1.0"
 )
 
 type status = v1alpha1.ManagedCloudProfileStatus
 
-// Play runs the story, and tells it as it goes.
+// Play runs the four steps, and prints the result of each.
 func (d *Demo) Play(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// A watch shows every state, even a preview that is over before a slow machine could look.
 	profiles, err := d.client.Watch(ctx, &gardenv1beta1.CloudProfileList{})

@@ -27,7 +27,7 @@ func fromConda() source {
 			if err := j.run(ctx, "Installing", create); err != nil {
 				return err
 			}
-			for _, name := range []string{executable(apiServer), executable(controllerManager)} {
+			for _, name := range []string{apiServer, controllerManager} {
 				if err := os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(j.bin, name)); err != nil {
 					return err
 				}

@@ -24,7 +24,8 @@ const (
 )
 
 // ErrUnavailable means that kube-apiserver could be neither found nor installed.
-var ErrUnavailable = errors.New("no kube-apiserver: put one on PATH or in the folder that KUBEBUILDER_ASSETS names, or install micromamba and try again")
+var ErrUnavailable = errors.New("no kube-apiserver: " +
+	"put one on PATH or in the folder that KUBEBUILDER_ASSETS names, or install micromamba and try again")
 
 // Binaries are the paths of the control plane's programs.
 type Binaries struct {
@@ -66,10 +67,12 @@ func findIn(dir string) (bin Binaries, ok bool) {
 	if err != nil {
 		return bin, false
 	}
-	if bin.APIServer, err = exec.LookPath(filepath.Join(dir, apiServer)); err != nil {
+	bin.APIServer, err = exec.LookPath(filepath.Join(dir, apiServer))
+	if err != nil {
 		return Binaries{}, false
 	}
-	if bin.ControllerManager, err = exec.LookPath(filepath.Join(dir, controllerManager)); err != nil {
+	bin.ControllerManager, err = exec.LookPath(filepath.Join(dir, controllerManager))
+	if err != nil {
 		bin.ControllerManager, _ = exec.LookPath(controllerManager)
 	}
 	return bin, true
@@ -180,7 +183,7 @@ func (c *cache) install(ctx context.Context, s source) error {
 	if err := s.fetch(ctx, j); err != nil {
 		return err
 	}
-	program := filepath.Join(j.bin, executable(apiServer))
+	program := filepath.Join(j.bin, apiServer)
 	if err := j.run(ctx, "Checking it", exec.Command(program, "--version")); err != nil {
 		return fmt.Errorf("the result does not run: %w", err)
 	}
@@ -202,7 +205,8 @@ func (j *job) run(ctx context.Context, doing string, cmd *exec.Cmd) error {
 		return err
 	}
 	defer p.Kill()
-	for start := time.Now(); ; {
+	start := time.Now()
+	for {
 		select {
 		case <-p.Exited():
 			return p.Wait()
@@ -212,11 +216,4 @@ func (j *job) run(ctx context.Context, doing string, cmd *exec.Cmd) error {
 			j.progress.Update("%s: %v", doing, time.Since(start).Round(time.Second))
 		}
 	}
-}
-
-func executable(name string) string {
-	if runtime.GOOS == "windows" {
-		return name + ".exe"
-	}
-	return name
 }

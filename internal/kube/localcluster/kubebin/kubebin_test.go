@@ -1,5 +1,3 @@
-//go:build unix
-
 package kubebin
 
 import (
@@ -34,7 +32,11 @@ func TestMain(m *testing.M) {
 	if url == "" {
 		os.Exit(m.Run())
 	}
-	c := cache{dir: os.Getenv("KUBEBIN_TEST_CACHE"), sources: []source{served(url, program)}, progress: term.NewProgress(os.Stderr)}
+	c := cache{
+		dir:      os.Getenv("KUBEBIN_TEST_CACHE"),
+		sources:  []source{served(url, program)},
+		progress: term.NewProgress(os.Stderr),
+	}
 	if _, err := c.get(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -60,7 +62,7 @@ func archiveOf(apiserver string) []byte {
 }
 
 func released(url, apiserver string) release {
-	return release{url: url, sha512: fmt.Sprintf("%x", sha512.Sum512(archiveOf(apiserver))), patience: time.Minute}
+	return release{url: url, sha512: fmt.Sprintf("%x", sha512.Sum512(archiveOf(apiserver))), idleTimeout: time.Minute}
 }
 
 func served(url, apiserver string) source { return fromRelease(released(url, apiserver)) }
@@ -69,6 +71,10 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL
+}
+
+func sendWhole(apiserver string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archiveOf(apiserver)) }
 }
 
 func sendHalf(w http.ResponseWriter) {
@@ -119,7 +125,8 @@ func TestAssetsComeBeforePathAndPathBeforeTheCache(t *testing.T) {
 func TestEachSourceIsTriedInTurn(t *testing.T) {
 	const micromamba = `#!/bin/sh
 case "$*" in *"--override-channels --channel conda-forge kubernetes-server=1.34.3") ;; *) exit 1 ;; esac
-mkdir -p "$5/bin" && cp "$TOOLS/program" "$5/bin/kube-apiserver" && cp "$TOOLS/program" "$5/bin/kube-controller-manager"`
+mkdir -p "$5/bin" && cp "$TOOLS/program" "$5/bin/kube-apiserver" &&
+	cp "$TOOLS/program" "$5/bin/kube-controller-manager"`
 	const goTool = `#!/bin/sh
 [ "$1" = list ] && echo "go: downloading" && echo "GoMod=$TOOLS/their.mod" && exit
 grep -qx "replace k8s.io/client-go => k8s.io/client-go v0.37.2" go.mod && cp "$TOOLS/program" "$4"`
@@ -149,7 +156,8 @@ grep -qx "replace k8s.io/client-go => k8s.io/client-go v0.37.2" go.mod && cp "$T
 			})
 
 			var said strings.Builder
-			c := cache{dir: t.TempDir(), sources: []source{fromConda(), served(url, program), fromModule()}, progress: term.NewProgress(&said)}
+			sources := []source{fromConda(), served(url, program), fromModule()}
+			c := cache{dir: t.TempDir(), sources: sources, progress: term.NewProgress(&said)}
 			bin, err := c.get(t.Context())
 			if !strings.Contains(said.String(), tc.says) {
 				t.Errorf("the progress lacks %q:\n%s", tc.says, &said)
@@ -171,20 +179,24 @@ grep -qx "replace k8s.io/client-go => k8s.io/client-go v0.37.2" go.mod && cp "$T
 
 func TestABadDownloadNeverEntersTheCache(t *testing.T) {
 	const broken = "#!/bin/sh\nexit 3\n"
+	stall := func(w http.ResponseWriter, r *http.Request) {
+		sendHalf(w)
+		<-r.Context().Done()
+	}
 	for _, tc := range []struct {
 		name, apiserver string
 		handler         http.HandlerFunc
 		want            string
 	}{
-		{"other content", program, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archiveOf(broken)) }, "checksum"},
+		{"other content", program, sendWhole(broken), "checksum"},
 		{"cut short", program, func(w http.ResponseWriter, _ *http.Request) { sendHalf(w) }, "unexpected EOF"},
-		{"stalled", program, func(w http.ResponseWriter, r *http.Request) { sendHalf(w); <-r.Context().Done() }, "sent nothing"},
-		{"does not run", broken, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archiveOf(broken)) }, "does not run"},
+		{"stalled", program, stall, "sent nothing"},
+		{"does not run", broken, sendWhole(broken), "does not run"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			r := released(serve(t, tc.handler), tc.apiserver)
 			if tc.name == "stalled" {
-				r.patience = 100 * time.Millisecond
+				r.idleTimeout = 100 * time.Millisecond
 			}
 			c := cache{dir: t.TempDir(), sources: []source{fromRelease(r)}}
 			if _, err := c.get(t.Context()); err == nil || !strings.Contains(err.Error(), tc.want) {
@@ -214,12 +226,13 @@ func TestTwoProcessesDownloadOnce(t *testing.T) {
 	}
 	<-asked
 
-	second := cache{dir: dir, sources: []source{served(url, program)}, progress: term.NewProgress(writerFunc(func(p []byte) (int, error) {
+	progress := writerFunc(func(p []byte) (int, error) {
 		if bytes.Contains(p, []byte("Waiting for another process")) {
 			close(secondWaits)
 		}
 		return len(p), nil
-	}))}
+	})
+	second := cache{dir: dir, sources: []source{served(url, program)}, progress: term.NewProgress(progress)}
 	_, err := second.get(t.Context())
 	if err := errors.Join(err, first.Wait()); err != nil || downloads.Load() != 1 {
 		t.Errorf("%d downloads, error %v; want 1 and none", downloads.Load(), err)
@@ -238,7 +251,8 @@ func TestAnInterruptedInstallationIsStartedAfresh(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	go func() { <-halfway; interrupt() }()
 	c := cache{dir: dir, sources: []source{served(hanging, program)}}
-	if _, err := c.get(ctx); !errors.Is(err, context.Canceled) || errors.Is(err, ErrUnavailable) {
+	_, err := c.get(ctx)
+	if !errors.Is(err, context.Canceled) || errors.Is(err, ErrUnavailable) {
 		t.Errorf("after Ctrl-C got %v, want only the cancellation", err)
 	}
 	expectEntries(t, dir, "lock")
@@ -251,7 +265,7 @@ func TestAnInterruptedInstallationIsStartedAfresh(t *testing.T) {
 	_, _ = killed.Process.Kill(), killed.Wait()
 	writeProgram(t, filepath.Join(dir, "partial-after-a-power-cut", "bin"), apiServer, program[:3])
 
-	c.sources = []source{served(serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archiveOf(program)) }), program)}
+	c.sources = []source{served(serve(t, sendWhole(program)), program)}
 	bin, err := c.get(t.Context())
 	if content, _ := os.ReadFile(bin.APIServer); err != nil || string(content) != program {
 		t.Fatalf("installed %q, error %v; want the whole program", content, err)
@@ -260,7 +274,8 @@ func TestAnInterruptedInstallationIsStartedAfresh(t *testing.T) {
 }
 
 func TestPinnedReleasesAreThoseThatControllerToolsPublishes(t *testing.T) {
-	dir, err := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.Module.Dir}}", "sigs.k8s.io/controller-tools/pkg/version").Output()
+	const pkg = "sigs.k8s.io/controller-tools/pkg/version"
+	dir, err := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.Module.Dir}}", pkg).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -278,6 +293,7 @@ func TestPinnedReleasesAreThoseThatControllerToolsPublishes(t *testing.T) {
 		t.Fatal(err)
 	}
 	published := index.Releases["v"+releaseVersion]
+	delete(published, "envtest-v"+releaseVersion+"-windows-amd64.tar.gz")
 	if len(published) != len(releaseChecksums) {
 		t.Errorf("%d archives are pinned, and %d published", len(releaseChecksums), len(published))
 	}

@@ -27,10 +27,12 @@ func fromModule() source {
 			}
 			goCommand := func(args ...string) *exec.Cmd {
 				cmd := exec.Command(goTool, args...)
-				cmd.Env = append(os.Environ(), "GOWORK=off", "GOFLAGS=-mod=mod", "GOOS=", "GOARCH=", "CGO_ENABLED=0", "GOTMPDIR="+j.scratch)
+				cmd.Env = append(os.Environ(),
+					"GOWORK=off", "GOFLAGS=-mod=mod", "GOOS=", "GOARCH=", "CGO_ENABLED=0", "GOTMPDIR="+j.scratch)
 				return cmd
 			}
-			j.progress.Printf("Building kube-apiserver %s from source. That takes 7 minutes or more on two cores, and 3 GB each of memory and disk.", moduleVersion)
+			j.progress.Printf("Building kube-apiserver %s from source. "+
+				"That takes 7 minutes or more on two cores, and 3 GB each of memory and disk.", moduleVersion)
 
 			list := goCommand("list", "-m", "-f", "GoMod={{.GoMod}}", "k8s.io/kubernetes@"+moduleVersion)
 			if err := j.run(ctx, "Finding the module", list); err != nil {
@@ -40,7 +42,7 @@ func fromModule() source {
 				return err
 			}
 			return j.run(ctx, "Building", goCommand("build", "-buildvcs=false",
-				"-o", filepath.Join(j.bin, executable(apiServer)),
+				"-o", filepath.Join(j.bin, apiServer),
 				"-ldflags", "-s -w -X k8s.io/component-base/version.gitVersion="+moduleVersion,
 				"k8s.io/kubernetes/cmd/kube-apiserver"))
 		},

@@ -18,7 +18,8 @@ import (
 
 const (
 	releaseVersion = "1.34.1"
-	releaseURL     = "https://github.com/kubernetes-sigs/controller-tools/releases/download/envtest-v%[1]s/envtest-v%[1]s-%s.tar.gz"
+	releaseURL     = "https://github.com/kubernetes-sigs/controller-tools/releases/download/" +
+		"envtest-v%[1]s/envtest-v%[1]s-%s.tar.gz"
 
 	maxArchiveSize = 1 << 30
 )
@@ -32,19 +33,22 @@ var releaseChecksums = map[string]string{
 	"linux-arm64":   "bf13d2456183e66d084e28e1c9eed6a408fb77a06d8d1fd0461a7d9bc0c90b63d29ea67870b28f80d1f992acb026007d6f43987753c859c81d6a78bc1ca2c903",
 	"linux-ppc64le": "c03178532caff51c98f23f64744889410fc2020ebba413c613e5449ea089586e029eea8789ac8b5ddf2a96bbcbbf6bce7f8f3edf452d3ea8a4f16cc98db303e7",
 	"linux-s390x":   "222bbc39fed726a31ea89bbbb67845e58fed4aca5a30095eedc2523e928d2951445919776ae12e08edddcbc489770b53ff4851237572176d09e72f6e8de1eb09",
-	"windows-amd64": "54bfbe2960a0a47a4c26c0ff5a22b1b0c71cb03c48608f68cdd17ffc36af4e70479fc7b2248b5c5a82865a62a473cc46be6fb830b6eabbf5e301c7154fdf2b0b",
 }
 
 // release is an envtest archive.
 type release struct {
 	url, sha512 string
-	// patience is how long the download may go without receiving a byte.
-	patience time.Duration
+	// idleTimeout is how long the download may go without receiving a byte.
+	idleTimeout time.Duration
 }
 
 func pinnedRelease(goos, goarch string) release {
 	platform := goos + "-" + goarch
-	return release{url: fmt.Sprintf(releaseURL, releaseVersion, platform), sha512: releaseChecksums[platform], patience: 30 * time.Second}
+	return release{
+		url:         fmt.Sprintf(releaseURL, releaseVersion, platform),
+		sha512:      releaseChecksums[platform],
+		idleTimeout: 30 * time.Second,
+	}
 }
 
 func fromRelease(r release) source {
@@ -67,7 +71,7 @@ func fromRelease(r release) source {
 			if _, err := archive.Seek(0, io.SeekStart); err != nil {
 				return err
 			}
-			return unpack(archive, executable(apiServer), j.bin)
+			return unpack(archive, apiServer, j.bin)
 		},
 	}
 }
@@ -76,7 +80,8 @@ func fromRelease(r release) source {
 func (r release) download(ctx context.Context, j *job, w io.Writer) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stalled := time.AfterFunc(r.patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", r.patience)) })
+	errStalled := fmt.Errorf("the server sent nothing for %v", r.idleTimeout)
+	stalled := time.AfterFunc(r.idleTimeout, func() { cancel(errStalled) })
 	defer stalled.Stop()
 
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
@@ -93,15 +98,16 @@ func (r release) download(ctx context.Context, j *job, w io.Writer) error {
 	}
 
 	sum, received, size := sha512.New(), 0, resp.ContentLength
-	meter := writerFunc(func(p []byte) (int, error) {
-		stalled.Reset(r.patience)
-		if received += len(p); received > maxArchiveSize {
+	counter := writerFunc(func(p []byte) (int, error) {
+		stalled.Reset(r.idleTimeout)
+		received += len(p)
+		if received > maxArchiveSize {
 			return 0, fmt.Errorf("the archive is larger than %d MiB, which is the limit", maxArchiveSize>>20)
 		}
 		j.progress.Update("Downloading: %d of %d MiB", received>>20, max(int64(received), size)>>20)
 		return len(p), nil
 	})
-	if _, err := io.Copy(io.MultiWriter(meter, sum, w), resp.Body); err != nil {
+	if _, err := io.Copy(io.MultiWriter(counter, sum, w), resp.Body); err != nil {
 		return fmt.Errorf("after %d bytes: %w", received, err)
 	}
 	if got := hex.EncodeToString(sum.Sum(nil)); got != r.sha512 {
@@ -120,11 +126,13 @@ func unpack(archive io.Reader, name, dir string) error {
 	if err != nil {
 		return err
 	}
-	for files := tar.NewReader(unzipped); ; {
+	files := tar.NewReader(unzipped)
+	for {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
 			return fmt.Errorf("the archive has no %s", name)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if header.Typeflag != tar.TypeReg || path.Base(header.Name) != name {
