@@ -37,7 +37,8 @@ func tarball(files ...file) ([]byte, error) {
 	var out bytes.Buffer
 	w := tar.NewWriter(&out)
 	for _, f := range files {
-		if err := w.WriteHeader(&tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.content)), ModTime: time.Unix(0, 0)}); err != nil {
+		header := &tar.Header{Name: f.name, Mode: f.mode, Size: int64(len(f.content)), ModTime: time.Unix(0, 0)}
+		if err := w.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := w.Write(f.content); err != nil {
@@ -48,7 +49,8 @@ func tarball(files ...file) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func gzipped(content []byte, err error) ([]byte, error) {
+func gzippedTarball(files ...file) ([]byte, error) {
+	content, err := tarball(files...)
 	if err != nil {
 		return nil, err
 	}

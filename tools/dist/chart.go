@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
@@ -12,7 +14,8 @@ import (
 
 // chartArchive packages a chart as helm package would, but with no times in it.
 // The appVersion, which is the default tag of the image, becomes version.
-func chartArchive(chart fs.FS, version string, license []byte) (name string, archive []byte, err error) {
+// If a registry is given, the default repository of the image is the one there.
+func chartArchive(chart fs.FS, version, registry string, license []byte) (name string, archive []byte, err error) {
 	files, err := readFiles(chart)
 	if err != nil {
 		return "", nil, err
@@ -20,14 +23,18 @@ func chartArchive(chart fs.FS, version string, license []byte) (name string, arc
 	files = append(files, file{"LICENSE", 0o644, license})
 	for i := range files {
 		f := &files[i]
-		if f.name == "Chart.yaml" {
-			if f.content, err = withVersion(f.content, version); err != nil {
-				return "", nil, fmt.Errorf("%s: %w", f.name, err)
-			}
+		switch {
+		case f.name == "Chart.yaml":
+			f.content, err = withVersion(f.content, version)
+		case f.name == "values.yaml" && registry != "":
+			f.content, err = withRepository(f.content, registry+"/settle")
+		}
+		if err != nil {
+			return "", nil, fmt.Errorf("%s: %w", f.name, err)
 		}
 		f.name = "settle/" + f.name
 	}
-	archive, err = gzipped(tarball(files...))
+	archive, err = gzippedTarball(files...)
 	return "settle-" + chartVersion(version) + ".tgz", archive, err
 }
 
@@ -38,6 +45,16 @@ func withVersion(chartYAML []byte, version string) ([]byte, error) {
 	}
 	metadata["version"], metadata["appVersion"] = chartVersion(version), version
 	return yaml.Marshal(metadata)
+}
+
+// withRepository edits the text, so that `helm show values` still has the comments.
+func withRepository(values []byte, repository string) ([]byte, error) {
+	const key = "\n  repository: "
+	unset := []byte(key + `""`)
+	if bytes.Count(values, unset) != 1 {
+		return nil, errors.New("there is not exactly one empty repository to set")
+	}
+	return bytes.Replace(values, unset, fmt.Appendf(nil, "%s%q", key, repository), 1), nil
 }
 
 var notInSemVer = regexp.MustCompile(`[^0-9A-Za-z-]`)

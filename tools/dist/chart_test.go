@@ -30,7 +30,7 @@ func TestTheChartsArchiveDependsOnlyOnContent(t *testing.T) {
 		_, archive, err := chartArchive(fstest.MapFS{
 			"Chart.yaml":       {Data: []byte("name: settle"), Mode: mode, ModTime: modified},
 			"templates/a.yaml": {Data: []byte("{}"), Mode: mode, ModTime: modified},
-		}, "v1.2.3", nil)
+		}, "v1.2.3", "", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -42,7 +42,8 @@ func TestTheChartsArchiveDependsOnlyOnContent(t *testing.T) {
 }
 
 func TestAChartWithALinkIsRefused(t *testing.T) {
-	_, _, err := chartArchive(fstest.MapFS{"files/crd": {Data: []byte("../crd"), Mode: fs.ModeSymlink}}, "v1.2.3", nil)
+	chart := fstest.MapFS{"files/crd": {Data: []byte("../crd"), Mode: fs.ModeSymlink}}
+	_, _, err := chartArchive(chart, "v1.2.3", "", nil)
 	if err == nil || !strings.Contains(err.Error(), "files/crd is not a regular file") {
 		t.Errorf("got %v", err)
 	}

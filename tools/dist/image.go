@@ -23,7 +23,8 @@ func imageArchive(version string, binaries []binary, license []byte) (archive []
 		if err != nil {
 			return nil, err
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: b.os, Architecture: b.arch}}})
+		descriptor := v1.Descriptor{Platform: &v1.Platform{OS: b.os, Architecture: b.arch}}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: descriptor})
 	}
 	dir, err := os.MkdirTemp("", "settle-image-")
 	if err != nil {
@@ -34,7 +35,8 @@ func imageArchive(version string, binaries []binary, license []byte) (archive []
 	if err != nil {
 		return nil, err
 	}
-	if err := path.AppendIndex(index, layout.WithAnnotations(map[string]string{ocispec.AnnotationRefName: version})); err != nil {
+	tag := layout.WithAnnotations(map[string]string{ocispec.AnnotationRefName: version})
+	if err := path.AppendIndex(index, tag); err != nil {
 		return nil, err
 	}
 	files, err := readFiles(os.DirFS(dir))
@@ -46,19 +48,22 @@ func imageArchive(version string, binaries []binary, license []byte) (archive []
 
 // image has no base: no shell, no libraries, and nothing to patch but Settle.
 func image(version string, b binary, license []byte) (v1.Image, error) {
-	content, err := gzipped(tarball(file{"settle", 0o755, b.content}, file{"LICENSE", 0o644, license}))
+	content, err := b.archive(license)
 	if err != nil {
 		return nil, err
 	}
-	layer, err := tarlayer.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil },
-		tarlayer.WithMediaType(types.OCILayer))
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
+	layer, err := tarlayer.LayerFromOpener(open, tarlayer.WithMediaType(types.OCILayer))
 	if err != nil {
 		return nil, err
 	}
-	img, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
+	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
+	img, err := mutate.ConfigFile(base, &v1.ConfigFile{
 		OS: b.os, Architecture: b.arch, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{User: "65532:65532", Entrypoint: []string{"/settle"}, Labels: map[string]string{
-			ocispec.AnnotationSource: "https://github.com/settle/settle", ocispec.AnnotationVersion: version, ocispec.AnnotationLicenses: "Apache-2.0",
+			ocispec.AnnotationSource:   "https://github.com/settle/settle",
+			ocispec.AnnotationVersion:  version,
+			ocispec.AnnotationLicenses: "Apache-2.0",
 		}},
 	})
 	if err != nil {

@@ -22,18 +22,23 @@ type binary struct {
 	content  []byte
 }
 
+func (b binary) archive(license []byte) ([]byte, error) {
+	return gzippedTarball(file{"settle", 0o755, b.content}, file{"LICENSE", 0o644, license})
+}
+
 func main() {
-	version := flag.String("version", "dev", "the version that the binaries report, the image's tag and the chart's version")
+	version := flag.String("version", "dev", "the version of the binaries, the image and the chart")
 	platforms := flag.String("platforms", "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64", "what to build for")
+	registry := flag.String("registry", "", "where the image will be published, as REGISTRY/settle, for the chart")
 	out := flag.String("out", "dist", "the folder to write to")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := release(*version, strings.Split(*platforms, ","), *out); err != nil {
+	if err := release(*version, *registry, strings.Split(*platforms, ","), *out); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func release(version string, platforms []string, out string) error {
+func release(version, registry string, platforms []string, out string) error {
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return err
 	}
@@ -48,7 +53,7 @@ func release(version string, platforms []string, out string) error {
 		return os.WriteFile(filepath.Join(out, name), content, 0o644)
 	}
 
-	name, chart, err := chartArchive(os.DirFS("charts/settle"), version, license)
+	name, chart, err := chartArchive(os.DirFS("charts/settle"), version, registry, license)
 	if err == nil {
 		err = write(name, chart)
 	}
@@ -65,7 +70,7 @@ func release(version string, platforms []string, out string) error {
 		if b.os == "linux" {
 			linux = append(linux, b)
 		}
-		archive, err := gzipped(tarball(file{"settle", 0o755, b.content}, file{"LICENSE", 0o644, license}))
+		archive, err := b.archive(license)
 		if err == nil {
 			err = write(fmt.Sprintf("settle_%s_%s_%s.tar.gz", version, b.os, b.arch), archive)
 		}
@@ -88,7 +93,8 @@ func release(version string, platforms []string, out string) error {
 func compile(version, platform string) (b binary, err error) {
 	log.Print("Building for ", platform)
 	var ok bool
-	if b.os, b.arch, ok = strings.Cut(platform, "/"); !ok {
+	b.os, b.arch, ok = strings.Cut(platform, "/")
+	if !ok {
 		return b, errors.New("write a platform as os/architecture")
 	}
 	dir, err := os.MkdirTemp("", "settle-dist-")
