@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -12,7 +13,10 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     # .ci/run installs Debian's packages, as root.
-    container: golang:1.26-bookworm
+    container:
+      image: golang:1.26-bookworm
+      # Tests kill processes, whose children an init must reap.
+      options: --init
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
@@ -25,10 +29,8 @@ jobs:
             ~/.cache
           key: ci-${{ hashFiles('**/go.sum', '.ci/run', 'Makefile') }}
           restore-keys: ci-
-      - name: Prepare the container
-        run: |
-          git config --global --add safe.directory "$GITHUB_WORKSPACE"
-          apt-get update -q && apt-get install -qy bzip2
+      # The runner's user owns the clone, and the tests read both it and its .git folder as root.
+      - run: git config --system --add safe.directory '*'
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
