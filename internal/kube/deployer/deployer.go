@@ -56,7 +56,8 @@ func HelmRelease(obj metav1.Object) (Owner, bool) {
 func kustomization(obj metav1.Object) (Owner, bool) {
 	const group = "kustomize.toolkit.fluxcd.io"
 	has := func(key, value string) bool {
-		return strings.EqualFold(obj.GetAnnotations()[group+key], value) || strings.EqualFold(obj.GetLabels()[group+key], value)
+		return strings.EqualFold(obj.GetAnnotations()[group+key], value) ||
+			strings.EqualFold(obj.GetLabels()[group+key], value)
 	}
 	name := fluxOwner(obj, group)
 	return Owner{

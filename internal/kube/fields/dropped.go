@@ -113,7 +113,8 @@ func HandOver(entries []metav1.ManagedFieldsEntry, manager, heir string, set *fi
 		return nil, err
 	}
 	at := Applied(entries, manager)
-	if set = set.Difference(foreign); at < 0 || set.Empty() {
+	set = set.Difference(foreign)
+	if at < 0 || set.Empty() {
 		return entries, nil
 	}
 	entry := entries[at]

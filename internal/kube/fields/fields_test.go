@@ -48,14 +48,16 @@ func TestPaths(t *testing.T) {
 	for _, c := range []struct{ rule, before, after, want string }{
 		{"equal objects have none", `{a: [1, {b: 2}]}`, `{a: [1, {b: 2}]}`, ``},
 		{"they are sorted", `{c: 1, a: 1}`, `{b: 1, c: 2}`, `.a .b .c`},
-		{"bookkeeping is left out", `{metadata: {resourceVersion: "1", generation: 1}}`, `{metadata: {generation: 2, managedFields: []}}`, ``},
+		{"bookkeeping is left out", `{metadata: {resourceVersion: "1", generation: 1}}`,
+			`{metadata: {generation: 2, managedFields: []}}`, ``},
 		{"a first key is named", `{}`, `{labels: {a.b/c: x}}`, `.labels["a.b/c"]`},
 		{"an empty map is not an absent one", `{}`, `{a: {}}`, `.a`},
 		{"a zero is not an absent value", `{}`, `{a: 0}`, `.a`},
 		{"a change of type is one change", `{a: {b: 1}}`, `{a: text}`, `.a`},
 		{"items go by name", `{l: [{name: p, v: 1}]}`, `{l: [{name: p, v: 2}]}`, `.l[name=p].v`},
 		{"or by type", `{l: [{type: Ready, v: 1}]}`, `{l: [{type: Ready, v: 2}]}`, `.l[type=Ready].v`},
-		{"or by position if names repeat", `{l: [{name: p}, {name: p, v: 1}]}`, `{l: [{name: p}, {name: p, v: 2}]}`, `.l[1].v`},
+		{"or by position if names repeat", `{l: [{name: p}, {name: p, v: 1}]}`, `{l: [{name: p}, {name: p, v: 2}]}`,
+			`.l[1].v`},
 		{"a new order is one change", `{l: [{name: p}, {name: q}]}`, `{l: [{name: q}, {name: p}]}`, `.l`},
 		{"so is a new length", `{l: [{name: p}]}`, `{l: [{name: p}, {name: q}]}`, `.l`},
 		{"scalars are never shown", `{l: [secret]}`, `{l: [other]}`, `.l`},
@@ -138,7 +140,8 @@ func TestClaim(t *testing.T) {
 		rule          string
 		entries, want entries
 	}{
-		{"nothing to move gives nil", entries{entry("us", "Apply", `{"f:a":{}}`), entry("them", "Update", `{"f:b":{}}`)}, nil},
+		{"nothing to move gives nil", entries{entry("us", "Apply", `{"f:a":{}}`), entry("them", "Update", `{"f:b":{}}`)},
+			nil},
 		{
 			"a field joins ours",
 			entries{entry("us", "Apply", `{"f:c":{}}`), entry("them", "Update", `{"f:a":{},"f:b":{}}`)},
@@ -151,9 +154,10 @@ func TestClaim(t *testing.T) {
 		},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
-			got, err := fields.Claim(c.entries, "us", "v1", func(_ metav1.ManagedFieldsEntry, holds *fieldpath.Set) *fieldpath.Set {
-				return holds.Intersection(a)
-			})
+			got, err := fields.Claim(c.entries, "us", "v1",
+				func(_ metav1.ManagedFieldsEntry, holds *fieldpath.Set) *fieldpath.Set {
+					return holds.Intersection(a)
+				})
 			expect(t, nil, err)
 			expect(t, fmt.Sprint(c.want), fmt.Sprint(got))
 		})
@@ -173,10 +177,13 @@ func TestRivals(t *testing.T) {
 		e.Time = new(metav1.Unix(second, 0))
 		return e
 	}
-	us, early, late := at(9, "us", `{"f:spec":{"f:c":{}}}`), at(1, "early", `{"f:spec":{"f:a":{}}}`), at(2, "late", `{"f:spec":{"f:b":{}},"f:type":{"f:c":{}}}`)
+	us, early := at(9, "us", `{"f:spec":{"f:c":{}}}`), at(1, "early", `{"f:spec":{"f:a":{}}}`)
+	late := at(2, "late", `{"f:spec":{"f:b":{}},"f:type":{"f:c":{}}}`)
 	finalizer := at(3, "gardener", `{"f:metadata":{"f:finalizers":{}}}`)
 	rivals := func(drifted map[string]any, entries ...metav1.ManagedFieldsEntry) []string {
-		names, err := fields.Rivals(entries, map[string]any{"spec": drifted}, map[string]any{"spec": map[string]any{"a": 1, "b": 1, "c": 1}}, "us")
+		names, err := fields.Rivals(entries, map[string]any{"spec": drifted}, map[string]any{
+			"spec": map[string]any{"a": 1, "b": 1, "c": 1},
+		}, "us")
 		if err != nil {
 			t.Fatal(err)
 		}

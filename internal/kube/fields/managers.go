@@ -94,7 +94,9 @@ func Claim(entries []metav1.ManagedFieldsEntry, manager, apiVersion string,
 }
 
 // Disown takes a field from manager's entries. Whoever applies it next then meets no conflict.
-func Disown(entries []metav1.ManagedFieldsEntry, manager string, path fieldpath.Path) (out []metav1.ManagedFieldsEntry, _ error) {
+func Disown(
+	entries []metav1.ManagedFieldsEntry, manager string, path fieldpath.Path,
+) (out []metav1.ManagedFieldsEntry, _ error) {
 	for _, entry := range entries {
 		if entry.Manager != manager || entry.Subresource != "" {
 			out = append(out, entry)
@@ -111,7 +113,9 @@ func Disown(entries []metav1.ManagedFieldsEntry, manager string, path fieldpath.
 	return out, nil
 }
 
-func appendEntry(entries []metav1.ManagedFieldsEntry, entry metav1.ManagedFieldsEntry, set *fieldpath.Set) ([]metav1.ManagedFieldsEntry, error) {
+func appendEntry(
+	entries []metav1.ManagedFieldsEntry, entry metav1.ManagedFieldsEntry, set *fieldpath.Set,
+) ([]metav1.ManagedFieldsEntry, error) {
 	if set.Empty() {
 		return entries, nil
 	}

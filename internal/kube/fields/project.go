@@ -94,7 +94,8 @@ func Removing(content map[string]any, set *fieldpath.Set) map[string]any {
 				emptied.Insert(parent)
 			}
 		}
-		if set = emptied; set.Empty() {
+		set = emptied
+		if set.Empty() {
 			return content
 		}
 	}

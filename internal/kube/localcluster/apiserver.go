@@ -29,7 +29,8 @@ const (
 var ErrNoAPIServer = kubebin.ErrUnavailable
 
 // ErrNoControllerManager means that kube-controller-manager is not installed.
-var ErrNoControllerManager = errors.New("kube-controller-manager is not installed; conda-forge's kubernetes-server package has it")
+var ErrNoControllerManager = errors.New(
+	"kube-controller-manager is not installed; conda-forge's kubernetes-server package has it")
 
 var errStopped = errors.New("the cluster is stopped")
 
@@ -82,7 +83,8 @@ func onFreePort(ctx context.Context, start func(port int) error) (err error) {
 		if port, err = freePort(ctx); err != nil {
 			return err
 		}
-		if err = start(port); err == nil || !strings.Contains(err.Error(), "address already in use") {
+		err = start(port)
+		if err == nil || !strings.Contains(err.Error(), "address already in use") {
 			break
 		}
 	}
@@ -128,7 +130,8 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		"--disable-admission-plugins=ServiceAccount", // nothing creates the default accounts
 		"--allow-privileged=true",
 	}
-	c.apiServer, err = child.Start(exec.Command(c.bin.APIServer, slices.Concat(c.etcdFlags(), args, c.flags)...), c.file("kube-apiserver.log"))
+	cmd := exec.Command(c.bin.APIServer, slices.Concat(c.etcdFlags(), args, c.flags)...)
+	c.apiServer, err = child.Start(cmd, c.file("kube-apiserver.log"))
 	if err != nil {
 		return err
 	}
@@ -158,7 +161,7 @@ func (c *Cluster) waitUntilServing(ctx context.Context) error {
 		_ = resp.Body.Close()
 		return resp.StatusCode == http.StatusOK
 	}
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, false, func(ctx context.Context) (bool, error) {
+	serving := func(ctx context.Context) (bool, error) {
 		select {
 		case <-c.apiServer.Exited():
 			return false, fmt.Errorf("it exited; its log ends:\n%s", c.apiServer.LogTail())
@@ -166,7 +169,8 @@ func (c *Cluster) waitUntilServing(ctx context.Context) error {
 			// The default Namespace can appear after the server calls itself ready.
 			return answers(ctx, "/readyz") && answers(ctx, "/api/v1/namespaces/default"), nil
 		}
-	})
+	}
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, false, serving)
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		return fmt.Errorf("not ready after %v; its log ends:\n%s", startTimeout, c.apiServer.LogTail())
 	}

@@ -67,7 +67,7 @@ type Cluster struct {
 // Start starts a cluster and waits until it serves. Cancelling ctx abandons
 // the start; once Start has returned, only [Cluster.Stop] ends the cluster.
 //
-// On Unix, a process that dies without calling Stop leaves nothing behind either.
+// A process that dies without calling Stop leaves nothing behind either.
 func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 	bin, err := kubebin.Get(ctx, opts.Progress)
 	if err != nil {

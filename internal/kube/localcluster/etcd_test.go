@@ -45,9 +45,12 @@ func TestEtcdServesOnlyTheAPIServer(t *testing.T) {
 		"a user of the cluster":          {scheme: "https", cert: admin},
 	} {
 		transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{
-			RootCAs: roots, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &tc.cert, nil },
+			RootCAs: roots, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+				return &tc.cert, nil
+			},
 		}}
-		resp, err := (&http.Client{Transport: transport}).Get(tc.scheme + "://" + c.etcd.Clients[0].Addr().String() + "/version")
+		url := tc.scheme + "://" + c.etcd.Clients[0].Addr().String() + "/version"
+		resp, err := (&http.Client{Transport: transport}).Get(url)
 		if err == nil {
 			must(t, resp.Body.Close())
 		}

@@ -125,7 +125,7 @@ func (c *Cluster) waitUntilAggregated(ctx context.Context, e *Extension) error {
 	if err != nil {
 		return err
 	}
-	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, extensionTimeout, false, func(context.Context) (bool, error) {
+	aggregated := func(context.Context) (bool, error) {
 		select {
 		case <-c.extension.Exited():
 			return false, errors.New("it exited")
@@ -136,7 +136,8 @@ func (c *Cluster) waitUntilAggregated(ctx context.Context, e *Extension) error {
 			_, err := disc.ServerResourcesForGroupVersion(gv.String())
 			return err != nil || served[gv] == nil || len(served[gv].APIResources) == 0
 		}), nil
-	})
+	}
+	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, extensionTimeout, false, aggregated)
 	if err != nil {
 		return fmt.Errorf("starting the extension API server: %w; its log ends:\n%s", err, c.extension.LogTail())
 	}

@@ -40,7 +40,8 @@ type objectError struct {
 }
 
 func (e *objectError) Error() string {
-	return fmt.Sprintf("applying %s %s: %v", e.object.GetKind(), path.Join(e.object.GetNamespace(), e.object.GetName()), e.err)
+	name := path.Join(e.object.GetNamespace(), e.object.GetName())
+	return fmt.Sprintf("applying %s %s: %v", e.object.GetKind(), name, e.err)
 }
 
 func (e *objectError) Unwrap() error { return e.err }
@@ -113,7 +114,8 @@ func (c *Cluster) applyInOrder(ctx context.Context, objects []*unstructured.Unst
 	apply := func(obj *unstructured.Unstructured) error {
 		namespaced, err := admin.IsObjectNamespaced(obj)
 		if meta.IsNoMatchError(err) {
-			return fmt.Errorf("the cluster has no kind %s in %s: check the spelling, or add its CRD", obj.GetKind(), obj.GetAPIVersion())
+			return fmt.Errorf("the cluster has no kind %s in %s: check the spelling, or add its CRD",
+				obj.GetKind(), obj.GetAPIVersion())
 		} else if err != nil {
 			return err
 		}
@@ -132,7 +134,8 @@ func (c *Cluster) applyInOrder(ctx context.Context, objects []*unstructured.Unst
 		if obj.GetName() == "" && obj.GetGenerateName() != "" {
 			return admin.Create(ctx, obj, client.FieldOwner(FieldManager), client.FieldValidation(metav1.FieldValidationStrict))
 		}
-		return admin.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner(FieldManager), client.ForceOwnership)
+		return admin.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner(FieldManager),
+			client.ForceOwnership)
 	}
 	for _, obj := range objects {
 		if err := apply(portable(obj)); err != nil {
@@ -166,7 +169,7 @@ func (c *Cluster) waitUntilServed(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
+	served := func(ctx context.Context) (bool, error) {
 		var crd CRD
 		if err := admin.Get(ctx, client.ObjectKey{Name: name}, &crd); err != nil {
 			return false, err
@@ -181,14 +184,17 @@ func (c *Cluster) waitUntilServed(ctx context.Context, name string) error {
 			return false, err
 		}
 		lists := func(l *metav1.APIResourceList) bool {
-			return l != nil && slices.ContainsFunc(l.APIResources, func(r metav1.APIResource) bool { return r.Name == crd.Spec.Names.Plural })
+			return l != nil && slices.ContainsFunc(l.APIResources, func(r metav1.APIResource) bool {
+				return r.Name == crd.Spec.Names.Plural
+			})
 		}
 		return !slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 			gv := schema.GroupVersion{Group: crd.Spec.Group, Version: v.Name}
 			single, _ := disc.ServerResourcesForGroupVersion(gv.String()) // not found until it is served
 			return v.Served && (!lists(single) || aggregated != nil && !lists(aggregated[gv]))
 		}), nil
-	})
+	}
+	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, startTimeout, true, served)
 	if err != nil {
 		return fmt.Errorf("waiting for it to be served: %w", err)
 	}

@@ -52,7 +52,8 @@ func (c *Cluster) Restore(ctx context.Context, snapshot []byte) (err error) {
 // seedDataDir makes the data of a new member, which has a snapshot's keys and an empty log.
 func seedDataDir(dir string, snapshot []byte) error {
 	file := datadir.ToBackendFileName(dir)
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, snapshot, 0o600)); err != nil {
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(filepath.Dir(file), 0o700),
+		os.WriteFile(file, snapshot, 0o600)); err != nil {
 		return err
 	}
 	database := backend.NewDefaultBackend(zap.NewNop(), file)

@@ -36,7 +36,8 @@ func spareKeys(patch, shown map[string]any) {
 			}
 		}
 		spareKeys(changes, inner)
-		if patch[key] = changes; len(changes) == 0 {
+		patch[key] = changes
+		if len(changes) == 0 {
 			delete(patch, key)
 		}
 	}
@@ -78,8 +79,10 @@ func spareItems(path string, patch, shown, whole map[string]any) (err error) {
 			shownItems, _ := shown[key].([]any)
 			wholeItems, _ := whole[key].([]any)
 			var ok bool
-			if patch[key], ok = mergeList(shownItems, change, wholeItems); !ok {
-				err = fmt.Errorf("the projection hides a part of an item of %s that the patch would change", fields.Child(path, key))
+			patch[key], ok = mergeList(shownItems, change, wholeItems)
+			if !ok {
+				err = fmt.Errorf("the projection hides a part of an item of %s that the patch would change",
+					fields.Child(path, key))
 			}
 		}
 		if err != nil {

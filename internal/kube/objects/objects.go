@@ -93,7 +93,8 @@ func Assign(dst, src runtime.Object) error {
 	}
 	if u, ok := dst.(*unstructured.Unstructured); ok {
 		gvk := u.GroupVersionKind()
-		if u.Object = content; u.GetKind() == "" {
+		u.Object = content
+		if u.GetKind() == "" {
 			u.SetGroupVersionKind(gvk)
 		}
 		return nil

@@ -83,7 +83,8 @@ func WithStatusOf(obj, other client.Object) (client.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if content["status"] = theirs["status"]; content["status"] == nil {
+	content["status"] = theirs["status"]
+	if content["status"] == nil {
 		delete(content, "status")
 	}
 	return &unstructured.Unstructured{Object: content}, nil

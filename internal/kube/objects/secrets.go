@@ -17,7 +17,8 @@ type SecretRefusedError struct {
 }
 
 func (e *SecretRefusedError) Error() string {
-	return fmt.Sprintf("Secrets are only read from namespace %s, not from %s; move the Secret, or name its namespace in --secret-namespaces",
+	return fmt.Sprintf("Secrets are only read from namespace %s, not from %s; move the Secret, or name its namespace in "+
+		"--secret-namespaces",
 		strings.Join(e.Allowed, ", "), e.Namespace)
 }
 
@@ -31,8 +32,11 @@ type secretFilter struct {
 	namespaces []string
 }
 
-func (f secretFilter) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	if _, isSecret := obj.(*corev1.Secret); isSecret && len(f.namespaces) > 0 && !slices.Contains(f.namespaces, key.Namespace) {
+func (f secretFilter) Get(
+	ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption,
+) error {
+	_, isSecret := obj.(*corev1.Secret)
+	if isSecret && len(f.namespaces) > 0 && !slices.Contains(f.namespaces, key.Namespace) {
 		return &SecretRefusedError{Namespace: key.Namespace, Allowed: f.namespaces}
 	}
 	return f.Reader.Get(ctx, key, obj, opts...)

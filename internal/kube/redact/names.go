@@ -8,17 +8,24 @@ import (
 
 var (
 	// hints are parts of everything that this package looks for. Most text has none, and needs no closer look.
-	hints = []string{"pass", "pw", "secret", "token", "cred", "key", "auth", "dsn", "salt", "cookie", "kubeconfig", "connection", "bearer", "://", Hidden}
+	hints = []string{
+		"pass", "pw", "secret", "token", "cred", "key", "auth", "dsn", "salt", "cookie", "kubeconfig", "connection", "bearer",
+		"://", Hidden,
+	}
 
 	word = regexp.MustCompile(`[A-Z]+[a-z]*[0-9]*|[a-z]+[0-9]*|[0-9]+`)
 	// credentialWord names a credential wherever it stands in a name.
-	credentialWord = regexp.MustCompile(`passw(or)?d|passphrase|(secret|token|credentials?|(api|access|private|secret)key)[0-9]*$|^(pass|pwd?|creds|dsn|salt|secrets)[0-9]*$`)
+	credentialWord = regexp.MustCompile(
+		`passw(or)?d|passphrase|(secret|token|credentials?|(api|access|private|secret)key)[0-9]*$|^(pass|pwd?|creds|dsn|salt|secrets)[0-9]*$`)
 	// credentialEnding does so only at the end.
 	credentialEnding = regexp.MustCompile(`(^| )(auth|authorization|cookie|kubeconfig|connection string|` +
-		`(api|access|account|admin|auth|client|encryption|hmac|licen[cs]e|master|private|shared|signing|ssh|tls) keys?( data| id| b64| base64)?)$`)
+		`(api|access|account|admin|auth|client|encryption|hmac|licen[cs]e|master|private|shared|signing|ssh|tls) keys?( ` +
+		`data| id| b64| base64)?)$`)
 	// description is the end of a name that is about a credential, and holds none.
-	description = regexp.MustCompile(`(^| )(names?|namespaces?|refs?|files?|path|dir|url|uri|endpoint|type|kind|mode|policy|selector|enabled|` +
-		`algorithm|audience|length|size|count|ttl|timeout|seconds|duration|interval|time|at|expiry|version|from secret|pull secrets?)$`)
+	description = regexp.MustCompile(
+		`(^| )(names?|namespaces?|refs?|files?|path|dir|url|uri|endpoint|type|kind|mode|policy|selector|enabled|` +
+			`algorithm|audience|length|size|count|ttl|timeout|seconds|duration|interval|time|at|expiry|version|from ` +
+			`secret|pull secrets?)$`)
 )
 
 func hasHint(text string) bool {
@@ -38,8 +45,10 @@ func IsCredential(name string) bool {
 		return false
 	}
 	// In a field such as topologyKey, a key is that of a map.
-	isKey := strings.HasSuffix(name, "KEY") || slices.ContainsFunc([]string{"_key", "-key", ".key"}, func(end string) bool { return strings.HasSuffix(name, end) })
-	return isKey && !strings.Contains(phrase, "public") || credentialEnding.MatchString(phrase) || slices.ContainsFunc(words, credentialWord.MatchString)
+	isKey := strings.HasSuffix(name, "KEY") ||
+		slices.ContainsFunc([]string{"_key", "-key", ".key"}, func(end string) bool { return strings.HasSuffix(name, end) })
+	return isKey && !strings.Contains(phrase, "public") || credentialEnding.MatchString(phrase) ||
+		slices.ContainsFunc(words, credentialWord.MatchString)
 }
 
 func wordsOf(name string) []string {
@@ -71,7 +80,8 @@ func NamesItem(list []any, i int, named bool) bool {
 	}
 	flag, _ := list[i-1].(string)
 	item, _ := list[i].(string)
-	return strings.HasPrefix(flag, "-") && !strings.ContainsAny(flag, "= ") && !strings.HasPrefix(item, "--") && IsCredential(flag)
+	return strings.HasPrefix(flag, "-") && !strings.ContainsAny(flag, "= ") && !strings.HasPrefix(item, "--") &&
+		IsCredential(flag)
 }
 
 // reference matches what only points at a value, as $(DB_PASSWORD) does.

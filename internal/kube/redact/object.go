@@ -129,7 +129,8 @@ func (r *Redactor) object(object map[string]any) map[string]any {
 		}
 	}
 	shown := transform(object, false, leaf).(map[string]any)
-	if data, _ := shown["data"].(map[string]any); isSecret(object) {
+	data, _ := shown["data"].(map[string]any)
+	if isSecret(object) {
 		for key := range data {
 			data[key] = Hidden
 		}

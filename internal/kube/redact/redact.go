@@ -77,8 +77,9 @@ func (r *Redactor) AddVariable(name, value string) {
 		return
 	}
 	r.AddAs(value, Hidden)
-	isSwitch := slices.Contains([]string{"", "0", "1", "no", "yes", "on", "off"}, strings.ToLower(strings.TrimSpace(value)))
-	if value = strings.TrimSpace(value); len(value) < minLength && !isSwitch {
+	value = strings.TrimSpace(value)
+	isSwitch := slices.Contains([]string{"", "0", "1", "no", "yes", "on", "off"}, strings.ToLower(value))
+	if len(value) < minLength && !isSwitch {
 		r.short = append(r.short, value)
 	}
 }
@@ -173,7 +174,8 @@ func hideWord(s, value string) string {
 		if i < 0 {
 			return s
 		}
-		if i += from; inWord(i-1) || inWord(i+len(value)) {
+		i += from
+		if inWord(i-1) || inWord(i+len(value)) {
 			from = i + 1
 		} else {
 			s, from = s[:i]+Hidden+s[i+len(value):], i+len(Hidden)

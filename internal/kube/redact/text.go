@@ -8,7 +8,8 @@ import (
 
 var (
 	// assignment ends where a value begins, as after `name=`, `"name": `, `<name>` and `--name `.
-	assignment = regexp.MustCompile(`((?:[A-Za-z_]|\(hidden\))(?:[\w.-]|\(hidden\))*)(\\?["']|)[ \t]*([=:>])[ \t]*|--([A-Za-z][\w.-]*)[ \t]+`)
+	assignment = regexp.MustCompile(
+		`((?:[A-Za-z_]|\(hidden\))(?:[\w.-]|\(hidden\))*)(\\?["']|)[ \t]*([=:>])[ \t]*|--([A-Za-z][\w.-]*)[ \t]+`)
 	// plainWord may stand before a colon in a sentence.
 	plainWord = regexp.MustCompile(`^[A-Za-z][a-z]*$`)
 	// lineStart is what may stand before a name that has the rest of its line for a value.
@@ -28,7 +29,8 @@ func (r *Redactor) Text(s string) string {
 	if strings.Contains(s, "PRIVATE KEY") { // first, since the lines around another key may be known values
 		s = privateKey.ReplaceAllString(s, "${1}"+Hidden+"${2}")
 	}
-	if s = r.Known(s); !hasHint(s) {
+	s = r.Known(s)
+	if !hasHint(s) {
 		return s
 	}
 	var document any
@@ -89,7 +91,8 @@ func (s *scanner) line(line string) string {
 	case s.blockIndent > 0 && indent >= s.blockIndent:
 		return line[:indent] + Hidden
 	}
-	if s.blockIndent = 0; !s.valueIsNamed && !hasHint(line) {
+	s.blockIndent = 0
+	if !s.valueIsNamed && !hasHint(line) {
 		return line
 	}
 	line = bearerToken.ReplaceAllString(urlPassword.ReplaceAllString(line, "${1}"+Hidden+"@"), "${1}"+Hidden)
@@ -129,7 +132,8 @@ func valueAfter(line string, at []int) (name string, from, to int) {
 		return len(line)
 	}
 	if at[2] < 0 {
-		switch name = line[at[8]:at[9]]; {
+		name = line[at[8]:at[9]]
+		switch {
 		case strings.HasPrefix(rest, "-"):
 			return name, from, from
 		case quoted.MatchString(rest):
@@ -141,7 +145,8 @@ func valueAfter(line string, at []int) (name string, from, to int) {
 	first := len(before) < 100 && lineStart.MatchString(before)
 	before = strings.TrimRight(before, " ")
 	inBraces := at[5] > at[4] || strings.HasSuffix(before, "{") || strings.HasSuffix(before, ",")
-	inSentence := separator == ":" && !first && !inBraces && plainWord.MatchString(name) && at[1] > at[7] // as in "reading the token: timeout"
+	// as in "reading the token: timeout"
+	inSentence := separator == ":" && !first && !inBraces && plainWord.MatchString(name) && at[1] > at[7]
 	switch {
 	case separator == ">" && strings.HasSuffix(before, "<"):
 		return name, from, until("<")

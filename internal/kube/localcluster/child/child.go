@@ -45,7 +45,8 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // Wait waits for the program to end. A failure quotes the end of its output.
 func (p *Process) Wait() error {
-	if <-p.exited; p.err != nil {
+	<-p.exited
+	if p.err != nil {
 		return fmt.Errorf("%w; its output ends:\n%s", p.err, p.LogTail())
 	}
 	return nil
