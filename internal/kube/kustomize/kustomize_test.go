@@ -75,6 +75,12 @@ func TestRead(t *testing.T) {
 			files: files{k: "resources: [a.yaml]\npatches: [{path: gone.yaml}]", "k/a.yaml": configMap("a")},
 			want:  []string{"k/a.yaml:1 a map[]"}, warning: "gone.yaml: no such file",
 		},
+		"a patch is malformed": {
+			files: files{
+				k: "resources: [a.yaml]\npatches: [{path: p.yaml}]", "k/a.yaml": configMap("a"), "k/p.yaml": "a:\n\tb: c",
+			},
+			want: []string{"k/a.yaml:1 a map[]"}, warning: "k/p.yaml:2: invalid YAML",
+		},
 		"a circle ends": {
 			files: files{k: "resources: [., a.yaml]", "k/a.yaml": configMap("a")},
 			want:  []string{"k/a.yaml:1 a map[]"}, warning: k + " cannot be built",
@@ -108,7 +114,8 @@ func TestRead(t *testing.T) {
 
 func TestErrorsNameTheFile(t *testing.T) {
 	for want, files := range map[string]files{
-		k + ": ":                  {k: "resources: [a.yaml"},
+		"no-break spaces":         {k: "resources:\u00a0[a.yaml]"},
+		k + ":1: invalid YAML":    {k: "resources: [a.yaml"},
 		k + " lists k/gone.yaml:": {k: "resources: [gone.yaml]"},
 		"k/a.yaml:2":              {k: "resources: [a.yaml]", "k/a.yaml": "apiVersion: v1\nkind: [x]"},
 	} {

@@ -3,6 +3,7 @@
 package kustomize
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -76,7 +77,7 @@ func readFolder(folder string) (docs []manifest.Document, warning string, err er
 		return nil, "", fmt.Errorf("%s: %w", fileIn(folder), err)
 	}
 	const format = "%s cannot be built, so its resources are used as written, with no patch or generator: %v"
-	return in.docs, fmt.Sprintf(format, fileIn(folder), err), nil
+	return in.docs, fmt.Sprintf(format, fileIn(folder), cmp.Or(in.badPatch, err)), nil
 }
 
 // distinct drops what was reached twice.
@@ -108,6 +109,7 @@ type inputs struct {
 	resources map[string][]int // indexes of docs
 	docs      []manifest.Document
 	generates bool
+	badPatch  error // says more than kustomize would
 }
 
 func (in *inputs) add(folder string) error {
@@ -123,11 +125,17 @@ func (in *inputs) add(folder string) error {
 	in.files[id] = text
 	var k types.Kustomization
 	if err := yaml.Unmarshal(text, &k); err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+		return cmp.Or(manifest.CheckYAML(file, text), fmt.Errorf("%s: %w", file, err))
 	}
 	k.FixKustomization()
 	if err := refuse(folder, &k); err != nil {
 		return fmt.Errorf("%s: %w", file, err)
+	}
+	for _, patch := range k.Patches {
+		path := within(folder, patch.Path)
+		if text, err := manifest.ReadText(path); err == nil {
+			in.badPatch = cmp.Or(in.badPatch, manifest.CheckYAML(path, text))
+		}
 	}
 	in.generates = in.generates || len(k.ConfigMapGenerator)+len(k.SecretGenerator)+len(k.Generators) > 0
 	for _, entry := range slices.Concat(k.Resources, k.Components) {

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"go.yaml.in/yaml/v3"
 )
 
 const tooDeep = "nested more than %d deep, which is the limit"
@@ -34,6 +36,23 @@ var yamlFixes = []struct{ pattern, fix string }{
 		checkIndentation + `; a range that begins with > or * needs quotes, as in ">=1.30"`},
 	{`\{\{`, checkIndentation + "; if this is a template, render it first"},
 	{`mapping values are not allowed`, `check the indentation, and put a value that contains ": " in quotes`},
+}
+
+// CheckYAML is for YAML files that are no manifests. If the first document is malformed, or is mere text, it returns
+// an error with the line and the usual cause.
+func CheckYAML(file string, data []byte) error {
+	text, err := decodeText(file, data)
+	if err != nil {
+		return err
+	}
+	var doc yaml.Node
+	if err := yaml.Unmarshal(text, &doc); err != nil {
+		return yamlError(file, text, err)
+	}
+	if len(doc.Content) > 0 && doc.Content[0].ShortTag() == "!!str" {
+		return yamlError(file, text, fmt.Errorf("line %d: expected keys and values, but found text", doc.Content[0].Line))
+	}
+	return nil
 }
 
 // yamlError gives the library's message our form, and the usual cause.

@@ -16,16 +16,17 @@ var (
 	word = regexp.MustCompile(`[A-Z]+[a-z]*[0-9]*|[a-z]+[0-9]*|[0-9]+`)
 	// credentialWord names a credential wherever it stands in a name.
 	credentialWord = regexp.MustCompile(
-		`passw(or)?d|passphrase|(secret|token|credentials?|(api|access|private|secret)key)[0-9]*$|^(pass|pwd?|creds|dsn|salt|secrets)[0-9]*$`)
+		`passw(or)?d|passphrase|(secret|token|credentials?|(api|access|private|secret)key)[0-9]*$|` +
+			`^(pass|pwd?|creds|dsn|salt|secrets)[0-9]*$`)
 	// credentialEnding does so only at the end.
 	credentialEnding = regexp.MustCompile(`(^| )(auth|authorization|cookie|kubeconfig|connection string|` +
-		`(api|access|account|admin|auth|client|encryption|hmac|licen[cs]e|master|private|shared|signing|ssh|tls) keys?( ` +
-		`data| id| b64| base64)?)$`)
+		`(api|access|account|admin|auth|client|encryption|hmac|licen[cs]e|master|private|shared|signing|ssh|tls) keys?` +
+		`( data| id| b64| base64)?)$`)
 	// description is the end of a name that is about a credential, and holds none.
 	description = regexp.MustCompile(
 		`(^| )(names?|namespaces?|refs?|files?|path|dir|url|uri|endpoint|type|kind|mode|policy|selector|enabled|` +
-			`algorithm|audience|length|size|count|ttl|timeout|seconds|duration|interval|time|at|expiry|version|from ` +
-			`secret|pull secrets?)$`)
+			`algorithm|audience|length|size|count|ttl|timeout|seconds|duration|interval|time|at|expiry|version|` +
+			`from secret|pull secrets?)$`)
 )
 
 func hasHint(text string) bool {

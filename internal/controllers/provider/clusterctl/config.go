@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/cluster-api/cmd/clusterctl/client/config"
 
 	api "github.com/settle/settle/api/provider/v1alpha2"
+	"github.com/settle/settle/internal/kube/manifest"
 )
 
 // DefaultPath is where the file is looked for in the controller's pod.
@@ -68,6 +69,9 @@ func Load(path string) (Config, error) {
 	}
 	if len(data) > maxFileSize {
 		return Config{}, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileSize>>20)
+	}
+	if err := manifest.CheckYAML(path, data); err != nil {
+		return Config{}, err
 	}
 	var known struct {
 		Config `yaml:",inline"`

@@ -52,6 +52,7 @@ providers:
 func TestABadFileIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"images: {all: {repositry: a}}": "line 1: field repositry not found",
+		"images:\n\tall: {}":            "indent with spaces",
 		"providers: {}":                 "line 1: cannot unmarshal",
 		strings.Repeat("#", 2<<20):      "larger than the limit of 1 MiB",
 	} {
