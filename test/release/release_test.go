@@ -2,7 +2,6 @@
 package release_test
 
 import (
-	"debug/elf"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,16 +9,15 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/match"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
-	"github.com/google/go-containerregistry/pkg/v1/validate"
 )
 
-const module = "github.com/settle/settle"
+const (
+	module       = "github.com/settle/settle"
+	version      = "v9.8.7"
+	chartArchive = "settle-9.8.7.tgz"
+	imageArchive = "settle_v9.8.7_image.tar"
+	helmSource   = "conda-forge's package kubernetes-helm"
+)
 
 // run returns a command's standard output.
 func run(t *testing.T, dir string, env []string, command ...string) string {
@@ -54,81 +52,73 @@ func expectDemo(t *testing.T, settle string) {
 	}
 }
 
-func TestTheArchiveAndTheImage(t *testing.T) {
-	dist := t.TempDir()
-	run(t, root(t), nil, "make", "dist", "VERSION=v9.8.7", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "DIST="+dist)
-	run(t, dist, nil, "shasum", "--algorithm=256", "--check", "checksums.txt")
-	run(t, dist, nil, "tar", "-xzf", "settle_v9.8.7_"+runtime.GOOS+"_"+runtime.GOARCH+".tar.gz")
-	settle := filepath.Join(dist, "settle")
-	if out := run(t, dist, nil, settle, "version"); !strings.HasPrefix(out, "settle v9.8.7 ") {
-		t.Errorf("the version is %q", out)
+// need skips the test if a program is missing.
+func need(t *testing.T, program, source string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil {
+		t.Skipf("%s is not on PATH; %s has it", program, source)
 	}
-	expectDemo(t, settle)
+}
+
+func TestARelease(t *testing.T) {
+	dist := t.TempDir()
+	run(t, root(t), nil, "make", "dist", "VERSION="+version, "REGISTRY=registry.example.com/team",
+		"PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH, "DIST="+dist)
+	run(t, dist, nil, "tar", "-xzf", "settle_"+version+"_"+runtime.GOOS+"_"+runtime.GOARCH+".tar.gz")
+	settle := filepath.Join(dist, "settle")
+
+	t.Run("the checksums", func(t *testing.T) {
+		need(t, "shasum", "Debian's package perl")
+		run(t, dist, nil, "shasum", "--algorithm=256", "--check", "checksums.txt")
+		run(t, dist, nil, "grep", "-F", chartArchive, "checksums.txt")
+	})
+	t.Run("the binary", func(t *testing.T) {
+		if out := run(t, dist, nil, settle, "version"); !strings.HasPrefix(out, "settle "+version+" ") {
+			t.Errorf("the version is %q", out)
+		}
+		expectDemo(t, settle)
+	})
 	t.Run("the chart", func(t *testing.T) { expectChart(t, dist) })
 	if runtime.GOOS != "linux" {
 		return
 	}
-
-	program, err := elf.Open(settle)
-	check(t, err)
-	defer func() { check(t, program.Close()) }()
-	if program.Section(".interp") != nil {
-		t.Error("the binary is linked dynamically")
-	}
-	unpacked := t.TempDir()
-	run(t, unpacked, nil, "tar", "-xf", filepath.Join(dist, "settle_v9.8.7_image.tar"))
-	top, err := layout.ImageIndexFromPath(unpacked)
-	check(t, err)
-	images, err := partial.FindImages(firstIndex(t, top), match.Platforms(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
-	if err != nil || len(images) != 1 {
-		t.Fatalf("found %d images for this platform: %v", len(images), err)
-	}
-	check(t, validate.Image(images[0]))
-	config, err := images[0].ConfigFile()
-	check(t, err)
-	if config.Config.User != "65532:65532" || strings.Join(config.Config.Entrypoint, " ") != "/settle" {
-		t.Errorf("the image's configuration is %+v", config.Config)
-	}
-	extract := exec.CommandContext(t.Context(), "tar", "-x", "-f", "-", "-C", unpacked)
-	extract.Stdin = mutate.Extract(images[0])
-	check(t, extract.Run())
-	run(t, unpacked, nil, "cmp", "settle", settle)
+	t.Run("the image", func(t *testing.T) {
+		unpacked := unpackImage(t, filepath.Join(dist, imageArchive))
+		run(t, unpacked.root, nil, "cmp", "settle", settle)
+		expectStatic(t, settle)
+		t.Run("runs a controller", unpacked.expectController)
+	})
+	t.Run("publishing", func(t *testing.T) { expectPublishing(t, dist) })
 }
 
 func expectChart(t *testing.T, dist string) {
-	const archive = "settle-9.8.7.tgz"
-	run(t, dist, nil, "grep", "-F", archive, "checksums.txt")
-	if _, err := exec.LookPath("helm"); err != nil {
-		t.Skip("helm is not on PATH; conda-forge's package kubernetes-helm has it")
-	}
-	if out := run(t, dist, nil, "helm", "show", "chart", archive); !strings.Contains(out, "\nversion: 9.8.7\n") {
+	need(t, "helm", helmSource)
+	if out := run(t, dist, nil, "helm", "show", "chart", chartArchive); !strings.Contains(out, "\nversion: 9.8.7\n") {
 		t.Errorf("the chart is:\n%s", out)
 	}
-	const values = "--set=image.repository=settle,controllers.guards.enabled=true"
-	got := run(t, dist, nil, "helm", "template", archive, values)
-	want := run(t, root(t), nil, "helm", "template", "charts/settle", values, "--set=image.tag=v9.8.7")
+	const values = "--set=controllers.guards.enabled=true"
+	got := run(t, dist, nil, "helm", "template", chartArchive, values)
+	want := run(t, root(t), nil, "helm", "template", "charts/settle", values,
+		"--set=image.repository=registry.example.com/team/settle,image.tag="+version)
 	if got != want {
-		t.Errorf("the archive renders:\n%s\nThe repository, with the image's tag, renders:\n%s", got, want)
+		t.Errorf("the archive renders:\n%s\nThe repository, with the image's name, renders:\n%s", got, want)
 	}
-}
-
-func firstIndex(t *testing.T, top v1.ImageIndex) v1.ImageIndex {
-	manifest, err := top.IndexManifest()
-	check(t, err)
-	index, err := top.ImageIndex(manifest.Manifests[0].Digest)
-	check(t, err)
-	return index
 }
 
 // This installs the last commit, not the working tree.
 func TestGoInstall(t *testing.T) {
+	need(t, "git", "Debian's package git")
+	if _, err := os.Stat(filepath.Join(root(t), ".git")); err != nil {
+		t.Skip("go install needs the history; get the repository with git clone")
+	}
 	origin, bin := t.TempDir(), t.TempDir()
 	run(t, origin, nil, "git", "init", "--quiet", "--bare", "--initial-branch=main")
 	run(t, origin, nil, "git", "fetch", "--quiet", "--update-shallow", root(t), "HEAD:main")
 	commit := strings.TrimSpace(run(t, origin, nil, "git", "rev-parse", "main"))
 	run(t, t.TempDir(), []string{
 		"GOBIN=" + bin, "GOPRIVATE=" + module, "GIT_ALLOW_PROTOCOL=file",
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf",
+		"GIT_CONFIG_VALUE_0=https://" + module,
 	}, "go", "install", module+"/cmd/settle@"+commit)
 	expectDemo(t, filepath.Join(bin, "settle"))
 }
@@ -155,7 +145,8 @@ func main() { println(apply.OwnerLabel, converge.ConditionReady, poll.ErrPending
 	if !strings.Contains(compiled, "sigs.k8s.io/controller-runtime/pkg/manager") {
 		t.Fatalf("these are not the dependencies:\n%s", compiled)
 	}
-	if heavy := regexp.MustCompile(`.*(gardener|gophercloud|cluster-api|etcd|oras|miekg).*`).FindAllString(compiled, -1); heavy != nil {
+	heavy := regexp.MustCompile(`.*(gardener|gophercloud|cluster-api|etcd|oras|miekg).*`).FindAllString(compiled, -1)
+	if heavy != nil {
 		t.Errorf("the library compiles %q", heavy)
 	}
 }
