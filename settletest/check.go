@@ -15,12 +15,14 @@ import (
 type Check struct {
 	// Command is the operator. It gets a KUBECONFIG that leads to the recording proxy.
 	Command []string
+	// UpgradeFrom is the command of an older version.
+	UpgradeFrom []string
 	// Env is added to the operator's environment, as NAME=value.
 	Env []string
 
-	// CRDs, Manifests and Webhooks are files or folders. YAML holds further manifests.
-	CRDs, Manifests, Webhooks []string
-	YAML                      string
+	// CRDs, Manifests, Webhooks and RBAC are files or folders. YAML holds further manifests.
+	CRDs, Manifests, Webhooks, RBAC []string
+	YAML                            string
 	// Namespace is for manifests that name none. Checks that share a cluster each need their own,
 	// and an operator that keeps to it.
 	Namespace string
@@ -30,10 +32,10 @@ type Check struct {
 	MetricsURL     string
 
 	// Only chooses provocations by name, and Skip leaves them out.
-	Only, Skip                        []string
-	Seed                              uint64
-	Pokes                             int
-	Patience, ConnectTimeout, Observe time.Duration
+	Only, Skip                                []string
+	Seed                                      uint64
+	Pokes                                     int
+	Patience, ConnectTimeout, Observe, Budget time.Duration
 	// Accept is a file of known findings.
 	Accept string
 }
@@ -67,6 +69,7 @@ func (c *Cluster) Diagnose(t testing.TB, spec Check) *Report {
 		WebhookPort: spec.WebhookPort, ReadyWorkloads: spec.ReadyWorkloads, MetricsURL: spec.MetricsURL,
 		Only: spec.Only, Skip: spec.Skip, Seed: spec.Seed, Pokes: spec.Pokes,
 		Patience: spec.Patience, ConnectTimeout: spec.ConnectTimeout, Observe: spec.Observe,
+		Budget: spec.Budget, RBAC: read(spec.RBAC), UpgradeFrom: spec.UpgradeFrom,
 	}
 	if spec.Accept != "" {
 		opts.Accept, err = check.ReadAccepted(spec.Accept)

@@ -53,6 +53,8 @@ type Finding struct {
 	// Count is how many writes or requests bear the finding out.
 	Count int    `json:"count"`
 	Fix   string `json:"fix"`
+	// Reproduce is the shortest way to see the fault again, such as one edit of a sample.
+	Reproduce string `json:"reproduce,omitempty"`
 }
 
 // ObjectRef names an object.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/shlex"
 	"github.com/spf13/cobra"
 
 	"github.com/settle/settle/internal/checker/check"
@@ -27,9 +28,9 @@ func init() {
 
 // checkFlags are the flags of `settle check` that name files.
 type checkFlags struct {
-	crds, files, webhooks []string
-	accept, log, output   string
-	reports               []string
+	crds, files, webhooks, rbac      []string
+	accept, log, output, upgradeFrom string
+	reports                          []string
 	// given reports whether any flag, by name, is on the command line.
 	given func(name string) bool
 }
@@ -41,13 +42,15 @@ func (a *app) checkCommand() *cobra.Command {
 	var opts check.Options
 	cmd := &cobra.Command{
 		Use:   "check [--crds PATH]... [-f PATH]... [flags] [-- COMMAND [ARG]...]",
-		Short: "Find out whether an operator goes quiet, and if not, why",
+		Short: "Find out whether an operator loops or fails to act, and why",
 		Long: `Starts a private control plane, runs COMMAND with a KUBECONFIG that points at a
-recording proxy, applies the manifests and provokes the operator. A finding names
-the object, the fields, the writer and the cause.
+recording proxy, applies the manifests and provokes the operator. It also edits
+and deletes the samples, and kills the operator between its writes. A finding
+names the object, the fields, the writer and the cause.
 
-In a kubebuilder project it needs no arguments: it finds the CRDs, the samples
-and the webhooks, builds the operator, and says what it chose. What you give wins.
+In a kubebuilder project it needs no arguments: it finds the CRDs, the samples,
+the webhooks and the roles, builds the operator, and says what it chose. What you
+give wins.
 
 The operator runs as you, with your files and your network access.
 $(KUBECONFIG), $(WEBHOOK_CERT_DIR) and $(WEBHOOK_PORT) are replaced in its arguments.
@@ -55,7 +58,8 @@ $(KUBECONFIG), $(WEBHOOK_CERT_DIR) and $(WEBHOOK_PORT) are replaced in its argum
 Exit codes: 0 quiet, 1 findings, 2 inconclusive or the check could not run.`,
 		Example: `  settle check
   settle check --crds config/crd -f config/samples -- ./bin/manager
-  settle check --crds crd.yaml -f site.yaml --only wake,restart -o json -- python3 operator.py`,
+  settle check --crds crd.yaml -f site.yaml --only wake,restart -o json -- python3 operator.py
+  settle check --crds crd.yaml -f site.yaml --rbac role.yaml --upgrade-from ./bin/v1 -- ./bin/v2`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() > 0 {
@@ -69,6 +73,9 @@ Exit codes: 0 quiet, 1 findings, 2 inconclusive or the check could not run.`,
 	addFilenameFlag(cmd, &flags.files, "manifests for the operator to act on")
 	fs.StringArrayVar(&flags.crds, "crds", nil, "CRDs to install first: a file or a folder (repeatable)")
 	fs.StringArrayVar(&flags.webhooks, "webhooks", nil, "webhook configurations, to be served by the operator on loopback: a file or a folder (repeatable)")
+	fs.StringArrayVar(&flags.rbac, "rbac", nil, "run the operator as the ServiceAccount of these roles: a file or a folder (repeatable)")
+	fs.StringVar(&flags.upgradeFrom, "upgrade-from", "", "the command of an older version, to try an upgrade from it")
+	fs.DurationVar(&opts.Budget, "budget", check.DefaultBudget, "the time for the trials of edit and crash")
 	fs.IntVar(&opts.WebhookPort, "webhook-port", check.DefaultWebhookPort, "the port of the operator's webhook server")
 	fs.StringVarP(&opts.Namespace, "namespace", "n", "default", "the namespace of manifests that name none")
 	fs.BoolVar(&opts.ReadyWorkloads, "ready-workloads", false, "mark Deployments, StatefulSets, DaemonSets and Jobs ready, as no kubelet runs")
@@ -138,6 +145,9 @@ func (a *app) loadCheck(ctx context.Context, flags checkFlags, opts *check.Optio
 			return fmt.Errorf("--report: %w", err)
 		}
 	}
+	if opts.UpgradeFrom, err = splitCommand(flags.upgradeFrom); err != nil {
+		return fmt.Errorf("--upgrade-from: %w", err)
+	}
 	read := func(into *[]manifest.Document, paths []string) {
 		if err != nil {
 			return
@@ -151,10 +161,23 @@ func (a *app) loadCheck(ctx context.Context, flags checkFlags, opts *check.Optio
 	read(&opts.CRDs, flags.crds)
 	read(&opts.Webhooks, flags.webhooks)
 	read(&opts.Manifests, flags.files)
+	read(&opts.RBAC, slices.DeleteFunc(slices.Clone(flags.rbac), func(path string) bool { return path == "" }))
 	if err == nil && flags.accept != "" {
 		opts.Accept, err = check.ReadAccepted(flags.accept)
 	}
 	return err
+}
+
+// splitCommand splits words as a shell does. The program's path is made absolute, as it may run in another folder.
+func splitCommand(command string) ([]string, error) {
+	words, err := shlex.Split(command)
+	if err != nil || len(words) == 0 {
+		return nil, err
+	}
+	if strings.Contains(words[0], "/") {
+		words[0], err = filepath.Abs(words[0])
+	}
+	return words, err
 }
 
 // checkProgress shows what is going on, and for how long the command has run.

@@ -109,6 +109,9 @@ func (c *projectCheck) complete(ctx context.Context, dir string) (err error) {
 			return err
 		}
 	}
+	if err := c.findRoles(deployment); err != nil {
+		return err
+	}
 	c.say("Namespace", "%s", opts.Namespace)
 	if len(env) > 0 {
 		c.say("Variables", "%s, from %s", strings.Join(slices.Sorted(maps.Keys(env)), ", "), deployment.File)
@@ -124,6 +127,22 @@ func (c *projectCheck) complete(ctx context.Context, dir string) (err error) {
 	opts.Env = project.Variables(env)
 	if !c.flags.given("webhook-port") {
 		opts.WebhookPort = cmp.Or(deployment.WebhookPort(), opts.WebhookPort)
+	}
+	return nil
+}
+
+func (c *projectCheck) findRoles(deployment project.Deployment) error {
+	if slices.Equal(c.flags.rbac, []string{""}) {
+		c.say("Roles", "none, so the operator is an administrator")
+		return nil
+	}
+	if err := c.find("Roles", c.flags.rbac, &c.opts.RBAC, c.Roles); err != nil {
+		return err
+	}
+	c.opts.Account = deployment.Account()
+	if err := c.opts.ValidateRoles(); err != nil && len(c.flags.rbac) == 0 {
+		c.opts.RBAC = nil
+		c.Notes = append(c.Notes, fmt.Sprintf("The operator ran as an administrator. Name its roles with --rbac: %v", err))
 	}
 	return nil
 }

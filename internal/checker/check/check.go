@@ -34,17 +34,22 @@ const (
 	DefaultPatience       = 12 * time.Second
 	DefaultConnectTimeout = time.Minute
 	DefaultWebhookPort    = 9443
+	DefaultBudget         = time.Minute
 )
 
 // Options describe one check. Only Command and Manifests are required.
 type Options struct {
 	// Command is the operator. $(KUBECONFIG), $(WEBHOOK_CERT_DIR) and $(WEBHOOK_PORT) are replaced in it.
 	Command []string
+	// UpgradeFrom is the command of an older version, for the provocation upgrade.
+	UpgradeFrom []string
 	// Env is added to this process's environment, as NAME=value.
 	Env []string
 
 	// CRDs and Webhooks may hold other kinds too, which are ignored.
 	CRDs, Manifests, Webhooks []manifest.Document
+	// RBAC holds the roles with which the operator runs. With none it is an administrator.
+	RBAC []manifest.Document
 	// Namespace is for manifests that name none.
 	Namespace      string
 	WebhookPort    int
@@ -61,7 +66,9 @@ type Options struct {
 	ConnectTimeout time.Duration
 	// Observe is the least time for which the settled operator is left alone and watched.
 	Observe time.Duration
-	Accept  []Accepted
+	// Budget is the time for the trials of edit and crash.
+	Budget time.Duration
+	Accept []Accepted
 
 	// Progress is told, several times a second, what is going on.
 	Progress func(status string)
@@ -105,6 +112,12 @@ type run struct {
 	// While failingJobs is set, the stand-in for the built-in controllers fails each Job, and counts it in failedJobs.
 	failingJobs atomic.Bool
 	failedJobs  atomic.Int32
+	// These too are for the stand-in: to finish Jobs, to update no Pod, and to keep parents in a foreground deletion.
+	finishingJobs, holdingRollouts, holdingDeletions atomic.Bool
+
+	lab lab
+	// account is nil while the operator is an administrator.
+	account *account
 	// round counts pokes. racing is set once one has cost the operator a write, and turn then picks the kind to poke.
 	round, turn int
 	racing      bool
@@ -153,6 +166,7 @@ func Run(ctx context.Context, cluster *localcluster.Cluster, opts Options) (_ *r
 		return nil, err
 	}
 	defer r.uninstallWebhooks(ctx)
+	defer r.unbindRoles(ctx)
 	defer r.standInForControllers(ctx)()
 	defer r.operator.kill()
 
@@ -163,6 +177,9 @@ func Run(ctx context.Context, cluster *localcluster.Cluster, opts Options) (_ *r
 	stopped, ok := errors.AsType[inconclusive](err)
 	if err != nil && !ok {
 		return nil, errors.New(r.rec.scrub(err.Error()))
+	}
+	if err := r.judgeAccess(ctx); err != nil {
+		return nil, err
 	}
 	r.noteSetup()
 	r.conclude(string(stopped))
@@ -176,6 +193,7 @@ func newRun(cluster *localcluster.Cluster, opts Options) *run {
 	opts.Pokes = cmp.Or(opts.Pokes, DefaultPokes)
 	opts.Patience = cmp.Or(opts.Patience, DefaultPatience)
 	opts.ConnectTimeout = cmp.Or(opts.ConnectTimeout, DefaultConnectTimeout)
+	opts.Budget = cmp.Or(opts.Budget, DefaultBudget)
 	opts.WebhookPort = cmp.Or(opts.WebhookPort, DefaultWebhookPort)
 	return &run{
 		Options: opts, local: cluster, phase: "start", doing: "Waiting for the operator to connect",
@@ -213,10 +231,10 @@ func (r *run) provokeAll(ctx context.Context) error {
 		}
 		r.report.Provocations = append(r.report.Provocations, entry)
 	}
-	if err == nil {
-		err = r.operator.alive()
+	if err != nil {
+		return err
 	}
-	return err
+	return cmp.Or(r.closeLab(ctx), r.operator.alive())
 }
 
 func (r *run) chosen(name string) bool {

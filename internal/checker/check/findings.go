@@ -71,3 +71,28 @@ func oneFault(writes []write) []write {
 	lead := writes[max(0, slices.IndexFunc(writes, func(w write) bool { return !strings.HasPrefix(w.change.Path, ".status") }))]
 	return where(writes, func(w write) bool { return w.object.GroupKind() == lead.object.GroupKind() })
 }
+
+// judged asks the analyzer, which hides credentials, for a judgement.
+func judged[T any](r *run, judge func(*diagnose.Analyzer) T) (verdict T) {
+	r.rec.locked(func() { verdict = judge(r.rec.analyzer) })
+	return verdict
+}
+
+// recordTrial keeps a finding that a second run has confirmed.
+func (r *run) recordTrial(f diagnose.Finding, reproduce string) {
+	f.Reproduce = r.rec.scrub(reproduce)
+	r.record(f)
+}
+
+// noteLeftOut says which trials the budget had no time for.
+func (r *run) noteLeftOut(noun string, trials []string) {
+	const listed = 12
+	if len(trials) == 0 {
+		return
+	}
+	list := strings.Join(trials[:min(len(trials), listed)], "; ")
+	if len(trials) > listed {
+		list += fmt.Sprintf("; and %d more", len(trials)-listed)
+	}
+	r.note("During %q, --budget %s left out %s: %s.", r.phase, r.Budget, report.Count(len(trials), noun), list)
+}

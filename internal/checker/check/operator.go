@@ -17,6 +17,9 @@ type operator struct {
 	command, env []string
 	dir          string
 	log          tail
+	notable      notableLines
+	// vars replace $(NAME) in the command.
+	vars map[string]string
 
 	process *os.Process
 	exited  chan struct{}
@@ -26,7 +29,7 @@ type operator struct {
 
 // newOperator prepares the command. vars go to its environment, and replace $(NAME) in its arguments.
 func newOperator(opts *Options, vars map[string]string) *operator {
-	o := &operator{command: slices.Clone(opts.Command), dir: opts.Dir, log: tail{copy: opts.Log}}
+	o := &operator{command: opts.Command, vars: vars, dir: opts.Dir, log: tail{copy: opts.Log}}
 	// Inside a Pod these would lead the operator to the real cluster.
 	o.env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "KUBERNETES_SERVICE_") || strings.HasPrefix(v, "KUBERNETES_MASTER=")
@@ -38,16 +41,19 @@ func newOperator(opts *Options, vars map[string]string) *operator {
 	o.env = append(o.env, opts.Env...)
 	for name, value := range vars {
 		o.env = append(o.env, name+"="+value)
-		for i, arg := range o.command {
-			o.command[i] = strings.ReplaceAll(arg, "$("+name+")", value)
-		}
 	}
 	return o
 }
 
 func (o *operator) start() error {
-	cmd := exec.Command(o.command[0], o.command[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = o.env, &o.log, &o.log
+	args := slices.Clone(o.command)
+	for name, value := range o.vars {
+		for i, arg := range args {
+			args[i] = strings.ReplaceAll(arg, "$("+name+")", value)
+		}
+	}
+	cmd, output := exec.Command(args[0], args[1:]...), io.MultiWriter(&o.log, &o.notable)
+	cmd.Env, cmd.Stdout, cmd.Stderr = o.env, output, output
 	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = o.dir, ownGroup(), time.Second
 	exited, started := make(chan struct{}), make(chan error)
 	go func() {

@@ -23,7 +23,7 @@ func TestOperators(t *testing.T) {
 				spec.ReadyWorkloads = true
 				if o.Provocation == "none" {
 					spec.Skip = check.Provocations()
-				} else if o.Cause != "" {
+				} else if o.Provocation != "" {
 					spec.Only = []string{o.Provocation}
 				}
 				r := c.Diagnose(t, spec)

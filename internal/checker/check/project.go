@@ -10,6 +10,8 @@ type Project struct {
 	Conversion bool
 	// Namespaces are created besides those of the manifests.
 	Namespaces []string
+	// Account is the name of the operator's ServiceAccount, where the roles are for several.
+	Account string
 	// Notes go into the report.
 	Notes []string
 }

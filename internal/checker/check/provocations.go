@@ -11,11 +11,13 @@ import (
 // provocation is one way to disturb a settled operator. It returns what it did, for the report.
 type provocation struct {
 	name string
-	run  func(*run, context.Context) (string, error)
+	run  provoker
 }
 
-// provocations are in the order in which they run: those that leave no trace come first, and
-// failures, after which an operator may back off for long or give up, come last.
+type provoker func(*run, context.Context) (string, error)
+
+// provocations are in the order in which they run: those that leave no trace come first, then
+// failures, after which an operator may back off for long or give up, and last those that start from nothing.
 var provocations = []provocation{
 	{"restart", (*run).provokeRestart},
 	{"wake", (*run).provokeWake},
@@ -29,6 +31,11 @@ var provocations = []provocation{
 	{"delay", (*run).provokeDelay},
 	{"fail-writes", (*run).provokeFailedWrites},
 	{"fail-jobs", (*run).provokeFailedJobs},
+	{"edit", inLab((*run).provokeEdit)},
+	{"crash", inLab((*run).provokeCrash)},
+	{"ready", inLab((*run).provokeReady)},
+	{"delete", inLab((*run).provokeDelete)},
+	{"upgrade", (*run).provokeUpgrade},
 }
 
 // unprovoked stands as the provocation of a fault that needed none.

@@ -10,9 +10,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/internal/checker/check/proxy"
 	"github.com/settle/settle/internal/checker/diagnose"
+	"github.com/settle/settle/internal/checker/garbage"
 	"github.com/settle/settle/internal/checker/report"
 )
 
@@ -20,6 +22,7 @@ import (
 const (
 	maxChildren = 1000
 	maxEntries  = 2000
+	maxDeleted  = 100_000
 )
 
 // key identifies an object, or with an empty name a collection.
@@ -79,6 +82,14 @@ type recorder struct {
 	background map[request]bool
 	// standInQueue receives objects that a built-in controller would act on.
 	standInQueue map[key]bool
+
+	// created holds the living objects that were made through the proxy, and deleted what has gone since collecting
+	// was set. garbageChanged says that the collector may have work.
+	created                    map[key]bool
+	deleted                    garbage.Graph
+	collecting, garbageChanged bool
+
+	access access
 }
 
 func newRecorder(parents, samples []*sample, environment []string) *recorder {
@@ -95,6 +106,7 @@ func newRecorder(parents, samples []*sample, environment []string) *recorder {
 		analyzer: analyzer, step: newStep(),
 		children: map[key]*target{}, locks: map[key]bool{}, versions: map[schema.GroupResource]string{},
 		reads: map[request]bool{}, background: map[request]bool{}, standInQueue: map[key]bool{},
+		created: map[key]bool{}, deleted: garbage.Graph{Gone: map[types.UID]string{}, Namespaces: map[string]bool{}},
 	}
 }
 
@@ -102,11 +114,16 @@ func (c *recorder) observe(x diagnose.Exchange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	sent := request{key{x.Resource.GroupResource(), x.Namespace, x.Name}, x.Verb, x.Subresource}
+	before := c.analyzer.Stored(sent.resource, x.Namespace, x.Name)
 	e := c.analyzer.Observe(x)
 	k := key{sent.resource, x.Namespace, e.Object.Name}
-	c.timeline.Add(e, x.Probe)
-	if e.Outcome == diagnose.Deleted {
-		delete(c.children, k)
+	if !c.collecting { // the many short lives of the trials' objects would crowd out the rest
+		c.timeline.Add(e, x.Probe)
+	}
+	c.trackLife(k, e, before)
+	c.access.observe(&x, e, before)
+	if action, ok := diagnose.ActionOf(&x, e); ok && len(c.step.actions) < maxEntries {
+		c.step.actions = append(c.step.actions, action)
 	}
 	if (e.Outcome == diagnose.Created || e.Outcome == diagnose.Changed) && len(c.standInQueue) < maxEntries && needsStandIn(k, x.Stored) {
 		c.standInQueue[k] = true

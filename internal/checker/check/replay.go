@@ -23,18 +23,33 @@ func (r *run) replay(ctx context.Context, prepare func()) error {
 }
 
 func (r *run) tearDown(ctx context.Context) error {
-	var overflow bool
-	if r.rec.locked(func() { overflow = r.rec.overflow }); overflow {
-		return inapplicable("the operator has made too many children to start again")
-	}
-	if r.parentSamples()[0].rank() == 0 {
-		return inapplicable("a Namespace cannot be deleted and applied again")
-	}
-	r.begin(diagnose.Input)
-	if err := r.remove(ctx, r.parents()); err != nil {
+	if err := r.mayStartAgain(); err != nil {
 		return err
 	}
-	// No garbage collector runs, and a pass that is under way may bring a child back.
+	return r.removeAll(ctx, r.parents(), nil)
+}
+
+func (r *run) mayStartAgain() error {
+	var overflow bool
+	r.rec.locked(func() { overflow = r.rec.overflow })
+	switch {
+	case overflow:
+		return inapplicable("the operator has made too many children to start again")
+	case r.parentSamples()[0].rank() == 0:
+		return inapplicable("a Namespace cannot be deleted and applied again")
+	}
+	return nil
+}
+
+// removeAll deletes parents, then the inputs that their finalizers may need, and then every child.
+func (r *run) removeAll(ctx context.Context, parents, inputs []*target) error {
+	r.begin(diagnose.Input)
+	for _, targets := range [][]*target{parents, inputs} {
+		if err := r.remove(ctx, targets); err != nil {
+			return err
+		}
+	}
+	// Not every child has an owner, and a pass that is under way may bring a child back.
 	for range 5 {
 		if _, err := r.quietFor(ctx, r.window(quietWindow/2), busyTimeout/2); err != nil {
 			return err

@@ -69,17 +69,23 @@ func (r *run) relaunch(ctx context.Context, between func()) (back bool, err erro
 	})
 }
 
+// bringBack is relaunch for an operator that must come back.
+func (r *run) bringBack(ctx context.Context, between func()) error {
+	back, err := r.relaunch(ctx, between)
+	switch {
+	case err != nil || back:
+		return err
+	case len(r.snapshot().requests) == 0:
+		return inconclusive(fmt.Sprintf("the operator did not come back within %s of a restart", r.ConnectTimeout))
+	}
+	r.opening = nil // it starts differently now, so do not wait for that again
+	return nil
+}
+
 // restartInto calls begin, which must start a step, while no operator runs.
 func (r *run) restartInto(ctx context.Context, begin func()) ([]write, error) {
-	back, err := r.relaunch(ctx, begin)
-	if err != nil {
+	if err := r.bringBack(ctx, begin); err != nil {
 		return nil, err
-	}
-	if !back && len(r.snapshot().requests) == 0 {
-		return nil, inconclusive(fmt.Sprintf("the operator did not come back within %s of a restart", r.ConnectTimeout))
-	}
-	if !back {
-		r.opening = nil // it starts differently now, so do not wait for that again
 	}
 	// Informers are polled for their first sync, which takes a moment in which nothing shows.
 	if _, err := r.finish(ctx, quietWindow*3/2); err != nil {

@@ -32,6 +32,8 @@ type sample struct {
 	object *unstructured.Unstructured
 	// admitted is set once the server has accepted it.
 	admitted bool
+	// given is the sample of which this one is a trial's copy.
+	given *sample
 }
 
 func (t *target) version() string {
@@ -55,9 +57,10 @@ func (s *sample) rank() int {
 
 // parentSamples returns the samples that the operator is taken to be about: the custom resources if there are any.
 func (r *run) parentSamples() []*sample {
-	top := r.samples[len(r.samples)-1].rank()
-	return where(r.samples, func(s *sample) bool { return s.rank() == top })
+	return where(r.samples, r.isParent)
 }
+
+func (r *run) isParent(s *sample) bool { return s.rank() == r.samples[len(r.samples)-1].rank() }
 
 func (r *run) parents() []*target { return targetsOf(r.parentSamples()) }
 
@@ -91,7 +94,10 @@ func (r *run) prepare(ctx context.Context, dir string) error {
 		return err
 	}
 	r.hooks = hooks
-	return r.createNamespaces(ctx)
+	if err := r.createNamespaces(ctx); err != nil {
+		return err
+	}
+	return r.installRoles(ctx)
 }
 
 func (r *run) loadSamples() error {
@@ -175,12 +181,16 @@ func (r *run) createNamespaces(ctx context.Context) error {
 		}
 	}
 	for _, name := range names {
-		namespace := &unstructured.Unstructured{Object: object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": name}}}
-		if err := r.local.Apply(ctx, namespace); err != nil {
+		if err := r.createNamespace(ctx, name); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *run) createNamespace(ctx context.Context, name string) error {
+	namespace := object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": name}}
+	return r.local.Apply(ctx, &unstructured.Unstructured{Object: namespace})
 }
 
 func webhookDown(err error) bool {

@@ -15,6 +15,8 @@ type step struct {
 	requests map[request]*tries
 	writes   []write
 	index    map[mark]int
+	// actions holds every write and warning, in order.
+	actions []diagnose.Action
 	// active is the time of the last request that is not background, and firstWrite that of the first write.
 	active, firstWrite time.Time
 	// injected counts the failures that the proxy made up, and conflicts the races that the operator lost.
@@ -143,6 +145,16 @@ func (r *run) begin(mode diagnose.Mode) {
 func (r *run) beginStep() {
 	r.proxy.Flush()
 	r.rec.locked(func() { r.rec.step = newStep() })
+}
+
+// continueStep forgets the requests of the step, and keeps its actions.
+func (r *run) continueStep() {
+	r.proxy.Flush()
+	r.rec.locked(func() {
+		actions := r.rec.step.actions
+		r.rec.step = newStep()
+		r.rec.step.actions = actions
+	})
 }
 
 // snapshot returns a copy of the current step.

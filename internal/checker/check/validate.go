@@ -39,6 +39,14 @@ func (o *Options) ValidateSettings() error {
 			return fmt.Errorf("there is no provocation %q; choose from %s", name, strings.Join(Provocations(), ", "))
 		}
 	}
+	if len(o.UpgradeFrom) > 0 {
+		if _, err := exec.LookPath(o.UpgradeFrom[0]); err != nil {
+			return fmt.Errorf("--upgrade-from cannot be run: %w", err)
+		}
+	}
+	if err := o.ValidateRoles(); err != nil {
+		return err
+	}
 	switch {
 	case !slices.ContainsFunc(o.Manifests, func(d manifest.Document) bool { return !isCRD(d) && !isWebhookConfiguration(d) }):
 		return errors.New("no manifests for the operator to act on: give some with -f")
@@ -48,8 +56,8 @@ func (o *Options) ValidateSettings() error {
 		return fmt.Errorf("%s: --webhooks holds no MutatingWebhookConfiguration or ValidatingWebhookConfiguration", o.Webhooks[0].File)
 	case o.Pokes != 0 && (o.Pokes < 10 || o.Pokes > 10_000):
 		return fmt.Errorf("--pokes is %d, and must be from 10 to 10000", o.Pokes)
-	case o.Patience < 0 || o.ConnectTimeout < 0 || o.Observe < 0:
-		return errors.New("--patience, --connect-timeout and --observe cannot be negative")
+	case o.Patience < 0 || o.ConnectTimeout < 0 || o.Observe < 0 || o.Budget < 0:
+		return errors.New("--patience, --connect-timeout, --observe and --budget cannot be negative")
 	case o.WebhookPort < 0 || o.WebhookPort > 65535:
 		return fmt.Errorf("--webhook-port %d is not a port", o.WebhookPort)
 	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:

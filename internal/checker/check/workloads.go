@@ -47,7 +47,8 @@ func needsStandIn(k key, stored object) bool {
 }
 
 // standInForControllers does the little of kube-controller-manager's work that operators wait for:
-// it removes Kubernetes' own finalizers and the rival's and, if asked to, marks workloads ready.
+// it removes Kubernetes' own finalizers and the rival's, collects garbage during trials and, if asked to,
+// marks workloads ready.
 func (r *run) standInForControllers(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
@@ -66,6 +67,7 @@ func (r *run) standInForControllers(ctx context.Context) (stop func()) {
 					_ = r.standIn(ctx, targetOf(k.resource, obj), obj)
 				}
 			}
+			r.collectGarbage(ctx)
 		}
 	})
 	return func() { cancel(); wg.Wait() }
@@ -74,8 +76,10 @@ func (r *run) standInForControllers(ctx context.Context) (stop func()) {
 func (r *run) standIn(ctx context.Context, t *target, obj *unstructured.Unstructured) error {
 	lock := object{"resourceVersion": obj.GetResourceVersion()}
 	if obj.GetDeletionTimestamp() != nil {
+		var collecting bool
+		r.rec.locked(func() { collecting = r.rec.collecting })
 		kept := slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool {
-			return f == metav1.FinalizerOrphanDependents || f == metav1.FinalizerDeleteDependents ||
+			return f == metav1.FinalizerOrphanDependents || f == metav1.FinalizerDeleteDependents && !collecting ||
 				strings.HasPrefix(f, "kubernetes.io/") || f == rivalFinalizer
 		})
 		if len(kept) == len(obj.GetFinalizers()) {
@@ -89,7 +93,13 @@ func (r *run) standIn(ctx context.Context, t *target, obj *unstructured.Unstruct
 	}
 	observed, _, _ := unstructured.NestedInt64(obj.Object, "status", "observedGeneration")
 	patch := workload.ReadyPatch(obj)
-	if !r.ReadyWorkloads || patch == nil || observed == obj.GetGeneration() {
+	isJob := t.resource.String() == jobResource
+	switch {
+	case patch == nil || observed == obj.GetGeneration():
+		return nil
+	case !isJob && r.holdingRollouts.Load():
+		patch = heldRolloutPatch(obj)
+	case !r.ReadyWorkloads && !(isJob && r.finishingJobs.Load()):
 		return nil
 	}
 	return r.api.patch(ctx, t, types.MergePatchType, patch, "status")

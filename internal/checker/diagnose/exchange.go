@@ -61,6 +61,8 @@ type Exchange struct {
 	Message string
 	// Injected marks a failure that the observer made up.
 	Injected bool
+	// Denied is the server's reason for refusing the writer's own account, if an administrator then sent the request.
+	Denied string
 
 	// PatchType is optional; without it the type is inferred from Body.
 	PatchType types.PatchType

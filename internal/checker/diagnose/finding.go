@@ -23,6 +23,15 @@ const (
 	MissedWakeup Cause = "missed-wakeup"
 	FailOpen     Cause = "fail-open"
 	Unknown      Cause = "unknown"
+
+	IgnoredEdit   Cause = "ignored-edit"
+	Panic         Cause = "panic"
+	CrashUnsafe   Cause = "crash-unsafe"
+	StuckDeletion Cause = "stuck-deletion"
+	Leak          Cause = "leak"
+	Upgrade       Cause = "upgrade"
+	Forbidden     Cause = "forbidden"
+	FalseReady    Cause = "false-ready"
 )
 
 var advice = map[Cause]struct{ title, fix string }{
@@ -42,6 +51,22 @@ var advice = map[Cause]struct{ title, fix string }{
 	MissedWakeup: {"a change does not wake the operator", "Watch everything that you read or write. A generation filter hides labels, annotations, finalizers and status, so filter each watch by itself, and requeue after your own metadata write."},
 	FailOpen:     {"a failure is taken for an answer", "Treat only \"not found\" as absence. On any other error stop the pass, and never prune from an incomplete list."},
 	Unknown:      {"an object keeps changing", "Find what the value is computed from. It should change only when an input does."},
+
+	IgnoredEdit: {"an edit of the spec is ignored", "Apply the whole desired object, and prune what is no longer " +
+		"wanted. Do not compare by \"is a subset of\", merge into the live map, or take zero for absent."},
+	Panic: {"a valid spec kills the operator", "Expect every optional field to be absent, and every list to be " +
+		"empty. Have the CRD refuse what the code cannot take."},
+	CrashUnsafe: {"a crash between two writes does lasting harm", "Let each step check its own result, not that " +
+		"of the step before, and treat \"already exists\" as done."},
+	StuckDeletion: {"a deletion does not end", "Stop reconciling once there is a deletionTimestamp, and let a " +
+		"finalizer go on without what is gone."},
+	Leak: {"a deletion leaves something behind", "Give the child an owner reference, or delete it in a " +
+		"finalizer. A namespaced object cannot own a cluster-scoped one."},
+	Upgrade: {"an upgrade disturbs workloads", "Keep versions and new labels out of selectors, claim templates " +
+		"and pod templates."},
+	Forbidden: {"the operator's role is too small", "Add the permission to the role that you ship."},
+	FalseReady: {"the status claims too much", "Report Ready for a generation only once its writes have " +
+		"succeeded and its workloads have rolled out."},
 }
 
 // Title describes the cause in a few words.
@@ -80,6 +105,8 @@ type Finding struct {
 	// Count is how many writes or requests bear the finding out.
 	Count int    `json:"count"`
 	Fix   string `json:"fix"`
+	// Reproduce is the shortest way to see the fault again, if it takes a step of the user's.
+	Reproduce string `json:"reproduce,omitempty"`
 
 	// derived marks a digest, which follows whatever it is a digest of.
 	derived bool

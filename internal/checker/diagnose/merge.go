@@ -21,6 +21,8 @@ func Merge(findings []Finding, byWriter bool) []Finding {
 		key := fault{cause: f.Cause, severity: f.Severity, subject: f.foughtOver()}
 		switch {
 		case f.foreign || f.Cause == NoBackoff:
+		case f.Reproduce != "": // the result of a trial, which is folded already
+			key.kind, key.subject = f.Object.String(), f.Reproduce
 		case slices.ContainsFunc(findings, func(g Finding) bool { return sameStamp(&f, &g) }):
 			key.kind = f.Paths[0]
 		default:
@@ -117,6 +119,8 @@ func restates(root, warning *Finding) bool {
 // explains reports whether symptom may be only a consequence of root.
 func explains(root, symptom *Finding) bool {
 	switch {
+	case symptom.Reproduce != "":
+		return false
 	case symptom.derived:
 		// A status that flips may itself follow the rollouts that the digest starts.
 		alternates := (root.Cause == Flip || root.Cause == Fight) && root.unprompted && !root.under(".status")

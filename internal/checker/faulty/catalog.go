@@ -12,7 +12,7 @@ const (
 )
 
 // Operators lists them all. The first for each cause is named after it.
-var Operators = slices.Concat(basicOperators, clientOperators, platformOperators)
+var Operators = slices.Concat(basicOperators, clientOperators, platformOperators, lifecycleOperators)
 
 var basicOperators = []Operator{
 	{"clock", diagnose.Clock, fault, "Widget", ".status.lastSync", "none", false, clock},

@@ -13,6 +13,7 @@
 package faulty
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the manifests
 	"flag"
@@ -74,7 +75,7 @@ func (o Operator) Command(namespace string, repaired bool, flags ...string) []st
 
 // Named returns the operator with this name, and whether there is one.
 func Named(name string) (Operator, bool) {
-	all := slices.Concat(Operators, unlisted, []Operator{Webhook, Poller})
+	all := slices.Concat(Operators, unlisted, []Operator{Webhook, Poller, Upgrade, Remade, Exits})
 	i := slices.IndexFunc(all, func(o Operator) bool { return o.Name == name })
 	if i < 0 {
 		return Operator{}, false
@@ -100,7 +101,8 @@ func Main(args []string) {
 
 func run(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("operator", flag.ExitOnError)
-	namespace := flags.String("namespace", "default", "the namespace to work in")
+	namespace := flags.String("namespace", "default", "the namespace to work in, or \"\" for all")
+	old := flags.Bool("old", false, "run the version before an upgrade")
 	repaired := flags.Bool("repaired", false, "run the repaired twin")
 	metricsAddress := flags.String("metrics-bind-address", "0", "where to serve metrics")
 	qps := flags.Float64("qps", -1, "the client's rate limit")
@@ -131,12 +133,12 @@ func run(ctx context.Context, args []string) error {
 		Scheme:         scheme,
 		Cache:          cache.Options{DefaultNamespaces: map[string]cache.Config{*namespace: {}}},
 		Metrics:        metrics.Options{BindAddress: *metricsAddress},
-		LeaderElection: operator.Cause == "", LeaderElectionID: operator.Name, LeaderElectionNamespace: *namespace,
+		LeaderElection: operator.Cause == "", LeaderElectionID: operator.Name, LeaderElectionNamespace: cmp.Or(*namespace, "default"),
 	})
 	if err != nil {
 		return err
 	}
-	k := &kit{Client: mgr.GetClient(), mgr: mgr, live: mgr.GetAPIReader(), namespace: *namespace, repaired: *repaired}
+	k := &kit{Client: mgr.GetClient(), mgr: mgr, live: mgr.GetAPIReader(), namespace: *namespace, repaired: *repaired, old: *old}
 	if err := operator.setup(k); err != nil {
 		return err
 	}

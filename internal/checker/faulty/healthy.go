@@ -33,7 +33,7 @@ func healthyApply(k *kit) error {
 					WithAnnotations(map[string]string{"checksum": fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, w.Annotations)))}).
 					WithSpec(coreac.PodSpec().WithContainers(coreac.Container().WithName("web").WithImage(w.Spec.Image)))))
 		if err := k.Apply(ctx, d, client.FieldOwner("faulty-healthy-apply"), client.ForceOwnership); err != nil {
-			w.Status.Message = err.Error()
+			w.Status.Phase, w.Status.Message = "Failed", err.Error()
 			return ctrl.Result{}, err
 		}
 		phase := "RollingOut"

@@ -21,6 +21,14 @@ type kit struct {
 	live      client.Reader
 	namespace string
 	repaired  bool
+	old       bool
+	// ignoresDeletion has passes run for a Widget that only waits for its children to go.
+	ignoresDeletion bool
+}
+
+// awaitsCollector reports whether a Widget is being deleted, and needs nothing more of its operator.
+func (w *Widget) awaitsCollector() bool {
+	return w.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(w, finalizer)
 }
 
 type pass func(context.Context, *Widget) error
@@ -50,6 +58,9 @@ func (k *kit) timed(p timedPass) reconcile.Reconciler {
 		w := &Widget{}
 		if err := k.Get(ctx, req.NamespacedName, w); err != nil {
 			return ctrl.Result{}, client.IgnoreNotFound(err)
+		}
+		if w.awaitsCollector() && !k.ignoresDeletion {
+			return ctrl.Result{}, nil
 		}
 		before := w.DeepCopyObject().(*Widget)
 		result, err := p(ctx, w)
@@ -96,5 +107,8 @@ func reconcileOnly(k *kit, p pass) reconcile.Reconciler {
 
 // Reconcile implements reconcile.ObjectReconciler.
 func (p pass) Reconcile(ctx context.Context, w *Widget) (ctrl.Result, error) {
+	if w.awaitsCollector() {
+		return ctrl.Result{}, nil
+	}
 	return ctrl.Result{}, p(ctx, w)
 }

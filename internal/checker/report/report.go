@@ -174,7 +174,7 @@ func facts(f diagnose.Finding) []fact {
 	if f.Example != nil {
 		all = append(all, fact{"Before", f.Example.Before}, fact{"After", f.Example.After})
 	}
-	all = append(all, fact{"Shown by", f.Provocation}, fact{"Fix", f.Fix})
+	all = append(all, fact{"Shown by", f.Provocation}, fact{"To see it", f.Reproduce}, fact{"Fix", f.Fix})
 	for i := range all {
 		all[i].Value = term.Safe(all[i].Value)
 	}

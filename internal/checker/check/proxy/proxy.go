@@ -39,6 +39,7 @@ type Proxy struct {
 	connections *http.Transport
 	upstream    http.RoundTripper
 	faults      atomic.Pointer[Faults]
+	account     atomic.Pointer[string]
 	locks       objectLocks
 
 	queue           chan func()
@@ -85,7 +86,7 @@ func (p *Proxy) RoundTrip(r *http.Request) (*http.Response, error) {
 		return p.probe.Wrap(p.upstream).RoundTrip(r)
 	case same(token, p.operatorToken):
 		p.connected.Store(true)
-		return p.operator.Wrap(p.upstream).RoundTrip(r)
+		return p.operator.Wrap(impersonator{p.upstream}).RoundTrip(r)
 	}
 	return apitap.Refuse(r, apierrors.NewUnauthorized("use the token in the kubeconfig of this run"))
 }

@@ -50,11 +50,12 @@ func (p *Proxy) forward(ctx context.Context, req Request, send apitap.Send, prob
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
 	}
-	if name := nameOf(req); writes && name != "" {
+	// Unlocked, a creation could be recorded before the deletion that it answers.
+	if name := req.ObjectName(); writes && name != "" {
 		defer p.locks.lock(req.Resource.GroupResource().String() + "/" + req.Namespace + "/" + name)()
 	}
 	var answer apitap.Payload
-	resp, err := send(ctx)
+	resp, denied, err := p.sendAs(ctx, send, probe)
 	if err == nil && (writes && resp.StatusCode >= http.StatusOK || resp.StatusCode >= http.StatusBadRequest) {
 		answer, err = apitap.Capture(resp)
 	}
@@ -62,13 +63,13 @@ func (p *Proxy) forward(ctx context.Context, req Request, send apitap.Send, prob
 		return nil, failure(req, http.StatusBadGateway, "reaching the API server: "+err.Error())
 	}
 	if req.Resource.Resource != "" {
-		p.record(req, diagnose.Exchange{Code: resp.StatusCode, Probe: probe}, answer)
+		p.record(req, diagnose.Exchange{Code: resp.StatusCode, Probe: probe, Denied: denied}, answer)
 	}
 	return resp, nil
 }
 
-// nameOf looks into the body of a creation, which could otherwise be recorded before the deletion that it answers.
-func nameOf(req Request) string {
+// ObjectName looks into the body of a creation, whose address has no name.
+func (req Request) ObjectName() string {
 	if req.Name != "" || req.Verb != diagnose.Create {
 		return req.Name
 	}

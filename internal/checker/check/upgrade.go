@@ -1,0 +1,100 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/settle/settle/internal/checker/diagnose"
+)
+
+// provokeUpgrade lets the old operator create the samples' children, and then swaps in the new one.
+func (r *run) provokeUpgrade(ctx context.Context) (string, error) {
+	if len(r.UpgradeFrom) == 0 {
+		return "", inapplicable("--upgrade-from was not given")
+	}
+	// The user has asked for this by name, so a failure must not end in a quiet verdict.
+	var failure error
+	detail, err := inLab(func(r *run, ctx context.Context) (string, error) {
+		failure = r.tryUpgrade(ctx)
+		return "let the old operator settle, and swapped in the new one", nil
+	})(r, ctx)
+	if failure != nil && ctx.Err() == nil {
+		return "", inconclusive("the upgrade could not be tried: " + failure.Error())
+	}
+	return detail, err
+}
+
+func (r *run) tryUpgrade(ctx context.Context) error {
+	first, err := r.runUpgrade(ctx)
+	if err != nil || len(first) == 0 {
+		return err
+	}
+	second, err := r.runUpgrade(ctx)
+	confirmed := diagnose.Confirmed(first, second)
+	for i, f := range confirmed {
+		sameObject := func(g diagnose.Finding) bool { return g.Object == f.Object }
+		if slices.IndexFunc(confirmed, sameObject) == i {
+			r.recordTrial(diagnose.Lead(where(confirmed, sameObject)),
+				"Apply the samples while the old operator runs, stop it, and start the new one.")
+		}
+	}
+	return err
+}
+
+func (r *run) runUpgrade(ctx context.Context) ([]diagnose.Finding, error) {
+	home, opening := []*trial{r.lab.home}, r.opening
+	var t diagnose.UpgradeTrial
+	// The old operator may watch other kinds, and need other permissions.
+	r.operator.kill()
+	r.operator.command, r.opening = r.UpgradeFrom, nil
+	r.enforceRoles(false)
+	err := r.settleOldOperator(ctx, &t)
+	r.operator.kill()
+	r.operator.command, r.opening = r.Command, opening
+	r.enforceRoles(true)
+	if err != nil {
+		log := r.operator.log.lines(r.rec.scrub)
+		return nil, fmt.Errorf("with the old command, %w. Its log ends: %s", err, strings.Join(log[max(0, len(log)-3):], " "))
+	}
+	r.start(ctx, nil, nil)
+	err = r.restartTrials(ctx)
+	if err == nil {
+		err = r.awaitRest(ctx, r.window(shortRest))
+	}
+	t.Upgraded, t.Exits = r.snapshots(home)[0], r.operator.alive() != nil
+	if err != nil && !t.Exits {
+		return nil, err
+	}
+	found := judged(r, func(a *diagnose.Analyzer) []diagnose.Finding { return a.JudgeUpgrade(t) })
+	return found, r.resetTrials(ctx)
+}
+
+func (r *run) settleOldOperator(ctx context.Context, t *diagnose.UpgradeTrial) error {
+	home := []*trial{r.lab.home}
+	if err := r.restartTrials(ctx); err != nil {
+		return err
+	}
+	r.start(ctx, home, r.creating())
+	if refusal := r.lab.home.refusal; refusal != nil {
+		return refusal
+	}
+	settled, err := r.awaitOutcome(ctx, home, func(now []diagnose.Snapshot) bool {
+		return len(now[0].Writes()) > 0 && (now[0].Ready() || !r.lab.fresh.Ready())
+	})
+	if err == nil {
+		err = r.awaitRest(ctx, max(r.lab.pause, r.window(shortRest)))
+	}
+	if err != nil {
+		return err
+	}
+	if len(settled[0].Writes()) == 0 {
+		return inapplicable("the operator wrote nothing for the samples")
+	}
+	t.Settled = r.snapshots(home)[0]
+	r.start(ctx, nil, nil)
+	err = r.restartTrials(ctx)
+	t.Restarted = r.snapshots(home)[0]
+	return err
+}
