@@ -28,6 +28,10 @@ var shared = settletest.Share(settletest.Options{
 })
 
 func TestMain(m *testing.M) {
+	if os.Getenv(asOperator) != "" {
+		main()
+		return
+	}
 	_ = flag.Set("test.parallel", "8") // the tests mostly wait
 	os.Exit(shared.Run(m))
 }

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,25 +35,17 @@ func (r *run) collectGarbage(ctx context.Context) {
 	for _, step := range graph.Collect() {
 		obj := step.Object
 		t := targetOf(keys[slices.Index(graph.Objects, obj)].resource, obj)
-		metadata := object{"resourceVersion": obj.GetResourceVersion()}
+		resource, _ := r.api.at(t)
 		switch {
 		case step.Delete != "":
-			resource, _ := r.api.at(t)
 			_ = resource.Delete(ctx, t.name, metav1.DeleteOptions{
 				PropagationPolicy: &step.Delete, Preconditions: metav1.NewUIDPreconditions(string(obj.GetUID())),
 			})
-			continue
-		case step.Owners != nil:
-			metadata["ownerReferences"] = step.Owners
-		case r.holdingDeletions.Load() && r.isParentResource(t.resource):
+		case step.Owners == nil && r.holdingDeletions.Load() && r.isParentResource(t.resource):
 			r.rec.locked(func() { r.rec.garbageChanged = true })
-			continue
 		default:
-			metadata["finalizers"] = slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool {
-				return name == metav1.FinalizerDeleteDependents
-			})
+			_ = r.api.patch(ctx, t, types.MergePatchType, json.RawMessage(step.Patch()))
 		}
-		_ = r.api.merge(ctx, t, object{"metadata": metadata})
 	}
 	for _, name := range graph.EmptyNamespaces() {
 		r.finalizeNamespace(ctx, name)

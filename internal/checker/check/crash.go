@@ -71,7 +71,11 @@ func (r *run) provokeCrash(ctx context.Context) (string, error) {
 		left = append(left, p.String())
 	}
 	r.noteLeftOut("kill", left)
-	return fmt.Sprintf("%s, during the create and %s", report.Count(kills, "kill"), report.Count(len(edits), "edit")), nil
+	detail := report.Count(kills, "kill") + " during the create"
+	if len(edits) > 0 {
+		detail += " and " + report.Count(len(edits), "edit")
+	}
+	return detail + r.lab.sideBySide(), nil
 }
 
 // crashPoints takes turns between the moves, so that a long create does not use up the budget.

@@ -57,13 +57,13 @@ func (r *run) provokeEdit(ctx context.Context) (string, error) {
 	unconfirmed, err := r.confirmEdits(ctx, suspects, func() bool { return r.since(start) < share })
 	r.noteLeftOut("edit", pathsOf(survey.untried))
 	r.noteLeftOut("second run", unconfirmed)
-	return survey.describe(tried, len(r.lab.trials)), err
+	return survey.describe(tried, r.lab.sideBySide()), err
 }
 
-func (s *editSurvey) describe(tried, atOnce int) string {
-	detail := report.Count(tried, "edit") + " and their reverses"
-	if atOnce > 1 {
-		detail += fmt.Sprintf(", up to %d side by side", atOnce)
+func (s *editSurvey) describe(tried int, sideBySide string) string {
+	detail := report.Count(tried, "edit") + " and their reverses" + sideBySide
+	if tried == 1 {
+		detail = "1 edit and its reverse"
 	}
 	if s.refused > 0 {
 		detail += fmt.Sprintf("; the server refused %d more", s.refused)

@@ -51,8 +51,8 @@ func (e *edit) reproduce() string {
 // editSurvey is the edits that can be tried, and what came of them so far.
 type editSurvey struct {
 	untried, tried []*edit
-	// refused counts those that the server would not take, and idle those that it undoes with a default.
-	refused, idle int
+	// refused counts those that the server would not take.
+	refused int
 	// updated holds the children that any edit has changed.
 	updated map[diagnose.Ref]bool
 }
@@ -143,8 +143,7 @@ func (r *run) nextEdits(ctx context.Context) []*edit {
 		switch {
 		case unknown == nil && refusal != nil:
 			survey.refused++
-		case unknown == nil && from == to:
-			survey.idle++
+		case unknown == nil && from == to: // a default undoes it
 		default:
 			edits = append(edits, e)
 		}

@@ -53,6 +53,14 @@ type lab struct {
 
 func (l *lab) all() []*trial { return slices.Compact(append([]*trial{l.home}, l.trials...)) }
 
+// sideBySide ends a provocation's account of what it did.
+func (l *lab) sideBySide() string {
+	if len(l.trials) == 1 {
+		return ""
+	}
+	return fmt.Sprintf(", up to %d side by side", len(l.trials))
+}
+
 // inLab makes a provocation start and end with no samples, and with an operator that runs.
 // The first learns how a create of the samples ends, and whether copies in other namespaces end the same.
 func inLab(provoke provoker) provoker {

@@ -3,6 +3,7 @@ package check_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/settle/settle/internal/checker/check"
 	"github.com/settle/settle/internal/checker/faulty"
@@ -21,6 +22,9 @@ func TestOperators(t *testing.T) {
 				t.Parallel()
 				c, spec := sample(t, func(namespace string) []string { return o.Command(namespace, repaired) })
 				spec.ReadyWorkloads = true
+				if o.Provocation == "" {
+					spec.Budget = 5 * time.Second
+				}
 				if o.Provocation == "none" {
 					spec.Skip = check.Provocations()
 				} else if o.Provocation != "" {

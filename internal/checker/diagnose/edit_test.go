@@ -217,8 +217,8 @@ func TestOnlyWhatTwoRunsShowIsConfirmed(t *testing.T) {
 func TestPanicsInALog(t *testing.T) {
 	for line, want := range map[string]string{
 		`ERROR Observed a panic {"panic": "runtime error: index out of range [0] with length 0"}`: "runtime error: index out of range",
-		"panic: assignment to entry in nil map":                                                  "assignment to entry in nil map",
-		"thread 'main' panicked at src/main.rs:4:5:":                                             "panicked at src/main.rs:4:5:",
+		"panic: assignment to entry in nil map":                                                   "assignment to entry in nil map",
+		"thread 'main' panicked at src/main.rs:4:5:":                                              "panicked at src/main.rs:4:5:",
 		"KeyError: 'tls'": "KeyError: 'tls'",
 		"Caused by: java.lang.NullPointerException: spec is null": "java.lang.NullPointerException: spec is null",
 		"ValueError: size must be odd":                            "",

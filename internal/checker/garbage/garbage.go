@@ -2,6 +2,7 @@
 package garbage
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -28,6 +29,19 @@ type Step struct {
 	Delete metav1.DeletionPropagation
 	// Owners are the references that it keeps.
 	Owners []metav1.OwnerReference
+}
+
+// Patch returns the merge patch of a step that is no deletion. It applies only to the version that was seen.
+func (s Step) Patch() []byte {
+	metadata := map[string]any{"resourceVersion": s.Object.GetResourceVersion(), "ownerReferences": s.Owners}
+	if s.Owners == nil {
+		delete(metadata, "ownerReferences")
+		metadata["finalizers"] = slices.DeleteFunc(s.Object.GetFinalizers(), func(name string) bool {
+			return name == metav1.FinalizerDeleteDependents
+		})
+	}
+	patch, _ := json.Marshal(map[string]any{"metadata": metadata}) // these types always encode
+	return patch
 }
 
 // Collect returns the writes that are due now.

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"os"
+	"testing"
+
+	"github.com/settle/settle/settletest"
+)
+
+// asOperator, in the environment, makes the test binary the controller.
+const asOperator = "RUN_PULL_SECRET_CONTROLLER"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asOperator) != "" {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func TestCheckFindsNothing(t *testing.T) {
+	t.Parallel()
+	r := settletest.Start(t, settletest.Options{}).Check(t, settletest.Check{
+		Command: os.Args[:1], Env: []string{asOperator + "=1"}, Only: []string{"edit", "crash", "ready", "delete"},
+		YAML: `{apiVersion: v1, kind: Secret, metadata: {name: pull-secret}, stringData: {token: sesame}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {example.com/pull-secret: "yes"}}}`,
+	})
+	t.Log(r.Text)
+	if len(r.Findings) > 0 {
+		t.Errorf("there are warnings:\n%s", r.Text)
+	}
+}
