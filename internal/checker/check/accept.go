@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/settle/settle/internal/checker/diagnose"
+	"github.com/settle/settle/internal/kube/manifest"
 )
 
 // Accepted describes known findings. A field left empty matches anything.
@@ -71,7 +73,7 @@ func ReadAccepted(path string) ([]Accepted, error) {
 	}
 	accepted, err := parseAccepted(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, cmp.Or(manifest.CheckYAML(path, data), fmt.Errorf("%s: %w", path, err))
 	}
 	return accepted, nil
 }

@@ -169,7 +169,7 @@ func (r *run) prepareMoves(ctx context.Context, trials []*trial, points []crashP
 	if !slices.ContainsFunc(points, func(p crashPoint) bool { return p.edit != nil }) {
 		return make([]diagnose.Snapshot, len(trials)), next, nil
 	}
-	before, err := r.advance(ctx, trials, func(ctx context.Context, i int, t *trial) error {
+	before, err := r.advanceAnswered(ctx, trials, func(ctx context.Context, i int, t *trial) error {
 		if edits[i] == nil {
 			return nil
 		}
@@ -185,7 +185,7 @@ func (r *run) runUnbroken(ctx context.Context, trials []*trial, points []crashPo
 		err = r.pause(ctx, time.Second) // a stamp in whole seconds then differs from that of the create
 	}
 	if err == nil {
-		_, err = r.advance(ctx, trials, next)
+		_, err = r.advanceAnswered(ctx, trials, next)
 	}
 	if err == nil && restart {
 		err = r.restartTrials(ctx)
@@ -219,7 +219,7 @@ func (r *run) runCrashed(ctx context.Context, trials []*trial, points []crashPoi
 	r.refuseWrites(trials, func(i int, _ proxy.Request) bool { return len(landed(i)) >= points[i].writes })
 	r.start(ctx, trials, next)
 	// An operator that exits on a refusal has crashed all the same.
-	_ = r.awaitRestOr(ctx, r.lab.pause, func() bool {
+	_ = r.awaitRestOr(ctx, max(r.lab.pause, r.window(shortRest)), func() bool {
 		for i, p := range points {
 			if len(landed(i)) < p.writes {
 				return false

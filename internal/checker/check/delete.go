@@ -121,7 +121,7 @@ func (r *run) blamePanicOnDeletion(ctx context.Context, modes []deletionMode) er
 // runDeletions creates the samples in a trial for each mode, deletes them, and returns what is amiss in each.
 func (r *run) runDeletions(ctx context.Context, modes []deletionMode, confirming bool) ([][]diagnose.Finding, error) {
 	trials := r.lab.trials[:len(modes)]
-	before, err := r.advance(ctx, trials, r.creating())
+	before, err := r.advanceAnswered(ctx, trials, r.creating())
 	if err == nil && slices.ContainsFunc(modes, func(m deletionMode) bool { return m.inputsFirst }) {
 		_, err = r.advance(ctx, trials, func(ctx context.Context, i int, t *trial) error {
 			inputs := where(t.samples, func(s *sample) bool { return modes[i].inputsFirst && s.isInput() && !r.isParent(s) })

@@ -204,7 +204,7 @@ func (r *run) repeatEdits(ctx context.Context, suspects []suspectEdit) ([]suspec
 	second, variations := make([]diagnose.EditTrial, len(suspects)), make([]diagnose.Variation, len(suspects))
 	for i, s := range suspects {
 		// One at a time, so that all of the operator's log is about this one.
-		fresh, err := r.advance(ctx, trials[i:i+1], r.creating(variant{s.given, s.to}))
+		fresh, err := r.advanceAnswered(ctx, trials[i:i+1], r.creating(variant{s.given, s.to}))
 		if err != nil {
 			return nil, err
 		}
@@ -214,7 +214,7 @@ func (r *run) repeatEdits(ctx context.Context, suspects []suspectEdit) ([]suspec
 	if err := r.clearTrials(ctx); err != nil {
 		return nil, err
 	}
-	before, err := r.advance(ctx, trials, r.creating(startsOf(edits)...))
+	before, err := r.advanceAnswered(ctx, trials, r.creating(startsOf(edits)...))
 	if err != nil {
 		return nil, err
 	}

@@ -182,7 +182,7 @@ type editRun struct {
 // Its error is a *panicError if the operator did not survive that.
 func (r *run) runEdits(ctx context.Context, edits []*edit) ([]editRun, error) {
 	trials, runs := r.lab.trials[:len(edits)], make([]editRun, len(edits))
-	before, err := r.advance(ctx, trials, r.creating(startsOf(edits)...))
+	before, err := r.advanceAnswered(ctx, trials, r.creating(startsOf(edits)...))
 	if err := r.survived(ctx, creation, err); err != nil {
 		return nil, err
 	}

@@ -111,7 +111,7 @@ func (r *run) calibrate(ctx context.Context) error {
 	if err := r.clearTrials(ctx); err != nil {
 		return err
 	}
-	second, err := r.advance(ctx, r.lab.trials[:1], r.creating())
+	second, err := r.advanceAnswered(ctx, r.lab.trials[:1], r.creating())
 	if err != nil {
 		return err
 	}
@@ -167,7 +167,7 @@ func (r *run) createSideBySide(ctx context.Context) (diagnose.Snapshot, error) {
 		}
 	}
 	r.lab.trials = trials
-	copies, err := r.advance(ctx, trials[:2], r.creating())
+	copies, err := r.advanceAnswered(ctx, trials[:2], r.creating())
 	if err != nil {
 		return fresh, err
 	}
@@ -284,6 +284,6 @@ func (r *run) closeLab(ctx context.Context) error {
 	for _, name := range r.lab.namespaces {
 		_ = r.api.client.Resource(namespaceResource).Delete(ctx, name, metav1.DeleteOptions{}) // it is empty
 	}
-	_, err := r.advance(ctx, []*trial{r.lab.home}, r.creating())
+	_, err := r.advanceAnswered(ctx, []*trial{r.lab.home}, r.creating())
 	return err
 }

@@ -61,6 +61,13 @@ func (p *probe) latency() time.Duration {
 	return slices.Sorted(slices.Values(p.trips[:]))[len(p.trips)-2]
 }
 
+func (p *probe) timeTrip(start time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.trips[p.sent%len(p.trips)] = time.Since(start)
+	p.sent++
+}
+
 // at addresses an object in the version that the operator uses, so that successive versions can be compared.
 func (p *probe) at(t *target) (dynamic.ResourceInterface, string) {
 	var version string
@@ -75,12 +82,8 @@ func (p *probe) patch(ctx context.Context, t *target, patchType types.PatchType,
 		return err
 	}
 	resource, _ := p.at(t)
-	start := time.Now()
+	defer p.timeTrip(time.Now())
 	_, err = resource.Patch(ctx, t.name, patchType, body, metav1.PatchOptions{FieldManager: fieldManager}, subresource...)
-	p.mu.Lock()
-	p.trips[p.sent%len(p.trips)] = time.Since(start)
-	p.sent++
-	p.mu.Unlock()
 	if err != nil {
 		return fmt.Errorf("editing %s: %w", t.ref, err)
 	}

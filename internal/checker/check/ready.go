@@ -68,7 +68,7 @@ func (r *run) tryReady(ctx context.Context, edits []*edit, holdRollout bool) err
 
 func (r *run) runObstructed(ctx context.Context, edits []*edit, holdRollout, confirming bool) ([][]diagnose.Finding, error) {
 	trials := r.lab.trials[:len(edits)]
-	before, err := r.advance(ctx, trials, r.creating(startsOf(edits)...))
+	before, err := r.advanceAnswered(ctx, trials, r.creating(startsOf(edits)...))
 	if err != nil {
 		return nil, err
 	}

@@ -107,6 +107,7 @@ func (r *run) creating(variants ...variant) move {
 // onceAdmitting sends a write again while the webhooks of an operator that was restarted are not yet served.
 func (r *run) onceAdmitting(ctx context.Context, send func() error) (err error) {
 	_ = wait.PollUntilContextTimeout(ctx, 10*tick, r.Patience, true, func(context.Context) (bool, error) {
+		defer r.api.timeTrip(time.Now())
 		err = send()
 		return !webhookDown(err) || r.operator.alive() != nil, nil
 	})
@@ -154,6 +155,21 @@ func (r *run) start(ctx context.Context, trials []*trial, m move) {
 func (r *run) advance(ctx context.Context, trials []*trial, m move) ([]diagnose.Snapshot, error) {
 	r.start(ctx, trials, m)
 	err := r.awaitRest(ctx, r.lab.pause)
+	return r.snapshots(trials), err
+}
+
+// advanceAnswered is advance for a move that the operator is expected to answer, such as a create.
+func (r *run) advanceAnswered(ctx context.Context, trials []*trial, m move) ([]diagnose.Snapshot, error) {
+	r.start(ctx, trials, m)
+	silent := r.silence()
+	_, err := r.until(ctx, r.Patience, func() bool {
+		return silent() > r.window(shortRest) || !slices.ContainsFunc(trials, func(t *trial) bool {
+			return t.refusal == nil && r.rec.stored(t.samples[len(t.samples)-1].key) != nil && len(r.actionsIn(t)) == 0
+		})
+	})
+	if err == nil {
+		err = r.awaitRest(ctx, r.lab.pause)
+	}
 	return r.snapshots(trials), err
 }
 

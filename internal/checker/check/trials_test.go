@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/checker/faulty"
@@ -34,9 +36,12 @@ func TestTrialsSideBySide(t *testing.T) {
 		if len(configs.Items) != 1 || configs.Items[0].Namespace != "default" {
 			t.Fatalf("%s: want only the sample's own child to be left, got %v", o.Name, configs.Items)
 		}
-		// No garbage collector runs between the checks.
-		must(t, c.Client.Delete(t.Context(), &configs.Items[0]))
-		must(t, c.Client.DeleteAllOf(t.Context(), &corev1.Secret{}, client.InNamespace("default")))
+		for _, kind := range []string{"Widget.v1.faulty.settle.dev", "ConfigMap.v1.", "Secret.v1."} {
+			all := &unstructured.Unstructured{}
+			gvk, _ := schema.ParseKindArg(kind)
+			all.SetGroupVersionKind(*gvk)
+			must(t, c.Client.DeleteAllOf(t.Context(), all, client.InNamespace("default")))
+		}
 	}
 }
 

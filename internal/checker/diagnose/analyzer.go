@@ -120,6 +120,10 @@ func (a *Analyzer) Observe(x Exchange) Effect {
 	}
 	known := a.lookup(key)
 	switch {
+	case x.Probe && x.Code == http.StatusNotFound && x.Subresource == "" && known != nil && known.stored != nil:
+		e.Outcome = Deleted // by someone who does not use the proxy, such as a garbage collector
+		a.noteDeleted(known, &x)
+		a.store(known, nil)
 	case x.Failed():
 		e.Outcome = Failed
 		if x.Code == http.StatusConflict && x.Verb != Create && !x.Probe {

@@ -90,8 +90,8 @@ func replaced(before, after *member) bool {
 	return before != nil && before.count == 1 && after.count == 1 && before.uid() != after.uid()
 }
 
-// pathTaken matches the parts of a status that tell how the operator got there, or how often.
-var pathTaken = regexp.MustCompile(`(?i)message|reason|history|last|attempt|retr(y|ies)|count|\.conditions\[`)
+// pathTaken matches the parts of a status that tell how the operator got there, or how often. Any list may.
+var pathTaken = regexp.MustCompile(`(?i)message|reason|history|last|attempt|retr(y|ies)|count|\[`)
 
 // grade says how much a difference at one place matters, or "" if there is none.
 func (c *crashComparison) grade(id identity, at place) Severity {
@@ -126,7 +126,7 @@ func (c *crashComparison) gradeStatus(m *member, at place, got, want leaf) Sever
 		return ""
 	case c.Unbroken.After.Ready() && !c.Crashed.After.Ready() && isSummary(at.path):
 		return Error
-	case pathTaken.MatchString(at.path), got.present && c.variation.varies(m.identity, at), at.part != "":
+	case pathTaken.MatchString(at.path), at.part != "", got.present && c.variation.varies(m.identity, at):
 		return ""
 	case !got.present:
 		return Error

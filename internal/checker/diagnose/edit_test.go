@@ -159,6 +159,12 @@ func TestEdits(t *testing.T) {
 			fresh: "Deployment/web {spec: {replicas: 1}}\nHorizontalPodAutoscaler/web {}",
 		},
 		{
+			name:   "items whose first field is generated",
+			create: "ConfigMap/web {a: [{id: a1b2c3d4e5, v: x}, {id: b2c3d4e5f6, v: z}]}",
+			again:  "ConfigMap/web {a: [{id: c3d4e5f6a7, v: x}, {id: d4e5f6a7b8, v: z}]}",
+			fresh:  "ConfigMap/web {a: [{id: f6a7b8c9d0, v: x}, {id: e5f6a7b8c9, v: z}]}",
+		},
+		{
 			name:   "the same items in another order",
 			create: pods("args: [--a, --b], env: [{name: A}, {name: B}]"),
 			fresh:  pods("args: [--b, --a], env: [{name: B}, {name: A}]"),

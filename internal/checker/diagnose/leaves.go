@@ -115,10 +115,20 @@ func (f *flattener) addList(path string, list []any, named bool) {
 		}
 	}
 	f.addParts(path, scalars)
-	slices.SortFunc(objects, func(a, b any) int { return strings.Compare(render(a), render(b)) })
+	slices.SortStableFunc(objects, func(a, b any) int { return strings.Compare(stableText(a), stableText(b)) })
 	for i, entry := range objects {
 		f.add(path+"["+strconv.Itoa(i)+"]", entry, named)
 	}
+}
+
+// stableText is what a value reads as in every run: without its times, hashes and generated values.
+func stableText(value any) string {
+	return tokenPattern.ReplaceAllStringFunc(timePattern.ReplaceAllString(render(value), ""), func(token string) string {
+		if random(token) {
+			return ""
+		}
+		return token
+	})
 }
 
 var firstWord = regexp.MustCompile(`^[^=:\s]*`)

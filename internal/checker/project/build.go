@@ -97,9 +97,6 @@ func (p *Project) compile(ctx context.Context, pkg, dir string, tick func()) (Pr
 		return Program{}, err
 	}
 	program := Program{Path: filepath.Join(dir, "bin", p.Name), Bound: overlay != ""}
-	if runtime.GOOS == "windows" {
-		program.Path += ".exe"
-	}
 	cmd := p.goCommand(dir, "build", "-overlay="+overlay, "-o", program.Path, pkg)
 	return program, run(ctx, cmd, filepath.Join(dir, "build.log"), tick)
 }
