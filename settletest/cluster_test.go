@@ -77,8 +77,10 @@ func TestARefusedManifestIsNamedWithItsLine(t *testing.T) {
 	t.Parallel()
 	c := shared.Cluster(t)
 	for yaml, want := range map[string][]string{
-		"\n{apiVersion: test.settle.dev/v1, kind: Widget, metadata: {name: w}, spec: {sise: 1}}": {"yaml:2: Widget w", "spec.sise"},
-		"{apiVersion: test.settle.dev/v1, kind: Gizmo, metadata: {name: g}}":                     {"yaml:1: Gizmo g", "add its CRD"},
+		"\n{apiVersion: test.settle.dev/v1, kind: Widget, metadata: {name: w}, spec: {sise: 1}}": {"yaml:2: Widget w",
+			"spec.sise"},
+		"{apiVersion: test.settle.dev/v1, kind: Gizmo, metadata: {name: g}}": {"yaml:1: Gizmo g",
+			"add its CRD"},
 	} {
 		expectFailure(t, func(t testing.TB) { c.ApplyYAML(t, yaml) }, want...)
 	}
@@ -89,8 +91,12 @@ func TestASecondClusterIsApartAndKeepsItsDataOverARestart(t *testing.T) {
 	first, ns := withConfigMap(t)
 	dir := t.TempDir()
 	policy, audit := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")
-	ok(t, os.WriteFile(policy, []byte("apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, verbs: [create], namespaces: [default]}]"), 0o600))
-	second := settletest.Start(t, settletest.Options{APIServerFlags: []string{"--audit-policy-file=" + policy, "--audit-log-path=" + audit}})
+	ok(t, os.WriteFile(policy,
+		[]byte("apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, verbs: [create], namespaces: "+
+			"[default]}]"), 0o600))
+	second := settletest.Start(t, settletest.Options{
+		APIServerFlags: []string{"--audit-policy-file=" + policy, "--audit-log-path=" + audit},
+	})
 
 	if err := second.Client.Get(t.Context(), client.ObjectKey{Name: ns}, &corev1.Namespace{}); !apierrors.IsNotFound(err) {
 		t.Errorf("looking for the first cluster's Namespace gave %v", err)

@@ -136,7 +136,8 @@ func (c *observedController) work() (string, error) {
 	if c.metricsLabel != "" {
 		var found bool
 		var err error
-		if active, found, err = activeWorkers(c.metricsLabel); !found {
+		active, found, err = activeWorkers(c.metricsLabel)
+		if !found {
 			return fmt.Sprintf("controller %s has no metric %s yet", c.name, activeWorkersMetric), err
 		}
 	}

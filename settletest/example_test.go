@@ -60,6 +60,8 @@ func ExampleRecorder_CutAfter() {
 func ExampleRecorder_Fail() {
 	m := settletest.Start(t, settletest.Options{}).Run(t, onConfigMaps("default", greet))
 
-	stop := m.Fail(func(r settletest.Request) bool { return r.IsWrite() && r.Subresource == "status" }, http.StatusConflict)
+	stop := m.Fail(func(r settletest.Request) bool {
+		return r.IsWrite() && r.Subresource == "status"
+	}, http.StatusConflict)
 	defer stop()
 }

@@ -156,7 +156,8 @@ func (r *Recorder) admit(req Request) (*cut, error) {
 	case r.cut.writesLeft <= 0:
 		return nil, errCut
 	case req.IsWrite():
-		if r.cut.writesLeft--; r.cut.writesLeft == 0 {
+		r.cut.writesLeft--
+		if r.cut.writesLeft == 0 {
 			return r.cut, nil
 		}
 	}

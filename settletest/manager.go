@@ -82,7 +82,8 @@ func (m *Manager) Start(t testing.TB) {
 	m.current.Store(mgr)
 	go func() {
 		defer close(done)
-		if m.err = mgr.Start(ctx); ctx.Err() == nil {
+		m.err = mgr.Start(ctx)
+		if ctx.Err() == nil {
 			mgr.crashed(m.err)
 		}
 	}()

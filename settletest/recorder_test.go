@@ -56,8 +56,12 @@ func TestEveryAttemptToWriteIsCounted(t *testing.T) {
 		cl.Update(ctx, cm, client.DryRunAll),
 		cl.Delete(ctx, cm, client.DryRunAll),
 		cl.Create(ctx, &coordinationv1.Lease{ObjectMeta: configMap(ns, "leader").ObjectMeta}),
-		cl.Create(ctx, &corev1.Event{ObjectMeta: configMap(ns, "news").ObjectMeta, InvolvedObject: corev1.ObjectReference{Namespace: ns}}),
-		cl.Create(ctx, &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: ns}}),
+		cl.Create(ctx, &corev1.Event{
+			ObjectMeta: configMap(ns, "news").ObjectMeta, InvolvedObject: corev1.ObjectReference{Namespace: ns},
+		}),
+		cl.Create(ctx, &authorizationv1.SelfSubjectRulesReview{
+			Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: ns},
+		}),
 	))
 	if err := cl.Update(ctx, stale); !apierrors.IsConflict(err) {
 		t.Fatalf("got %v, want a conflict", err)
@@ -76,7 +80,9 @@ func TestEveryAttemptToWriteIsCounted(t *testing.T) {
 }
 
 func TestASecretsBodyIsNotPrinted(t *testing.T) {
-	text := settletest.Requests{{Verb: "apply", Resource: "secrets", Body: []byte(`{"stringData":{"a":"hunter2"}}`)}}.String()
+	text := settletest.Requests{
+		{Verb: "apply", Resource: "secrets", Body: []byte(`{"stringData":{"a":"hunter2"}}`)},
+	}.String()
 	if strings.Contains(text, "hunter2") || !strings.Contains(text, "apply secrets") {
 		t.Error(text)
 	}
@@ -88,7 +94,8 @@ func TestAFailedRequestIsCountedButNeverArrives(t *testing.T) {
 	ns := c.Namespace(t)
 	r, cl := recordedClient(t, c)
 	for code, is := range map[int]func(error) bool{
-		http.StatusConflict: apierrors.IsAlreadyExists, http.StatusForbidden: apierrors.IsForbidden, http.StatusInternalServerError: apierrors.IsInternalError,
+		http.StatusConflict: apierrors.IsAlreadyExists, http.StatusForbidden: apierrors.IsForbidden,
+		http.StatusInternalServerError: apierrors.IsInternalError,
 	} {
 		stop := r.Fail(settletest.Request.IsWrite, code)
 		if err := cl.Create(t.Context(), configMap(ns, "web")); !is(err) {
@@ -104,7 +111,9 @@ func TestAFailedRequestIsCountedButNeverArrives(t *testing.T) {
 
 func watchConfigMaps(t *testing.T, cl client.WithWatch, ns string) <-chan watch.Event {
 	t.Helper()
-	w, err := cl.Watch(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(ns), &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	w, err := cl.Watch(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(ns), &client.ListOptions{
+		Raw: &metav1.ListOptions{ResourceVersion: "0"},
+	})
 	ok(t, err)
 	t.Cleanup(w.Stop)
 	return w.ResultChan()
@@ -119,7 +128,8 @@ func TestACutLosesTheResponseAndEverythingAfter(t *testing.T) {
 
 	cut := r.CutAfter(2)
 	ok(t, cl.Create(ctx, configMap(ns, "a")))
-	if cl.Create(ctx, configMap(ns, "b")) == nil || cl.Create(ctx, configMap(ns, "c")) == nil || cl.List(ctx, &corev1.ConfigMapList{}) == nil {
+	if cl.Create(ctx, configMap(ns, "b")) == nil || cl.Create(ctx, configMap(ns, "c")) == nil ||
+		cl.List(ctx, &corev1.ConfigMapList{}) == nil {
 		t.Error("a request succeeded after the cut")
 	}
 	<-cut
@@ -162,7 +172,8 @@ func TestWatchFaultsDelayEventsAndLoseNone(t *testing.T) {
 	r.LagWatches(lag)
 	start := time.Now()
 	create("b")
-	if expect("b"); time.Since(start) < lag {
+	expect("b")
+	if time.Since(start) < lag {
 		t.Errorf("the event took only %v", time.Since(start))
 	}
 	r.Heal()

@@ -44,9 +44,15 @@ func TestMarkReadyHoldsUntilTheSpecChanges(t *testing.T) {
 	selector, three := &metav1.LabelSelector{MatchLabels: pods.Labels}, new(int32(3))
 	const scaleDown, edit = `{"spec":{"replicas":0}}`, `{"spec":{"minReadySeconds":1}}`
 	for obj, change := range map[client.Object]string{
-		&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: three, Selector: selector, Template: pods}}:   scaleDown,
-		&appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: three, Selector: selector, Template: pods}}: scaleDown,
-		&appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: pods}}:                      edit,
+		&appsv1.Deployment{
+			ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: three, Selector: selector, Template: pods},
+		}: scaleDown,
+		&appsv1.StatefulSet{
+			ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Replicas: three, Selector: selector, Template: pods},
+		}: scaleDown,
+		&appsv1.DaemonSet{
+			ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: pods},
+		}: edit,
 	} {
 		obj = obj.DeepCopyObject().(client.Object)
 		ok(t, c.Client.Create(t.Context(), obj))
@@ -66,13 +72,17 @@ func TestMarkReadyCompletesAJob(t *testing.T) {
 	create := func(name string, suspend bool) *batchv1.Job {
 		job := &batchv1.Job{
 			ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: name},
-			Spec:       batchv1.JobSpec{Completions: new(int32(2)), Suspend: &suspend, Template: podTemplate(corev1.RestartPolicyNever)},
+			Spec: batchv1.JobSpec{
+				Completions: new(int32(2)), Suspend: &suspend, Template: podTemplate(corev1.RestartPolicyNever),
+			},
 		}
 		ok(t, c.Client.Create(t.Context(), job))
 		return job
 	}
 	fresh, running := create("fresh", false), create("running", false)
-	running.Status = batchv1.JobStatus{StartTime: &metav1.Time{Time: running.CreationTimestamp.AddDate(0, 0, 1)}, Active: 1}
+	running.Status = batchv1.JobStatus{
+		StartTime: &metav1.Time{Time: running.CreationTimestamp.AddDate(0, 0, 1)}, Active: 1,
+	}
 	ok(t, c.Client.Status().Update(t.Context(), running))
 	for _, job := range []*batchv1.Job{fresh, running, fresh} {
 		c.MarkReady(t, job)

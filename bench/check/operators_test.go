@@ -55,7 +55,8 @@ type trial struct {
 func BenchmarkWhole(b *testing.B) {
 	var trials []trial
 	for _, o := range faulty.Operators {
-		if trials = append(trials, trial{Operator: o}); o.Cause != "" {
+		trials = append(trials, trial{Operator: o})
+		if o.Cause != "" {
 			trials = append(trials, trial{Operator: o, repaired: true})
 		}
 	}
@@ -124,7 +125,8 @@ func text(r *report.Report) string {
 func command(b *testing.B, settle, operator string, qps int, flags ...string) (*exec.Cmd, func() report.Report) {
 	o, _ := faulty.Named(operator)
 	args := append([]string{"check", "--crds", crd, "-f", sample, "-o", "json"}, flags...)
-	cmd := exec.CommandContext(b.Context(), settle, append(append(args, "--"), o.Command("default", false, fmt.Sprint("--qps=", qps))...)...)
+	cmd := exec.CommandContext(b.Context(), settle,
+		append(append(args, "--"), o.Command("default", false, fmt.Sprint("--qps=", qps))...)...)
 	var out bytes.Buffer
 	cmd.Stdout = &out
 	return cmd, func() (r report.Report) {
@@ -161,7 +163,8 @@ func BenchmarkLoopMemory(b *testing.B) {
 	const length = 10 * time.Minute
 	settle := process.Build(b, "../../cmd/settle")
 	for b.Loop() {
-		cmd, result := command(b, settle, "regenerated", 50, "--observe="+length.String(), "--skip="+strings.Join(check.Provocations(), ","))
+		cmd, result := command(b, settle, "regenerated", 50, "--observe="+length.String(),
+			"--skip="+strings.Join(check.Provocations(), ","))
 		must(b, cmd.Start())
 		p := process.Of(b, cmd.Process.Pid)
 		var memory [11]float64
@@ -182,9 +185,11 @@ func BenchmarkLoopMemory(b *testing.B) {
 
 // BenchmarkClusterAPI checks Cluster API's own MachineDeployment, MachineSet and Machine controllers.
 func BenchmarkClusterAPI(b *testing.B) {
-	module, err := exec.CommandContext(b.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+	module, err := exec.CommandContext(b.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").
+		Output()
 	must(b, err)
-	crds, err := filepath.Glob(filepath.Join(strings.TrimSpace(string(module)), "core/config/crd/bases/cluster.x-k8s.io_*.yaml"))
+	crds, err := filepath.Glob(filepath.Join(strings.TrimSpace(string(module)),
+		"core/config/crd/bases/cluster.x-k8s.io_*.yaml"))
 	must(b, err)
 	manager := process.Build(b, "../../test/capi")
 	for b.Loop() {

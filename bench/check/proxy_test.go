@@ -37,7 +37,8 @@ func BenchmarkProxy(b *testing.B) {
 	for i, cfg := range []*rest.Config{rest.CopyConfig(c.Config), proxied} {
 		cfg.QPS = -1
 		routes[i] = kubernetes.NewForConfigOrDie(cfg).CoreV1().ConfigMaps(c.Namespace(b))
-		_, err := routes[i].Create(b.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "c"}}, metav1.CreateOptions{})
+		_, err := routes[i].Create(b.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "c"}},
+			metav1.CreateOptions{})
 		must(b, err)
 	}
 	for _, verb := range []string{"get", "patch"} {
@@ -49,7 +50,8 @@ func BenchmarkProxy(b *testing.B) {
 					if verb == "get" {
 						_, err = route.Get(b.Context(), "c", metav1.GetOptions{})
 					} else {
-						_, err = route.Patch(b.Context(), "c", types.MergePatchType, []byte(`{"data":{"n":"`+strconv.Itoa(i)+`"}}`), metav1.PatchOptions{})
+						_, err = route.Patch(b.Context(), "c", types.MergePatchType, []byte(`{"data":{"n":"`+strconv.Itoa(i)+`"}}`),
+							metav1.PatchOptions{})
 					}
 					took[i%2] = append(took[i%2], time.Since(start))
 					must(b, err)

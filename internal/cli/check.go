@@ -72,27 +72,34 @@ Exit codes: 0 quiet, 1 findings, 2 inconclusive or the check could not run.`,
 	fs := cmd.Flags()
 	addFilenameFlag(cmd, &flags.files, "manifests for the operator to act on")
 	fs.StringArrayVar(&flags.crds, "crds", nil, "CRDs to install first: a file or a folder (repeatable)")
-	fs.StringArrayVar(&flags.webhooks, "webhooks", nil, "webhook configurations, to be served by the operator on loopback: a file or a folder (repeatable)")
-	fs.StringArrayVar(&flags.rbac, "rbac", nil, "run the operator as the ServiceAccount of these roles: a file or a folder (repeatable)")
+	fs.StringArrayVar(&flags.webhooks, "webhooks", nil,
+		"webhook configurations, to be served by the operator on loopback: a file or a folder (repeatable)")
+	fs.StringArrayVar(&flags.rbac, "rbac", nil,
+		"run the operator as the ServiceAccount of these roles: a file or a folder (repeatable)")
 	fs.StringVar(&flags.upgradeFrom, "upgrade-from", "", "the command of an older version, to try an upgrade from it")
 	fs.DurationVar(&opts.Budget, "budget", check.DefaultBudget, "the time for the trials of edit and crash")
 	fs.IntVar(&opts.WebhookPort, "webhook-port", check.DefaultWebhookPort, "the port of the operator's webhook server")
 	fs.StringVarP(&opts.Namespace, "namespace", "n", "default", "the namespace of manifests that name none")
-	fs.BoolVar(&opts.ReadyWorkloads, "ready-workloads", false, "mark Deployments, StatefulSets, DaemonSets and Jobs ready, as no kubelet runs")
-	fs.StringVar(&opts.MetricsURL, "metrics-url", "", "the operator's controller-runtime metrics, to find loops that send no request")
+	fs.BoolVar(&opts.ReadyWorkloads, "ready-workloads", false,
+		"mark Deployments, StatefulSets, DaemonSets and Jobs ready, as no kubelet runs")
+	fs.StringVar(&opts.MetricsURL, "metrics-url", "",
+		"the operator's controller-runtime metrics, to find loops that send no request")
 	fs.StringSliceVar(&opts.Only, "only", nil, "run only these provocations: "+strings.Join(check.Provocations(), ", "))
 	fs.StringSliceVar(&opts.Skip, "skip", nil, "leave out these provocations")
 	fs.Uint64Var(&opts.Seed, "seed", 0, "repeat the choices of an earlier run (default: a new one)")
 	fs.IntVar(&opts.Pokes, "pokes", check.DefaultPokes, "how often to wake the operator, in each of two ways")
-	fs.DurationVar(&opts.Patience, "patience", check.DefaultPatience, "how long a change may go unanswered before that is a missed wake-up")
-	fs.DurationVar(&opts.ConnectTimeout, "connect-timeout", check.DefaultConnectTimeout, "how long the operator may take to connect")
+	fs.DurationVar(&opts.Patience, "patience", check.DefaultPatience,
+		"how long a change may go unanswered before that is a missed wake-up")
+	fs.DurationVar(&opts.ConnectTimeout, "connect-timeout", check.DefaultConnectTimeout,
+		"how long the operator may take to connect")
 	fs.DurationVar(&opts.Observe, "observe", 0, "watch the settled operator for this long before provoking it")
 	fs.StringVar(&flags.accept, "accept", "", "a file of known findings, which then do not count")
 	fs.StringVar(&flags.log, "operator-log", "", "write the operator's whole output to this file")
 	addOutputFlag(cmd, &flags.output, checkFormats)
 	fs.StringArrayVar(&flags.reports, "report", nil, "also write FORMAT=FILE, such as html=check.html (repeatable)")
 	for _, flag := range []string{"only", "skip"} {
-		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(check.Provocations(), cobra.ShellCompDirectiveNoFileComp))
+		_ = cmd.RegisterFlagCompletionFunc(flag,
+			cobra.FixedCompletions(check.Provocations(), cobra.ShellCompDirectiveNoFileComp))
 	}
 	return cmd
 }
@@ -206,7 +213,9 @@ func (a *app) runCheck(
 	progress.update("Starting the control plane")
 	progress.Done() // a download of the API server shows its own progress
 	// etcd is in this process, and would keep up to ten minutes of a looping operator's versions.
-	cluster, err := localcluster.Start(ctx, localcluster.Options{APIServerFlags: []string{"--etcd-compaction-interval=30s"}, Progress: a.stderr})
+	cluster, err := localcluster.Start(ctx, localcluster.Options{
+		APIServerFlags: []string{"--etcd-compaction-interval=30s"}, Progress: a.stderr,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,8 @@ func checkIn(t *testing.T, folder string, args ...string) (code int, stdout, std
 	var out, errs strings.Builder
 	cmd := exec.CommandContext(t.Context(), os.Args[0], slices.Concat([]string{asSettle, "check"}, args)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = folder, &out, &errs
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
 	return cmd.ProcessState.ExitCode(), out.String(), errs.String()

@@ -63,7 +63,8 @@ func TestCheckRefusesMistakesBeforeItStartsAnything(t *testing.T) {
 		"--accept nowhere.yaml -- true":    "nowhere.yaml: no such file",
 		"--webhooks ../checker/faulty/crd.yaml -- true": "holds no MutatingWebhookConfiguration",
 	} {
-		if code, stdout, stderr := runCheck(t, strings.Fields(args)...); code != 2 || stdout != "" || !strings.Contains(stderr, want) {
+		code, stdout, stderr := runCheck(t, strings.Fields(args)...)
+		if code != 2 || stdout != "" || !strings.Contains(stderr, want) {
 			t.Errorf("%q: exit code %d, output %q, message %q; want %q", args, code, stdout, stderr, want)
 		}
 	}
@@ -77,7 +78,9 @@ func TestCheckPrintsFindingsAndExitsWithOne(t *testing.T) {
 	if err := os.WriteFile(page, nil, 0o644); err != nil { // from an earlier run
 		t.Fatal(err)
 	}
-	code, stdout, stderr := runCheck(t, append([]string{"--only=restart", "--seed=7", "-o=json", "--report=html=" + page, "--"}, operator.Command("default", false)...)...)
+	code, stdout, stderr := runCheck(t, append([]string{
+		"--only=restart", "--seed=7", "-o=json", "--report=html=" + page, "--",
+	}, operator.Command("default", false)...)...)
 	var r report.Report
 	if err := json.Unmarshal([]byte(stdout), &r); err != nil || code != 1 || r.Verdict != report.Findings || r.Seed != 7 {
 		t.Fatalf("exit code %d, %v:\n%s\n%s", code, err, stdout, stderr)
@@ -104,7 +107,9 @@ func TestAReportHidesTheCredentialsOfOurEnvironment(t *testing.T) {
 	t.Parallel()
 	needAPIServer(t)
 	page := filepath.Join(t.TempDir(), "page.html")
-	args := slices.Concat([]string{asSettle}, widgetFiles, []string{"--report=html=" + page, "--", "sh", "-c", `echo "calling $REGION with $API_TOKEN"; exit 1`})
+	args := slices.Concat([]string{asSettle}, widgetFiles, []string{
+		"--report=html=" + page, "--", "sh", "-c", `echo "calling $REGION with $API_TOKEN"; exit 1`,
+	})
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
 	cmd.Env = append(os.Environ(), "API_TOKEN=open sesame", "REGION=eu-west")
 	out, _ := cmd.CombinedOutput()
@@ -122,7 +127,8 @@ func TestAnInterruptedCheckLeavesNothingBehind(t *testing.T) {
 	needAPIServer(t)
 	tmp, pidFile := t.TempDir(), filepath.Join(t.TempDir(), "pid")
 	// The operator is a script with a child of its own.
-	args := append(append([]string{asSettle}, widgetFiles...), "--", "sh", "-c", `sleep 600 & echo $! >"$0"; wait`, pidFile)
+	args := append(append([]string{asSettle}, widgetFiles...), "--", "sh", "-c", `sleep 600 & echo $! >"$0"; wait`,
+		pidFile)
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
 	cmd.Env = append(os.Environ(), "TMPDIR="+tmp)
 	if err := cmd.Start(); err != nil {
@@ -131,20 +137,23 @@ func TestAnInterruptedCheckLeavesNothingBehind(t *testing.T) {
 	var pid string
 	settletest.Eventually(t, func() error {
 		data, err := os.ReadFile(pidFile)
-		if pid = strings.TrimSpace(string(data)); pid == "" {
+		pid = strings.TrimSpace(string(data))
+		if pid == "" {
 			return fmt.Errorf("the operator has not started: %w", err)
 		}
 		return nil
 	})
 	_ = cmd.Process.Signal(syscall.SIGINT)
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 2 {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 2 {
 		t.Errorf("%v, want exit code 2", cmd.ProcessState)
 	}
 	if files, _ := os.ReadDir(tmp); len(files) > 0 {
 		t.Errorf("left behind: %v", files)
 	}
 	settletest.Eventually(t, func() error {
-		if state, _ := exec.Command("ps", "-o", "stat=", "-p", pid).Output(); len(state) > 0 && !strings.Contains(string(state), "Z") {
+		state, _ := exec.Command("ps", "-o", "stat=", "-p", pid).Output()
+		if len(state) > 0 && !strings.Contains(string(state), "Z") {
 			return fmt.Errorf("the operator's child is in state %s", state)
 		}
 		return nil
@@ -172,7 +181,9 @@ func TestSettlesOwnControllersAreQuiet(t *testing.T) {
 		all.Go(func() {
 			t.Run(controllers, func(t *testing.T) {
 				spec := prepare(t)
-				spec.Command = append([]string{os.Args[0], asSettle, "run", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, strings.Fields(controllers)...)
+				spec.Command = append([]string{
+					os.Args[0], asSettle, "run", "--metrics-bind-address=0", "--health-probe-bind-address=0",
+				}, strings.Fields(controllers)...)
 				spec.Env = append(spec.Env, "XDG_CACHE_HOME="+t.TempDir())
 				spec.Pokes = 12 // the rest of the default costs a third of the run
 				for _, p := range c.Check(t, spec).Provocations {
@@ -196,8 +207,10 @@ func cloudProfilesCheck(t *testing.T) settletest.Check {
 			t.Fatal(err)
 		}
 	}
-	const login = "\n          insecure: true\n          username: robot\n          password: {namespace: default, name: login, key: password}"
-	return settletest.Check{YAML: strings.Replace(string(examples.CloudProfile), "registry.example.com\n", registry.Host+login+"\n", 1) +
+	const login = "\n          insecure: true\n          username: robot\n          password: {namespace: default, " +
+		"name: login, key: password}"
+	return settletest.Check{YAML: strings.Replace(string(examples.CloudProfile), "registry.example.com\n",
+		registry.Host+login+"\n", 1) +
 		"---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: s3cret}}\n"}
 }
 
@@ -212,7 +225,8 @@ func guardsCheck(t *testing.T) settletest.Check {
 	hosted := guardtest.Hosted{Namespace: "clusters", Name: "demo"}
 	spec := settletest.Check{Manifests: []string{"../../examples/guards/hypershift.yaml"}}
 	for _, obj := range []*guardtest.Object{
-		hosted.HostedCluster(), hosted.ControlPlane(), hosted.Cluster(), hosted.Member("MachineDeployment", "workers", "workers"),
+		hosted.HostedCluster(), hosted.ControlPlane(), hosted.Cluster(),
+		hosted.Member("MachineDeployment", "workers", "workers"),
 		guardtest.With(hosted.NodePool("workers"), `{spec: {pausedUntil: "true"}}`),
 	} {
 		data, err := obj.MarshalJSON()

@@ -91,7 +91,8 @@ func parseAccepted(data []byte) ([]Accepted, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	dec.KnownFields(true)
 	if err := dec.Decode(&file); err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%w\nthe file has \"version: 1\" and a list \"accept\", whose entries have cause, kind, paths and reason", err)
+		return nil, fmt.Errorf("%w\nthe file has \"version: 1\" and a list \"accept\", whose entries have cause, kind, "+
+			"paths and reason", err)
 	}
 	if err := dec.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
 		return nil, errors.New("there is more than one document; put every entry in one list")

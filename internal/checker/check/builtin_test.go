@@ -17,7 +17,10 @@ func TestDeploymentControllerIsQuiet(t *testing.T) {
 	}
 	// It works on every namespace, so it cannot share a cluster.
 	r := settletest.Start(t, settletest.Options{}).Check(t, settletest.Check{
-		Command:   []string{manager, "--kubeconfig=$(KUBECONFIG)", "--controllers=deployment-controller,replicaset-controller", "--secure-port=0"},
+		Command: []string{
+			manager, "--kubeconfig=$(KUBECONFIG)", "--controllers=deployment-controller,replicaset-controller",
+			"--secure-port=0",
+		},
 		Manifests: []string{"testdata/deployment.yaml"},
 	})
 	// It does own a ReplicaSet's replica count.

@@ -115,7 +115,7 @@ type run struct {
 	// These too are for the stand-in: to finish Jobs, to update no Pod, and to keep parents in a foreground deletion.
 	finishingJobs, holdingRollouts, holdingDeletions atomic.Bool
 
-	lab lab
+	testbed testbed
 	// account is nil while the operator is an administrator.
 	account *account
 	// round counts pokes. racing is set once one has cost the operator a write, and turn then picks the kind to poke.
@@ -234,7 +234,7 @@ func (r *run) provokeAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(r.closeLab(ctx), r.operator.alive())
+	return cmp.Or(r.closeTestbed(ctx), r.operator.alive())
 }
 
 func (r *run) chosen(name string) bool {

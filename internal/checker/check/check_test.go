@@ -41,7 +41,9 @@ func TestInconclusive(t *testing.T) {
 		reason, log string
 		command     []string
 	}{
-		{"crashed: exit status 3", "the token is (hidden)", []string{"sh", "-c", "echo the token is correct-horse-battery >&2; exit 3"}},
+		{"crashed: exit status 3", "the token is (hidden)", []string{
+			"sh", "-c", "echo the token is correct-horse-battery >&2; exit 3",
+		}},
 		{"exited with status 0", "done", []string{"echo", "done"}},
 		{"did not connect within 2s", "waiting", []string{"sh", "-c", "echo waiting; sleep 600"}},
 		{"never touched the manifests", "Starting workers", elsewhere},
@@ -53,7 +55,8 @@ func TestInconclusive(t *testing.T) {
 				spec.ConnectTimeout = 2 * time.Second
 			}
 			r := c.Diagnose(t, spec)
-			if r.Verdict != "inconclusive" || !strings.Contains(r.Reason, tc.reason) || !strings.Contains(strings.Join(r.Log, "\n"), tc.log) ||
+			if r.Verdict != "inconclusive" || !strings.Contains(r.Reason, tc.reason) ||
+				!strings.Contains(strings.Join(r.Log, "\n"), tc.log) ||
 				slices.ContainsFunc(r.Provocations, func(p settletest.Provocation) bool { return p.Ran }) {
 				t.Errorf("want %q with %q in the log, got:\n%s", tc.reason, tc.log, r.Text)
 			}
@@ -115,10 +118,13 @@ func TestRateLimitedLoop(t *testing.T) {
 func TestMetricsShowALoopThatSendsNothing(t *testing.T) {
 	t.Parallel()
 	o, address := named(t, "spin"), fmt.Sprint("127.0.0.1:", freePort(t))
-	c, spec := sample(t, func(namespace string) []string { return o.Command(namespace, false, "--metrics-bind-address="+address) })
+	c, spec := sample(t, func(namespace string) []string {
+		return o.Command(namespace, false, "--metrics-bind-address="+address)
+	})
 	spec.Skip, spec.MetricsURL = check.Provocations(), "http://"+address+"/metrics"
 	r := c.Diagnose(t, spec)
-	if verify(t, o, false, r); !strings.Contains(r.Text, `The controller "widget" ran`) {
+	verify(t, o, false, r)
+	if !strings.Contains(r.Text, `The controller "widget" ran`) {
 		t.Errorf("the evidence is not from the metrics:\n%s", r.Text)
 	}
 }
@@ -155,9 +161,11 @@ func TestReadyWorkloadsInANamespaceThatIsMissing(t *testing.T) {
 	const pod = `{metadata: {labels: {a: b}}, spec: {restartPolicy: %s, containers: [{name: c, image: c}]}}`
 	key := client.ObjectKey{Namespace: spec.Namespace + "-new", Name: "w"}
 	for _, kind := range []string{"Deployment", "StatefulSet"} {
-		spec.YAML += fmt.Sprintf("---\napiVersion: apps/v1\nkind: %s\nmetadata: {name: w, namespace: %s}\nspec: {replicas: 2, selector: {matchLabels: {a: b}}, template: "+pod+"}\n", kind, key.Namespace, "Always")
+		spec.YAML += fmt.Sprintf("---\napiVersion: apps/v1\nkind: %s\nmetadata: {name: w, namespace: %s}\n"+
+			"spec: {replicas: 2, selector: {matchLabels: {a: b}}, template: "+pod+"}\n", kind, key.Namespace, "Always")
 	}
-	spec.YAML += fmt.Sprintf("---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: w, namespace: %s}\nspec: {template: "+pod+"}\n", key.Namespace, "Never")
+	spec.YAML += fmt.Sprintf("---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: w, namespace: %s}\nspec: {template: "+
+		pod+"}\n", key.Namespace, "Never")
 	spec.Skip, spec.ReadyWorkloads = check.Provocations(), true
 	c.Check(t, spec)
 
@@ -167,18 +175,23 @@ func TestReadyWorkloadsInANamespaceThatIsMissing(t *testing.T) {
 	for _, obj := range []client.Object{&d, &s, &j} {
 		must(t, c.Client.Get(t.Context(), key, obj))
 	}
-	if d.Status.AvailableReplicas != 2 || d.Status.ObservedGeneration != 1 || s.Status.ReadyReplicas != 2 || j.Status.Succeeded != 1 {
+	if d.Status.AvailableReplicas != 2 || d.Status.ObservedGeneration != 1 || s.Status.ReadyReplicas != 2 ||
+		j.Status.Succeeded != 1 {
 		t.Errorf("not all are ready: %+v, %+v, %+v", d.Status, s.Status, j.Status)
 	}
 }
 
 func TestAcceptedFindings(t *testing.T) {
 	t.Parallel()
-	c, spec := sample(t, func(namespace string) []string { return named(t, "regenerated-restart").Command(namespace, false) })
+	c, spec := sample(t, func(namespace string) []string {
+		return named(t, "regenerated-restart").Command(namespace, false)
+	})
 	spec.Only = []string{"restart"}
-	spec.Accept = writeFile(t, "version: 1\naccept:\n- {cause: regenerated, kind: Secret, paths: [.data]}\n- {cause: clock}\n")
+	spec.Accept = writeFile(t,
+		"version: 1\naccept:\n- {cause: regenerated, kind: Secret, paths: [.data]}\n- {cause: clock}\n")
 	r := c.Check(t, spec)
-	if len(r.Accepted) != 1 || r.Accepted[0].Cause != "regenerated" || !slices.Contains(r.Notes, `The accepted finding "clock" was not seen.`) {
+	if len(r.Accepted) != 1 || r.Accepted[0].Cause != "regenerated" ||
+		!slices.Contains(r.Notes, `The accepted finding "clock" was not seen.`) {
 		t.Errorf("got:\n%s", r.Text)
 	}
 }

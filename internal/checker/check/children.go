@@ -64,7 +64,8 @@ func (r *run) editChild(ctx context.Context, t *target) (bool, error) {
 	const immutable = inapplicable("no field of it can be changed")
 	var undo func()
 	edit := func() error {
-		if undo = r.drift(ctx, t); undo == nil {
+		undo = r.drift(ctx, t)
+		if undo == nil {
 			return immutable
 		}
 		return nil

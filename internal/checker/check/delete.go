@@ -37,7 +37,7 @@ func (r *run) provokeDelete(ctx context.Context) (string, error) {
 	r.finishingJobs.Store(true) // a finalizer may run one
 	defer r.finishingJobs.Store(false)
 	var hows []string
-	for batch := range slices.Chunk(modes, len(r.lab.trials)) {
+	for batch := range slices.Chunk(modes, len(r.testbed.trials)) {
 		if err := r.tryDeletions(ctx, batch); err != nil {
 			return "", err
 		}
@@ -59,7 +59,8 @@ func (r *run) tryDeletions(ctx context.Context, modes []deletionMode) error {
 	var suspects []deletionMode
 	var differences [][]diagnose.Finding
 	for i, found := range first {
-		if found = where(found, r.isNewDeletionFault); len(found) > 0 {
+		found = where(found, r.isNewDeletionFault)
+		if len(found) > 0 {
 			suspects, differences = append(suspects, modes[i]), append(differences, found)
 		}
 	}
@@ -120,7 +121,7 @@ func (r *run) blamePanicOnDeletion(ctx context.Context, modes []deletionMode) er
 
 // runDeletions creates the samples in a trial for each mode, deletes them, and returns what is amiss in each.
 func (r *run) runDeletions(ctx context.Context, modes []deletionMode, confirming bool) ([][]diagnose.Finding, error) {
-	trials := r.lab.trials[:len(modes)]
+	trials := r.testbed.trials[:len(modes)]
 	before, err := r.advanceAnswered(ctx, trials, r.creating())
 	if err == nil && slices.ContainsFunc(modes, func(m deletionMode) bool { return m.inputsFirst }) {
 		_, err = r.advance(ctx, trials, func(ctx context.Context, i int, t *trial) error {
@@ -163,13 +164,14 @@ func (r *run) deleteParents(ctx context.Context, trials []*trial, modes []deleti
 	if err != nil {
 		return err
 	}
-	return r.awaitRest(ctx, r.lab.pause)
+	return r.awaitRest(ctx, r.testbed.pause)
 }
 
 func (r *run) deleteSamples(ctx context.Context, samples []*sample, policy metav1.DeletionPropagation) error {
 	for _, s := range slices.Backward(samples) {
 		resource, _ := r.api.at(&s.target)
-		if err := resource.Delete(ctx, s.name, metav1.DeleteOptions{PropagationPolicy: &policy}); client.IgnoreNotFound(err) != nil {
+		err := resource.Delete(ctx, s.name, metav1.DeleteOptions{PropagationPolicy: &policy})
+		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
@@ -184,6 +186,6 @@ func (r *run) judgeDeletion(t *trial, m deletionMode, run diagnose.Run) (found [
 	for _, s := range r.samples {
 		deletion.Given = append(deletion.Given, s.object.Object)
 	}
-	r.rec.locked(func() { found, note = r.rec.analyzer.JudgeDeletion(deletion, r.lab.variation) })
+	r.rec.locked(func() { found, note = r.rec.analyzer.JudgeDeletion(deletion, r.testbed.variation) })
 	return found, note
 }

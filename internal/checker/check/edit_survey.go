@@ -59,8 +59,8 @@ type editSurvey struct {
 
 // surveyEdits lists the edits, the first time that it is called.
 func (r *run) surveyEdits(ctx context.Context) (*editSurvey, error) {
-	if r.lab.edits != nil {
-		return r.lab.edits, nil
+	if r.testbed.edits != nil {
+		return r.testbed.edits, nil
 	}
 	survey := &editSurvey{updated: map[diagnose.Ref]bool{}}
 	var names []string
@@ -93,7 +93,7 @@ func (r *run) surveyEdits(ctx context.Context) (*editSurvey, error) {
 		}
 	}
 	slices.SortStableFunc(survey.untried, func(a, b *edit) int { return specedit.Compare(a.Edit, b.Edit) })
-	r.lab.edits = survey
+	r.testbed.edits = survey
 	return survey, nil
 }
 
@@ -120,7 +120,7 @@ func (r *run) schemaOf(ctx context.Context, s *sample) (*specedit.Schema, error)
 
 // nextEdits takes as many edits as can be tried at once. A dry run spares the trials those that are no use.
 func (r *run) nextEdits(ctx context.Context) []*edit {
-	survey, t := r.lab.edits, r.lab.trials[0]
+	survey, t := r.testbed.edits, r.testbed.trials[0]
 	admitted := func(given *sample, manifest object) (string, error) {
 		s := t.copyOf(given)
 		resource := r.api.client.Resource(s.resource.WithVersion(s.version())).Namespace(s.namespace)
@@ -134,7 +134,7 @@ func (r *run) nextEdits(ctx context.Context) []*edit {
 		return string(text), err
 	}
 	var edits []*edit
-	for len(edits) < len(r.lab.trials) && len(survey.untried) > 0 && ctx.Err() == nil {
+	for len(edits) < len(r.testbed.trials) && len(survey.untried) > 0 && ctx.Err() == nil {
 		e := survey.untried[0]
 		survey.untried = survey.untried[1:]
 		// If even the sample fails, a webhook wants the other samples first, or takes no dry run. The trial will tell.
@@ -181,7 +181,7 @@ type editRun struct {
 // runEdits creates the samples in a trial for each edit, makes the edit, and deletes them again.
 // Its error is a *panicError if the operator did not survive that.
 func (r *run) runEdits(ctx context.Context, edits []*edit) ([]editRun, error) {
-	trials, runs := r.lab.trials[:len(edits)], make([]editRun, len(edits))
+	trials, runs := r.testbed.trials[:len(edits)], make([]editRun, len(edits))
 	before, err := r.advanceAnswered(ctx, trials, r.creating(startsOf(edits)...))
 	if err := r.survived(ctx, creation, err); err != nil {
 		return nil, err
@@ -195,8 +195,8 @@ func (r *run) runEdits(ctx context.Context, edits []*edit) ([]editRun, error) {
 	}
 	for i, t := range trials {
 		runs[i].After, runs[i].edited = after[i], t.refusal == nil
-		if runs[i].edited && !slices.Contains(r.lab.edits.tried, edits[i]) {
-			r.lab.edits.add(edits[i], after[i].Writes())
+		if runs[i].edited && !slices.Contains(r.testbed.edits.tried, edits[i]) {
+			r.testbed.edits.add(edits[i], after[i].Writes())
 		}
 	}
 	return runs, r.survived(ctx, deletion, r.clearTrials(ctx))
@@ -212,7 +212,7 @@ func (s *editSurvey) add(e *edit, writes []diagnose.Action) {
 // effectiveEdits returns one edit for each series of writes that an edit causes. If the provocation edit has not
 // shown which those are, it tries edits for the time given.
 func (r *run) effectiveEdits(ctx context.Context, limit time.Duration) ([]*edit, error) {
-	first := r.lab.edits == nil
+	first := r.testbed.edits == nil
 	survey, err := r.surveyEdits(ctx)
 	if err != nil {
 		return nil, err

@@ -85,10 +85,15 @@ func TestProxyUnderstandsEveryWrite(t *testing.T) {
 			r, clients := record(t, contentType)
 			ctx, deployments := t.Context(), clients.AppsV1().Deployments(r.namespace)
 			labels := map[string]string{"app": "web"}
-			d, err := deployments.Create(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: appsv1.DeploymentSpec{
-				Selector: &metav1.LabelSelector{MatchLabels: labels},
-				Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "a"}}}},
-			}}, metav1.CreateOptions{})
+			d, err := deployments.Create(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web"},
+				Spec: appsv1.DeploymentSpec{
+					Selector: &metav1.LabelSelector{MatchLabels: labels},
+					Template: corev1.PodTemplateSpec{
+						ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{
+							Containers: []corev1.Container{{Name: "c", Image: "a"}},
+						},
+					},
+				}}, metav1.CreateOptions{})
 			must(t, err)
 			_, err = deployments.Update(ctx, d, metav1.UpdateOptions{})
 			must(t, err)
@@ -106,7 +111,8 @@ func TestProxyUnderstandsEveryWrite(t *testing.T) {
 				must(t, clients.AppsV1().RESTClient().Patch(p.patchType).Namespace(r.namespace).Resource("deployments").Name("web").
 					Suffix(p.subresource).Param("fieldManager", "test").Body([]byte(p.body)).Do(ctx).Error())
 			}
-			_, err = metadata.NewForConfigOrDie(r.cfg).Resource(appsv1.SchemeGroupVersion.WithResource("deployments")).Namespace(r.namespace).
+			_, err = metadata.NewForConfigOrDie(r.cfg).Resource(appsv1.SchemeGroupVersion.WithResource("deployments")).
+				Namespace(r.namespace).
 				Patch(ctx, "web", types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}}}`), metav1.PatchOptions{})
 			must(t, err)
 			must(t, deployments.Delete(ctx, "web", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}))
@@ -132,9 +138,13 @@ func TestProxyUnderstandsCBORAndGzip(t *testing.T) {
 	r, clients := record(t, runtime.ContentTypeJSON)
 	// The server compresses a response from 128 KiB on.
 	for _, value := range []string{"a", "b", strings.Repeat("large ", 40_000)} {
-		body, err := cbor.Marshal(map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "c"}, "data": map[string]any{"key": value}})
+		body, err := cbor.Marshal(map[string]any{
+			"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "c"},
+			"data": map[string]any{"key": value},
+		})
 		must(t, err)
-		answer, err := clients.CoreV1().RESTClient().Patch(types.ApplyCBORPatchType).Namespace(r.namespace).Resource("configmaps").Name("c").
+		answer, err := clients.CoreV1().RESTClient().Patch(types.ApplyCBORPatchType).Namespace(r.namespace).
+			Resource("configmaps").Name("c").
 			Param("fieldManager", "test").SetHeader("Accept", runtime.ContentTypeCBOR).Body(body).DoRaw(t.Context())
 		if err != nil || answer[0] == '{' {
 			t.Fatalf("the server answered %.300q, %v", answer, err)
@@ -152,10 +162,14 @@ func TestProxyStreamsListsAndHoldsWatches(t *testing.T) {
 		must(t, err)
 	}
 	create("old")
-	w, err := configs.Watch(ctx, metav1.ListOptions{SendInitialEvents: new(true), AllowWatchBookmarks: true, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan})
+	w, err := configs.Watch(ctx, metav1.ListOptions{
+		SendInitialEvents: new(true), AllowWatchBookmarks: true,
+		ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+	})
 	must(t, err)
 	defer w.Stop()
-	if got := []watch.EventType{(<-w.ResultChan()).Type, (<-w.ResultChan()).Type}; !slices.Equal(got, []watch.EventType{watch.Added, watch.Bookmark}) {
+	got := []watch.EventType{(<-w.ResultChan()).Type, (<-w.ResultChan()).Type}
+	if !slices.Equal(got, []watch.EventType{watch.Added, watch.Bookmark}) {
 		t.Fatalf("the streaming list gave %v", got)
 	}
 

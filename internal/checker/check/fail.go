@@ -45,7 +45,8 @@ func (r *run) provokeFailedReads(ctx context.Context) (string, error) {
 	return describeOutages(outages, failed, retried)
 }
 
-// describeOutages says what was failed, and what the client only retried. If that is all, the provocation had no effect.
+// describeOutages says what was failed, and what the client only retried. If that is all, the provocation
+// had no effect.
 func describeOutages(outages []*outage, failed, retried []string) (string, error) {
 	unnoticed := fmt.Sprintf("the client only retried %s, so the operator's code may never have seen that fail",
 		strings.Join(retried, ", "))
@@ -74,7 +75,9 @@ func (r *run) liveReads() []request {
 	slices.SortFunc(all, func(a, b request) int { return a.compare(b.key) })
 	byRole := map[string]request{}
 	for _, read := range all {
-		watched := slices.ContainsFunc(all, func(w request) bool { return w.verb == diagnose.Watch && w.resource == read.resource })
+		watched := slices.ContainsFunc(all, func(w request) bool {
+			return w.verb == diagnose.Watch && w.resource == read.resource
+		})
 		if read.verb == diagnose.Get || read.verb == diagnose.List && (!watched || r.awakeReads[read]) {
 			if role := r.role(read.key); !r.awakeReads[byRole[role]] {
 				byRole[role] = read
@@ -94,7 +97,9 @@ func (r *run) failRead(ctx context.Context, read request) (*outage, error) {
 	}
 	err := r.clearFault(ctx, o)
 	var control []write
-	if err == nil && slices.ContainsFunc(o.rounds, func(s outageRound) bool { return len(r.harmfulWrites(s.writes)) > 0 }) {
+	if err == nil && slices.ContainsFunc(o.rounds, func(s outageRound) bool {
+		return len(r.harmfulWrites(s.writes)) > 0
+	}) {
 		control, err = r.answerToEdits(ctx)
 	}
 	r.judgeFailOpen(o, fmt.Sprintf("a %s of %s", read.verb, read.resource), func(_ *step, w write) bool {

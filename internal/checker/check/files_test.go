@@ -25,7 +25,10 @@ func TestBadAcceptFiles(t *testing.T) {
 
 func TestAcceptingOnePathDoesNotAcceptAnother(t *testing.T) {
 	known := Accepted{Cause: diagnose.Clock, Paths: []string{".status.last"}}
-	for paths, want := range map[string]bool{".status.last": true, ".status.last[0].at": true, ".status.lastSync": false, ".status.last .spec.at": false, "": false} {
+	for paths, want := range map[string]bool{
+		".status.last": true, ".status.last[0].at": true, ".status.lastSync": false, ".status.last .spec.at": false,
+		"": false,
+	} {
 		if got := known.covers(diagnose.Finding{Cause: diagnose.Clock, Paths: strings.Fields(paths)}); got != want {
 			t.Errorf("%q: accepted is %v", paths, got)
 		}

@@ -38,7 +38,8 @@ func (r *run) conclude(stopped string) {
 		}
 	}
 	if r.MetricsURL == "" {
-		r.note("A loop that only reads the cache or calls other services shows here only by its CPU time. Give --metrics-url to count reconciles too.")
+		r.note("A loop that only reads the cache or calls other services shows here only by its CPU time. " +
+			"Give --metrics-url to count reconciles too.")
 	}
 }
 
@@ -57,7 +58,9 @@ func (r *run) find(cause diagnose.Cause, severity diagnose.Severity, writes []wr
 		}
 		if w.change.Path != "" {
 			f.Paths = []string{w.change.Path}
-			f.Example = &diagnose.Change{Path: w.change.Path, Before: r.rec.scrub(w.change.Before), After: r.rec.scrub(w.change.After)}
+			f.Example = &diagnose.Change{
+				Path: w.change.Path, Before: r.rec.scrub(w.change.Before), After: r.rec.scrub(w.change.After),
+			}
 		}
 		r.findings = append(r.findings, f)
 	}
@@ -68,7 +71,9 @@ func oneFault(writes []write) []write {
 	if len(writes) == 0 {
 		return nil
 	}
-	lead := writes[max(0, slices.IndexFunc(writes, func(w write) bool { return !strings.HasPrefix(w.change.Path, ".status") }))]
+	lead := writes[max(0, slices.IndexFunc(writes, func(w write) bool {
+		return !strings.HasPrefix(w.change.Path, ".status")
+	}))]
 	return where(writes, func(w write) bool { return w.object.GroupKind() == lead.object.GroupKind() })
 }
 

@@ -32,7 +32,9 @@ func sample(t *testing.T, command func(namespace string) []string) (*settletest.
 	t.Helper()
 	c := shared.Cluster(t)
 	namespace := c.Namespace(t)
-	return c, settletest.Check{Command: command(namespace), YAML: faulty.Sample, Namespace: namespace, Patience: 3 * time.Second}
+	return c, settletest.Check{
+		Command: command(namespace), YAML: faulty.Sample, Namespace: namespace, Patience: 3 * time.Second,
+	}
 }
 
 func named(t *testing.T, name string) faulty.Operator {

@@ -62,7 +62,8 @@ func (o *operator) start() error {
 		defer runtime.UnlockOSThread()
 		defer close(exited)
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			o.err = cmd.Wait()
 			killGroup(cmd.Process) // what a wrapper script left behind
 		}
@@ -113,7 +114,8 @@ func (t *tail) Write(p []byte) (int, error) {
 	if t.copy != nil {
 		_, _ = t.copy.Write(p) // a full disk must not stop the operator
 	}
-	if t.data = append(t.data, p...); len(t.data) > 2*tailBytes {
+	t.data = append(t.data, p...)
+	if len(t.data) > 2*tailBytes {
 		t.data, t.cut = slices.Delete(t.data, 0, len(t.data)-tailBytes), true
 	}
 	return len(p), nil
@@ -124,7 +126,9 @@ func (t *tail) lines(scrub func(string) string) []string {
 	t.mu.Lock()
 	text, cut := string(t.data), t.cut
 	t.mu.Unlock()
-	lines := strings.FieldsFunc(strings.ReplaceAll(scrub(text), "\t", "    "), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines := strings.FieldsFunc(strings.ReplaceAll(scrub(text), "\t", "    "), func(r rune) bool {
+		return r == '\n' || r == '\r'
+	})
 	if cut && len(lines) > 0 {
 		lines = lines[1:] // it may begin inside a secret, which would then not be recognised
 	}

@@ -23,7 +23,8 @@ func (m *meter) read() (u usage, runnable bool) {
 	for line := range strings.Lines(string(out)) {
 		var group int
 		var minutes, seconds float64
-		if _, err := fmt.Sscanf(strings.TrimSpace(line), "%d %f:%f", &group, &minutes, &seconds); err == nil && group == m.group {
+		_, err := fmt.Sscanf(strings.TrimSpace(line), "%d %f:%f", &group, &minutes, &seconds)
+		if err == nil && group == m.group {
 			u.cpu += time.Duration((60*minutes + seconds) * float64(time.Second))
 		}
 	}

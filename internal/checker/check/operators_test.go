@@ -32,7 +32,8 @@ func TestOperators(t *testing.T) {
 				}
 				r := c.Diagnose(t, spec)
 				verify(t, o, repaired, r)
-				if i := slices.IndexFunc(r.Provocations, func(p settletest.Provocation) bool { return p.Name == o.Provocation }); i >= 0 && !r.Provocations[i].Ran {
+				i := slices.IndexFunc(r.Provocations, func(p settletest.Provocation) bool { return p.Name == o.Provocation })
+				if i >= 0 && !r.Provocations[i].Ran {
 					t.Errorf("%s was not run: %s", o.Provocation, r.Provocations[i].Detail)
 				}
 			})

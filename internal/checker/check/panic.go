@@ -35,7 +35,7 @@ func asPanic(err error) *panicError {
 // survived takes the error of a stage. If the operator did not survive that, it resets the trials and says so.
 func (r *run) survived(ctx context.Context, s stage, err error) error {
 	p := &panicError{stage: s, exited: r.operator.alive() != nil}
-	usual := diagnose.PanicText(firstPanic(r.lab.fresh.Log))
+	usual := diagnose.PanicText(firstPanic(r.testbed.fresh.Log))
 	p.line = firstPanic(where(r.operator.notable.lines(), func(line string) bool {
 		return diagnose.PanicText(line) != usual
 	}))
@@ -80,11 +80,11 @@ func (r *run) recordPanic(s *sample, path, after, reproduce string, p *panicErro
 	if p.stage == deletion {
 		fault = fmt.Sprint(s.doc.GVK.Kind, diagnose.PanicText(p.line))
 	}
-	if r.lab.panics[fault] {
+	if r.testbed.panics[fault] {
 		return
 	}
-	r.lab.panics[fault] = true
+	r.testbed.panics[fault] = true
 	f := judged(r, func(a *diagnose.Analyzer) diagnose.Finding { return a.Panic(s.ref, path, after, p.line, p.exited) })
-	f.Writers = r.lab.fresh.Writers()
+	f.Writers = r.testbed.fresh.Writers()
 	r.recordTrial(f, reproduce)
 }

@@ -76,7 +76,9 @@ func (p *probe) at(t *target) (dynamic.ResourceInterface, string) {
 	return p.client.Resource(gvr).Namespace(t.namespace), gvr.GroupVersion().String()
 }
 
-func (p *probe) patch(ctx context.Context, t *target, patchType types.PatchType, patch any, subresource ...string) error {
+func (p *probe) patch(
+	ctx context.Context, t *target, patchType types.PatchType, patch any, subresource ...string,
+) error {
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
@@ -99,15 +101,18 @@ func (p *probe) merge(ctx context.Context, t *target, patch object) error {
 func (p *probe) touch(ctx context.Context, t *target, round int) error {
 	_, apiVersion := p.at(t)
 	// The server keeps one entry for each manager: the last.
-	return p.patch(ctx, t, types.JSONPatchType, []object{{"op": "add", "path": "/metadata/managedFields/-", "value": object{
-		"manager": fieldManager + "-wake", "operation": "Update", "apiVersion": apiVersion, "fieldsType": "FieldsV1",
-		"fieldsV1": object{"f:metadata": object{"f:annotations": object{fmt.Sprintf("f:%s-%d", wakeKey, round): object{}}}},
-	}}})
+	return p.patch(ctx, t, types.JSONPatchType,
+		[]object{{"op": "add", "path": "/metadata/managedFields/-", "value": object{
+			"manager": fieldManager + "-wake", "operation": "Update", "apiVersion": apiVersion, "fieldsType": "FieldsV1",
+			"fieldsV1": object{"f:metadata": object{"f:annotations": object{fmt.Sprintf("f:%s-%d", wakeKey, round): object{}}}},
+		}}})
 }
 
 func (p *probe) delete(ctx context.Context, t *target) error {
 	resource, _ := p.at(t)
-	err := resource.Delete(ctx, t.name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground), GracePeriodSeconds: new(int64(0))})
+	err := resource.Delete(ctx, t.name, metav1.DeleteOptions{
+		PropagationPolicy: new(metav1.DeletePropagationBackground), GracePeriodSeconds: new(int64(0)),
+	})
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting %s: %w", t.ref, err)
 	}

@@ -31,10 +31,10 @@ var provocations = []provocation{
 	{"delay", (*run).provokeDelay},
 	{"fail-writes", (*run).provokeFailedWrites},
 	{"fail-jobs", (*run).provokeFailedJobs},
-	{"edit", inLab((*run).provokeEdit)},
-	{"crash", inLab((*run).provokeCrash)},
-	{"ready", inLab((*run).provokeReady)},
-	{"delete", inLab((*run).provokeDelete)},
+	{"edit", onTestbed((*run).provokeEdit)},
+	{"crash", onTestbed((*run).provokeCrash)},
+	{"ready", onTestbed((*run).provokeReady)},
+	{"delete", onTestbed((*run).provokeDelete)},
 	{"upgrade", (*run).provokeUpgrade},
 }
 

@@ -116,7 +116,8 @@ func (r *run) finish(ctx context.Context, base time.Duration) (bool, error) {
 	novel, kinds, creations := start, 0, 0
 	quiet := false
 	_, err := r.until(ctx, longest, func() bool {
-		if quiet = silent() >= r.window(base); quiet {
+		quiet = silent() >= r.window(base)
+		if quiet {
 			return true
 		}
 		seen, created := 0, 0
@@ -128,7 +129,8 @@ func (r *run) finish(ctx context.Context, base time.Duration) (bool, error) {
 			}
 			seen = len(r.rec.step.requests)
 		})
-		if seen > kinds && (created == creations || r.since(start) < 3*scaling) || created > creations && r.since(start) < scaling-busyTimeout {
+		if seen > kinds && (created == creations || r.since(start) < 3*scaling) || created > creations &&
+			r.since(start) < scaling-busyTimeout {
 			novel = time.Now()
 		}
 		kinds, creations = seen, created
@@ -149,7 +151,8 @@ func (r *run) finish(ctx context.Context, base time.Duration) (bool, error) {
 
 // inject sets the proxy's faults, on top of the throttle.
 func (r *run) inject(f proxy.Faults) {
-	if latency := f.Latency; r.throttled {
+	latency := f.Latency
+	if r.throttled {
 		f.Latency = func(req proxy.Request) time.Duration {
 			if !req.Verb.Reads() && r.rec.isBackground(req) {
 				return throttle

@@ -91,7 +91,9 @@ func (r *run) installRoles(ctx context.Context) error {
 }
 
 // installBinding takes the samples' namespace for the operator's own, as the operator does.
-func (r *run) installBinding(ctx context.Context, name string, binding rbacv1.RoleBinding, rules []rbacv1.PolicyRule) error {
+func (r *run) installBinding(
+	ctx context.Context, name string, binding rbacv1.RoleBinding, rules []rbacv1.PolicyRule,
+) error {
 	a := r.account
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: append(rules, rbacv1.PolicyRule{
 		APIGroups: []string{markerGroup}, Resources: []string{name}, Verbs: []string{"get"},
@@ -207,7 +209,7 @@ func (r *run) judgeAccess(ctx context.Context) error {
 		}
 	}
 	for i := range denied {
-		if slices.Contains(r.lab.namespaces, denied[i].Namespace) {
+		if slices.Contains(r.testbed.namespaces, denied[i].Namespace) {
 			denied[i].Namespace, denied[i].Object.Namespace = r.parents()[0].namespace, r.parents()[0].namespace
 		}
 	}

@@ -17,7 +17,7 @@ const maxReadyEdits = 3
 
 // provokeReady keeps an edit from taking effect, and looks whether the status claims that it has.
 func (r *run) provokeReady(ctx context.Context) (string, error) {
-	if !r.lab.fresh.ClaimsReady() {
+	if !r.testbed.fresh.ClaimsReady() {
 		return "", inapplicable("no sample's status says for which generation it is ready")
 	}
 	edits, err := r.effectiveEdits(ctx, r.Budget/6)
@@ -41,7 +41,7 @@ func (r *run) provokeReady(ctx context.Context) (string, error) {
 
 // tryReady reports the first of the edits that is falsely ready twice.
 func (r *run) tryReady(ctx context.Context, edits []*edit, holdRollout bool) error {
-	for batch := range slices.Chunk(edits, len(r.lab.trials)) {
+	for batch := range slices.Chunk(edits, len(r.testbed.trials)) {
 		first, err := r.runObstructed(ctx, batch, holdRollout, false)
 		if err != nil {
 			return err
@@ -66,8 +66,10 @@ func (r *run) tryReady(ctx context.Context, edits []*edit, holdRollout bool) err
 	return nil
 }
 
-func (r *run) runObstructed(ctx context.Context, edits []*edit, holdRollout, confirming bool) ([][]diagnose.Finding, error) {
-	trials := r.lab.trials[:len(edits)]
+func (r *run) runObstructed(
+	ctx context.Context, edits []*edit, holdRollout, confirming bool,
+) ([][]diagnose.Finding, error) {
+	trials := r.testbed.trials[:len(edits)]
 	before, err := r.advanceAnswered(ctx, trials, r.creating(startsOf(edits)...))
 	if err != nil {
 		return nil, err
@@ -75,7 +77,9 @@ func (r *run) runObstructed(ctx context.Context, edits []*edit, holdRollout, con
 	r.holdingRollouts.Store(holdRollout)
 	defer r.holdingRollouts.Store(false)
 	if !holdRollout {
-		r.refuseWrites(trials, func(_ int, req proxy.Request) bool { return !r.isParentResource(req.Resource.GroupResource()) })
+		r.refuseWrites(trials, func(_ int, req proxy.Request) bool {
+			return !r.isParentResource(req.Resource.GroupResource())
+		})
 	}
 	after, err := r.advance(ctx, trials, r.editing(edits))
 	if err == nil && confirming {
@@ -89,7 +93,9 @@ func (r *run) runObstructed(ctx context.Context, edits []*edit, holdRollout, con
 	found := make([][]diagnose.Finding, len(edits))
 	for i, e := range edits {
 		run := diagnose.Run{Before: before[i], After: after[i]}
-		found[i] = diagnose.JudgeReady(diagnose.ReadyTrial{Run: run, Sample: e.given.ref, Path: e.Path, RolloutHeld: holdRollout})
+		found[i] = diagnose.JudgeReady(diagnose.ReadyTrial{
+			Run: run, Sample: e.given.ref, Path: e.Path, RolloutHeld: holdRollout,
+		})
 	}
 	return found, r.clearTrials(ctx)
 }

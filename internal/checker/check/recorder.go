@@ -32,7 +32,8 @@ type key struct {
 }
 
 func (k key) compare(l key) int {
-	return cmp.Or(strings.Compare(k.resource.String(), l.resource.String()), strings.Compare(k.namespace, l.namespace), strings.Compare(k.name, l.name))
+	return cmp.Or(strings.Compare(k.resource.String(), l.resource.String()), strings.Compare(k.namespace, l.namespace),
+		strings.Compare(k.name, l.name))
 }
 
 // target is an object that the checker may edit: a sample, or a child of the operator's.
@@ -125,7 +126,8 @@ func (c *recorder) observe(x diagnose.Exchange) {
 	if action, ok := diagnose.ActionOf(&x, e); ok && len(c.step.actions) < maxEntries {
 		c.step.actions = append(c.step.actions, action)
 	}
-	if (e.Outcome == diagnose.Created || e.Outcome == diagnose.Changed) && len(c.standInQueue) < maxEntries && needsStandIn(k, x.Stored) {
+	if (e.Outcome == diagnose.Created || e.Outcome == diagnose.Changed) && len(c.standInQueue) < maxEntries &&
+		needsStandIn(k, x.Stored) {
 		c.standInQueue[k] = true
 	}
 	if x.Probe {
@@ -135,7 +137,8 @@ func (c *recorder) observe(x diagnose.Exchange) {
 		return
 	}
 	if e.Routine {
-		if !x.Verb.Reads() && !x.Failed() && slices.Contains([]string{"leases", "configmaps", "endpoints"}, k.resource.Resource) && len(c.locks) < maxEntries {
+		if !x.Verb.Reads() && !x.Failed() && slices.Contains([]string{"leases", "configmaps", "endpoints"},
+			k.resource.Resource) && len(c.locks) < maxEntries {
 			c.locks[k] = true
 		}
 		return

@@ -84,7 +84,9 @@ func (r *run) remove(ctx context.Context, targets []*target) error {
 		return err
 	}
 	silent := r.silence()
-	if _, err := r.until(ctx, busyTimeout, func() bool { return len(left()) == 0 || silent() > r.window(time.Second) }); err != nil {
+	if _, err := r.until(ctx, busyTimeout, func() bool {
+		return len(left()) == 0 || silent() > r.window(time.Second)
+	}); err != nil {
 		return err
 	}
 	if err := r.each(ctx, left(), func(t *target) error { return r.api.setFinalizers(ctx, t, nil) }); err != nil {
@@ -96,7 +98,8 @@ func (r *run) remove(ctx context.Context, targets []*target) error {
 	return nil
 }
 
-// judgeReplay compares a replay under a fault with the first run: it must not make more children, nor a second identity.
+// judgeReplay compares a replay under a fault with the first run: it must not make more children, nor a
+// second identity.
 func (r *run) judgeReplay(writes []write, fault string) {
 	for _, w := range where(writes, func(w write) bool { return !r.idleWrites[w.mark] }) {
 		normal := 0
@@ -107,9 +110,11 @@ func (r *run) judgeReplay(writes []write, fault string) {
 		case w.outcome == diagnose.Created && normal > 0 && len(w.names) > normal:
 			w.change = diagnose.Change{Path: ".metadata.name", Before: w.names[0], After: w.names[len(w.names)-1]}
 			r.find(diagnose.Children, diagnose.Error, []write{w}, fmt.Sprintf(
-				"While %s, the operator created %d equivalent children for one owner, where it otherwise creates %d.", fault, len(w.names), normal))
+				"While %s, the operator created %d equivalent children for one owner, where it otherwise creates %d.",
+				fault, len(w.names), normal))
 		case w.object.Kind == "Secret" && w.change.Shape == diagnose.Fresh && normal == 0:
-			r.find(diagnose.Regenerated, diagnose.Error, []write{w}, fmt.Sprintf("While %s, the operator replaced a value that it had just generated.", fault))
+			r.find(diagnose.Regenerated, diagnose.Error, []write{w},
+				fmt.Sprintf("While %s, the operator replaced a value that it had just generated.", fault))
 		}
 	}
 }

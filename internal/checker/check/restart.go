@@ -45,7 +45,9 @@ func (r *run) provokeRestart(ctx context.Context) (string, error) {
 	}
 	r.baseline = append(r.baseline, undone...)
 	return report.Count(restarts, "restart") + ", and more to confirm what the first one wrote",
-		r.confirmMissed(ctx, undone, "the manifests were applied and the operator fell silent", func() error { return r.replay(ctx, nil) })
+		r.confirmMissed(ctx, undone, "the manifests were applied and the operator fell silent", func() error {
+			return r.replay(ctx, nil)
+		})
 }
 
 // restart kills the operator, starts it again and returns what it then writes.
@@ -53,7 +55,8 @@ func (r *run) restart(ctx context.Context, mode diagnose.Mode) ([]write, error) 
 	return r.restartInto(ctx, func() { r.begin(mode) })
 }
 
-// relaunch replaces the operator's process, and calls between while none runs. It reports whether the new one came back.
+// relaunch replaces the operator's process, and calls between while none runs. It reports whether the new
+// one came back.
 func (r *run) relaunch(ctx context.Context, between func()) (back bool, err error) {
 	r.operator.kill()
 	if err := r.releaseLocks(ctx); err != nil {
@@ -98,7 +101,9 @@ func (r *run) restartInto(ctx context.Context, begin func()) ([]write, error) {
 func (r *run) reopened(s step) bool {
 	now := slices.Collect(maps.Keys(s.requests))
 	return !slices.ContainsFunc(r.opening, func(first request) bool {
-		return !slices.ContainsFunc(now, func(sent request) bool { return sent.resource == first.resource && sent.verb.Reads() })
+		return !slices.ContainsFunc(now, func(sent request) bool {
+			return sent.resource == first.resource && sent.verb.Reads()
+		})
 	})
 }
 
@@ -124,7 +129,9 @@ func (r *run) releaseLocks(ctx context.Context) error {
 		if t.resource.Resource == "leases" {
 			return r.api.merge(ctx, t, object{"spec": object{"holderIdentity": ""}})
 		}
-		return r.api.merge(ctx, t, object{"metadata": object{"annotations": object{diagnose.LeaderAnnotation: `{"holderIdentity":""}`}}})
+		return r.api.merge(ctx, t, object{
+			"metadata": object{"annotations": object{diagnose.LeaderAnnotation: `{"holderIdentity":""}`}},
+		})
 	})
 }
 
@@ -146,7 +153,8 @@ func (r *run) expectAnswer(ctx context.Context, what string, change, again func(
 		return false, err
 	}
 	known := slices.ContainsFunc(r.findings, func(f diagnose.Finding) bool {
-		return f.Cause == diagnose.MissedWakeup && f.Provocation == r.phase && f.Object.GroupKind() == oneFault(late)[0].object.GroupKind()
+		return f.Cause == diagnose.MissedWakeup && f.Provocation == r.phase &&
+			f.Object.GroupKind() == oneFault(late)[0].object.GroupKind()
 	})
 	if known {
 		return true, nil
@@ -172,11 +180,13 @@ func (r *run) confirmMissed(ctx context.Context, suspects []write, what string, 
 		}
 		return len(stale()) == 0 || r.since(since) > r.window(r.Patience)
 	})
-	if suspects = stale(); err != nil || len(suspects) == 0 {
+	suspects = stale()
+	if err != nil || len(suspects) == 0 {
 		return err
 	}
 	late, err := r.restart(ctx, diagnose.CatchUp)
-	if suspects = alike(suspects, late); err != nil || len(suspects) == 0 {
+	suspects = alike(suspects, late)
+	if err != nil || len(suspects) == 0 {
 		return err
 	}
 	control, err := r.restart(ctx, diagnose.CatchUp)
@@ -187,7 +197,8 @@ func (r *run) confirmMissed(ctx context.Context, suspects []write, what string, 
 	suspects = oneFault(where(suspects, func(w write) bool { return !r.idleWrites[w.mark] }))
 	if len(suspects) > 0 {
 		r.find(diagnose.MissedWakeup, diagnose.Error, suspects, fmt.Sprintf(
-			"After %s, nothing followed for %s. Yet after a restart the operator %s this object. That happened twice, and a restart with no change before it does not.",
+			"After %s, nothing followed for %s. Yet after a restart the operator %s this object. That happened twice, "+
+				"and a restart with no change before it does not.",
 			what, r.Patience, suspects[0].outcome))
 	}
 	return nil

@@ -109,7 +109,9 @@ func (r *roles) rulesOf(binding rbacv1.RoleBinding, builtIn []rbacv1.ClusterRole
 	if len(named) == 0 {
 		return nil, fmt.Errorf("--rbac binds the %s %s, but does not hold it", binding.RoleRef.Kind, binding.RoleRef.Name)
 	}
-	nearest := max(0, slices.IndexFunc(named, func(role rbacv1.ClusterRole) bool { return role.Namespace == binding.Namespace }))
+	nearest := max(0, slices.IndexFunc(named, func(role rbacv1.ClusterRole) bool {
+		return role.Namespace == binding.Namespace
+	}))
 	if binding.RoleRef.Kind == "ClusterRole" {
 		nearest = 0
 	}

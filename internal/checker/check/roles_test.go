@@ -14,11 +14,13 @@ import (
 func TestWhatRolesGiveTheOperator(t *testing.T) {
 	const rbac = "---\napiVersion: rbac.authorization.k8s.io/v1\n"
 	role := func(name, metadata string) string {
-		return rbac + fmt.Sprintf("kind: ClusterRole\nmetadata: {name: %s, %s}\nrules: [{resources: [%[1]s]}]\n", name, metadata)
+		return rbac + fmt.Sprintf("kind: ClusterRole\nmetadata: {name: %s, %s}\nrules: [{resources: [%[1]s]}]\n",
+			name, metadata)
 	}
 	binding := func(role, account string) string {
-		return rbac + fmt.Sprintf("kind: ClusterRoleBinding\nmetadata: {name: %s}\nroleRef: {kind: ClusterRole, name: %[1]s}\n"+
-			"subjects: [{kind: ServiceAccount, name: %s}]\n", role, account)
+		return rbac +
+			fmt.Sprintf("kind: ClusterRoleBinding\nmetadata: {name: %s}\nroleRef: {kind: ClusterRole, name: %[1]s}\n"+
+				"subjects: [{kind: ServiceAccount, name: %s}]\n", role, account)
 	}
 	two := role("a", "") + role("b", "") + binding("a", "manager") + binding("b", "agent")
 	deployment := "---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, " +
@@ -27,14 +29,17 @@ func TestWhatRolesGiveTheOperator(t *testing.T) {
 		ClusterRoleSelectors: []metav1.LabelSelector{{MatchLabels: map[string]string{"to": "view"}}},
 	}}
 	for name, tc := range map[string]struct{ manifests, account, want string }{
-		"roles with no binding":          {manifests: role("a", "") + role("b", ""), want: "operator: a b"},
-		"a role that is not bound":       {manifests: role("a", "") + role("b", "") + binding("b", "manager"), want: "manager: b"},
-		"an aggregated role":             {manifests: role("a", "labels: {to: view}") + binding("view", "manager"), want: "manager: a"},
-		"the account of a Deployment":    {manifests: two + deployment, want: "agent: b"},
-		"the account of a project":       {manifests: two + deployment, account: "manager", want: "manager: a"},
-		"two accounts":                   {manifests: two, want: "binds the ServiceAccounts manager and agent"},
-		"a binding whose role is absent": {manifests: binding("a", "manager"), want: "binds the ClusterRole a, but does not hold it"},
-		"no role":                        {manifests: deployment, want: "holds no Role or ClusterRole"},
+		"roles with no binding": {manifests: role("a", "") + role("b", ""), want: "operator: a b"},
+		"a role that is not bound": {manifests: role("a", "") + role("b", "") + binding("b", "manager"),
+			want: "manager: b"},
+		"an aggregated role": {manifests: role("a", "labels: {to: view}") + binding("view", "manager"),
+			want: "manager: a"},
+		"the account of a Deployment": {manifests: two + deployment, want: "agent: b"},
+		"the account of a project":    {manifests: two + deployment, account: "manager", want: "manager: a"},
+		"two accounts":                {manifests: two, want: "binds the ServiceAccounts manager and agent"},
+		"a binding whose role is absent": {manifests: binding("a", "manager"),
+			want: "binds the ClusterRole a, but does not hold it"},
+		"no role": {manifests: deployment, want: "holds no Role or ClusterRole"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			docs, err := manifest.Parse("rbac.yaml", []byte(tc.manifests))

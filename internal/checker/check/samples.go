@@ -45,7 +45,8 @@ func (s *sample) rank() int {
 	switch gvk := s.doc.GVK; {
 	case gvk.Kind == "Namespace":
 		return 0
-	case gvk.Kind == "ServiceAccount" || gvk.Group == "rbac.authorization.k8s.io" || gvk.Group == "admissionregistration.k8s.io":
+	case gvk.Kind == "ServiceAccount" || gvk.Group == "rbac.authorization.k8s.io" ||
+		gvk.Group == "admissionregistration.k8s.io":
 		return 1
 	case gvk.Group == "" && (gvk.Kind == "Secret" || gvk.Kind == "ConfigMap"):
 		return 2
@@ -101,14 +102,18 @@ func (r *run) prepare(ctx context.Context, dir string) error {
 }
 
 func (r *run) loadSamples() error {
-	for _, doc := range where(r.Manifests, func(d manifest.Document) bool { return !isCRD(d) && !isWebhookConfiguration(d) }) {
+	for _, doc := range where(r.Manifests, func(d manifest.Document) bool {
+		return !isCRD(d) && !isWebhookConfiguration(d)
+	}) {
 		obj, err := doc.Unstructured()
 		if err != nil {
 			return err
 		}
 		// What another cluster set is left out, so that `kubectl get -o yaml` output applies.
 		delete(obj.Object, "status")
-		for _, field := range []string{"uid", "resourceVersion", "generation", "managedFields", "creationTimestamp", "deletionTimestamp"} {
+		for _, field := range []string{
+			"uid", "resourceVersion", "generation", "managedFields", "creationTimestamp", "deletionTimestamp",
+		} {
 			unstructured.RemoveNestedField(obj.Object, "metadata", field)
 		}
 		if spec, ok := obj.Object["spec"]; ok && spec == nil { // as a scaffold writes it, with only a comment under it
@@ -195,7 +200,8 @@ func (r *run) createNamespace(ctx context.Context, name string) error {
 
 func webhookDown(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && (strings.Contains(status.Error(), "failed calling webhook") || strings.Contains(status.Error(), "conversion webhook"))
+	return ok && (strings.Contains(status.Error(), "failed calling webhook") ||
+		strings.Contains(status.Error(), "conversion webhook"))
 }
 
 func (r *run) apply(ctx context.Context, s *sample) error {

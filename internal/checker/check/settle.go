@@ -58,7 +58,8 @@ func (r *run) connect(ctx context.Context) error {
 	if ok, err := r.until(ctx, r.ConnectTimeout, r.proxy.Connected); err != nil {
 		return err
 	} else if !ok {
-		return inconclusive(fmt.Sprintf("the operator did not connect within %s; it must use the file that $KUBECONFIG names", r.ConnectTimeout))
+		return inconclusive(fmt.Sprintf("the operator did not connect within %s; it must use the file that $KUBECONFIG names",
+			r.ConnectTimeout))
 	}
 	// Discovery and leader election come first. One that reads nothing may still wait for the manifests.
 	patience := min(r.ConnectTimeout-r.since(started), r.Patience)

@@ -44,7 +44,8 @@ func (r *run) sampleEffort(ctx context.Context) effort {
 	e := effort{}
 	if r.MetricsURL != "" {
 		var err error
-		if e.reconciles, err = scrape(ctx, r.MetricsURL); err != nil && ctx.Err() == nil {
+		e.reconciles, err = scrape(ctx, r.MetricsURL)
+		if err != nil && ctx.Err() == nil {
 			r.note("The metrics could not be read, so a loop that bypasses the API server may have been missed: %v", err)
 		}
 	}
@@ -87,10 +88,12 @@ func (r *run) judgeEffort(ctx context.Context, before effort) error {
 	subject := []write{{object: r.parents()[0].ref, writer: r.report.Subject, count: 1}}
 	objects := float64(max(len(r.parents()), 1))
 	for _, controller := range slices.Sorted(maps.Keys(before.reconciles)) {
-		if passes := after.reconciles[controller] - before.reconciles[controller]; passes/elapsed > maxReconcileRate*objects && passes > float64(2*requests) {
+		passes := after.reconciles[controller] - before.reconciles[controller]
+		if passes/elapsed > maxReconcileRate*objects && passes > float64(2*requests) {
 			subject[0].count = int(passes)
 			r.find(diagnose.NoBackoff, diagnose.Error, subject, fmt.Sprintf(
-				"The controller %q ran %.0f passes in %.1fs with no new input. They only read its cache or call other services.", controller, passes, elapsed))
+				"The controller %q ran %.0f passes in %.1fs with no new input. They only read its cache or call other services.",
+				controller, passes, elapsed))
 			return nil
 		}
 	}
@@ -102,13 +105,15 @@ func (r *run) judgeEffort(ctx context.Context, before effort) error {
 		before, after = after, r.sampleEffort(ctx)
 	}
 	used, _, wakeups := after.rates(before)
-	evidence := fmt.Sprintf("With no new input and next to no requests, the operator used %.0f%% of a core and woke %.0f times a second.", 100*used, wakeups)
+	evidence := fmt.Sprintf("With no new input and next to no requests, the operator used %.0f%% of a core and woke "+
+		"%.0f times a second.", 100*used, wakeups)
 	switch {
 	case after.spins(before):
 		r.spinning = true
 		r.find(diagnose.NoBackoff, diagnose.Error, subject, evidence+" It spins on its cache or on another service.")
 	case used >= busyShare || wakeups >= busyWakeups:
-		r.find(diagnose.NoBackoff, diagnose.Warning, subject, evidence+" It may be polling its cache or another service; --metrics-url would tell.")
+		r.find(diagnose.NoBackoff, diagnose.Warning, subject,
+			evidence+" It may be polling its cache or another service; --metrics-url would tell.")
 	}
 	return nil
 }

@@ -76,7 +76,9 @@ func (s *step) record(sent request, x *diagnose.Exchange, e diagnose.Effect, fam
 	if t := s.requests[sent]; t != nil {
 		t.add(x)
 	}
-	w := write{mark: mark{key: sent.key, outcome: e.Outcome}, object: e.Object, writer: e.Writer, afterFailure: s.injected > 0}
+	w := write{
+		mark: mark{key: sent.key, outcome: e.Outcome}, object: e.Object, writer: e.Writer, afterFailure: s.injected > 0,
+	}
 	switch {
 	case x.Injected:
 		if s.injected == 0 {

@@ -48,15 +48,18 @@ func (r *run) awaitSamples(ctx context.Context) error {
 	if !stuck() {
 		return nil
 	}
-	for start := time.Now(); r.since(start) < r.Patience; {
-		if err := r.pause(ctx, quietWindow); err != nil {
-			return err
+	var looked time.Time
+	recovered, err := r.until(ctx, r.Patience, func() bool {
+		if time.Since(looked) < quietWindow { // reading the log takes a while
+			return false
 		}
-		if !stuck() {
-			return r.quiet(ctx)
-		}
+		looked = time.Now()
+		return !stuck()
+	})
+	if !recovered {
+		return err
 	}
-	return nil
+	return r.quiet(ctx)
 }
 
 // judgeSamples notes the samples that do not work, and returns why that leaves the run without a verdict, or "".
@@ -105,7 +108,8 @@ func (r *run) explainStop(reason string) string {
 	}
 	log := r.operator.log.text()
 	r.rec.locked(func() {
-		if lacks := r.rec.analyzer.Lacks(log); !strings.Contains(detail, "add it to") {
+		lacks := r.rec.analyzer.Lacks(log)
+		if !strings.Contains(detail, "add it to") {
 			detail = strings.TrimSpace(detail + " " + lacks)
 		}
 	})

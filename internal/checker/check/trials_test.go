@@ -28,7 +28,8 @@ func TestTrialsSideBySide(t *testing.T) {
 			Command: o.Command("", false), YAML: faulty.Sample, Only: []string{o.Provocation}, Patience: 3 * time.Second,
 		})
 		verify(t, o, false, r)
-		if !strings.Contains(provocation(r, o.Provocation).Detail, "side by side") || strings.Contains(r.Text, "settle-trial") {
+		if !strings.Contains(provocation(r, o.Provocation).Detail, "side by side") ||
+			strings.Contains(r.Text, "settle-trial") {
 			t.Errorf("the trials did not run side by side, or the report names a copy:\n%s", r.Text)
 		}
 		var configs corev1.ConfigMapList
@@ -85,7 +86,8 @@ func TestAnOldOperatorThatDoesNotRunIsInconclusive(t *testing.T) {
 	c, spec := sample(t, func(namespace string) []string { return faulty.Upgrade.Command(namespace, true) })
 	spec.Only, spec.UpgradeFrom = []string{"upgrade"}, []string{"sh", "-c", "echo no such flag; exit 3"}
 	r := c.Diagnose(t, spec)
-	if r.Verdict != "inconclusive" || !strings.Contains(r.Reason, "old command") || !strings.Contains(r.Reason, "no such flag") {
+	if r.Verdict != "inconclusive" || !strings.Contains(r.Reason, "old command") ||
+		!strings.Contains(r.Reason, "no such flag") {
 		t.Errorf("got:\n%s", r.Text)
 	}
 }

@@ -16,7 +16,7 @@ func (r *run) provokeUpgrade(ctx context.Context) (string, error) {
 	}
 	// The user has asked for this by name, so a failure must not end in a quiet verdict.
 	var failure error
-	detail, err := inLab(func(r *run, ctx context.Context) (string, error) {
+	detail, err := onTestbed(func(r *run, ctx context.Context) (string, error) {
 		failure = r.tryUpgrade(ctx)
 		return "let the old operator settle, and swapped in the new one", nil
 	})(r, ctx)
@@ -44,7 +44,7 @@ func (r *run) tryUpgrade(ctx context.Context) error {
 }
 
 func (r *run) runUpgrade(ctx context.Context) ([]diagnose.Finding, error) {
-	home, opening := []*trial{r.lab.home}, r.opening
+	home, opening := []*trial{r.testbed.home}, r.opening
 	var t diagnose.UpgradeTrial
 	// The old operator may watch other kinds, and need other permissions.
 	r.operator.kill()
@@ -72,19 +72,19 @@ func (r *run) runUpgrade(ctx context.Context) ([]diagnose.Finding, error) {
 }
 
 func (r *run) settleOldOperator(ctx context.Context, t *diagnose.UpgradeTrial) error {
-	home := []*trial{r.lab.home}
+	home := []*trial{r.testbed.home}
 	if err := r.restartTrials(ctx); err != nil {
 		return err
 	}
 	r.start(ctx, home, r.creating())
-	if refusal := r.lab.home.refusal; refusal != nil {
+	if refusal := r.testbed.home.refusal; refusal != nil {
 		return refusal
 	}
 	settled, err := r.awaitOutcome(ctx, home, func(now []diagnose.Snapshot) bool {
-		return len(now[0].Writes()) > 0 && (now[0].Ready() || !r.lab.fresh.Ready())
+		return len(now[0].Writes()) > 0 && (now[0].Ready() || !r.testbed.fresh.Ready())
 	})
 	if err == nil {
-		err = r.awaitRest(ctx, max(r.lab.pause, r.window(shortRest)))
+		err = r.awaitRest(ctx, max(r.testbed.pause, r.window(shortRest)))
 	}
 	if err != nil {
 		return err

@@ -48,12 +48,15 @@ func (o *Options) ValidateSettings() error {
 		return err
 	}
 	switch {
-	case !slices.ContainsFunc(o.Manifests, func(d manifest.Document) bool { return !isCRD(d) && !isWebhookConfiguration(d) }):
+	case !slices.ContainsFunc(o.Manifests, func(d manifest.Document) bool {
+		return !isCRD(d) && !isWebhookConfiguration(d)
+	}):
 		return errors.New("no manifests for the operator to act on: give some with -f")
 	case len(o.CRDs) > 0 && !slices.ContainsFunc(o.CRDs, isCRD):
 		return fmt.Errorf("%s: --crds holds no CustomResourceDefinition", o.CRDs[0].File)
 	case len(o.Webhooks) > 0 && !slices.ContainsFunc(o.Webhooks, isWebhookConfiguration):
-		return fmt.Errorf("%s: --webhooks holds no MutatingWebhookConfiguration or ValidatingWebhookConfiguration", o.Webhooks[0].File)
+		return fmt.Errorf("%s: --webhooks holds no MutatingWebhookConfiguration or ValidatingWebhookConfiguration",
+			o.Webhooks[0].File)
 	case o.Pokes != 0 && (o.Pokes < 10 || o.Pokes > 10_000):
 		return fmt.Errorf("--pokes is %d, and must be from 10 to 10000", o.Pokes)
 	case o.Patience < 0 || o.ConnectTimeout < 0 || o.Observe < 0 || o.Budget < 0:
@@ -63,7 +66,8 @@ func (o *Options) ValidateSettings() error {
 	case o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0:
 		return fmt.Errorf("%q is not a valid name for a namespace", o.Namespace)
 	}
-	if u, err := url.Parse(o.MetricsURL); o.MetricsURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	u, err := url.Parse(o.MetricsURL)
+	if o.MetricsURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		return errors.New("--metrics-url must look like http://127.0.0.1:8080/metrics")
 	}
 	for _, d := range slices.Concat(o.Manifests, where(o.CRDs, isCRD), where(o.Webhooks, isWebhookConfiguration)) {

@@ -68,7 +68,8 @@ func (r *run) provokeWake(ctx context.Context) (string, error) {
 	if err := r.rest(ctx, least); err != nil {
 		return "", err
 	}
-	detail := fmt.Sprintf("%d empty and %d harmless edits of %s and %d of the operator's objects", r.Pokes, r.Pokes, report.Count(len(samples), "sample"), len(children))
+	detail := fmt.Sprintf("%d empty and %d harmless edits of %s and %d of the operator's objects",
+		r.Pokes, r.Pokes, report.Count(len(samples), "sample"), len(children))
 	return detail, cmp.Or(r.unmark(ctx, samples, children), unheard)
 }
 
@@ -131,9 +132,13 @@ func (r *run) pokeRound(ctx context.Context, mode diagnose.Mode, samples, childr
 	// Uneven gaps keep the pokes from falling into step with a timer.
 	gap := time.Duration((0.7 + 0.6*r.rand.Float64()) * float64(wakeSpread) / float64(min(r.Pokes, DefaultPokes)))
 	var err error
-	if r.racing = r.racing || r.snapshot().conflicts > 0; r.racing {
+	r.racing = r.racing || r.snapshot().conflicts > 0
+	if r.racing {
 		err = r.pokeOneKind(ctx, mode, samples, children)
-	} else if err = r.poke(ctx, mode, samples, children); err == nil {
+	} else {
+		err = r.poke(ctx, mode, samples, children)
+	}
+	if err == nil && !r.racing {
 		_, err = r.quietFor(ctx, tick, r.window(8*tick))
 	}
 	if err != nil {

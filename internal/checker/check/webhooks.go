@@ -32,7 +32,8 @@ func newWebhooks(tmp string, port int) (*webhooks, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &webhooks{filepath.Join(tmp, "k8s-webhook-server", "serving-certs"), port, base64.StdEncoding.EncodeToString(cert.CA)}
+	w := &webhooks{filepath.Join(tmp, "k8s-webhook-server", "serving-certs"), port,
+		base64.StdEncoding.EncodeToString(cert.CA)}
 	return w, errors.Join(
 		os.MkdirAll(w.dir, 0o700),
 		os.WriteFile(filepath.Join(w.dir, "tls.crt"), cert.Cert, 0o600),
@@ -49,7 +50,8 @@ func (w *webhooks) localize(hook object) {
 	}
 }
 
-// adaptConversion points a CRD's conversion at the local server if there is one, and reports if it had to drop it instead.
+// adaptConversion points a CRD's conversion at the local server if there is one, and reports if it had to
+// drop it instead.
 func (w *webhooks) adaptConversion(crd *unstructured.Unstructured, serving bool) (dropped bool) {
 	field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "conversion", "webhook")
 	hook, ok := field.(object)

@@ -173,7 +173,8 @@ func (a *Analyzer) ref(x *Exchange) Ref {
 // whole reports whether Stored is the object itself, and not a view such as its scale or metadata.
 func whole(x *Exchange) bool {
 	kind := text(x.Stored, "kind")
-	return x.Stored != nil && kind != "PartialObjectMetadata" && kind != "Table" && !x.Verb.Reads() && x.Verb != DeleteCollection &&
+	return x.Stored != nil && kind != "PartialObjectMetadata" && kind != "Table" && !x.Verb.Reads() &&
+		x.Verb != DeleteCollection &&
 		slices.Contains([]string{"", "status", "finalize", "approval", "resize", "ephemeralcontainers"}, x.Subresource)
 }
 
@@ -291,7 +292,8 @@ func (a *Analyzer) LongestIdleGap() time.Duration {
 		o := el.Value.(*object)
 		for _, s := range o.series {
 			t := s.tallies[len(s.tallies)-1]
-			if v := a.judgeSeries(o, s); t.episode == a.episode && t.n >= 2 && s.path != namePath && (v == nil || v.severity != Error) {
+			v := a.judgeSeries(o, s)
+			if t.episode == a.episode && t.n >= 2 && s.path != namePath && (v == nil || v.severity != Error) {
 				longest = max(longest, t.meanGap())
 			}
 		}

@@ -91,11 +91,14 @@ func TestRetries(t *testing.T) {
 		gap  func(attempt int) time.Duration
 		want []string
 	}{
-		"flat":                       {func(int) time.Duration { return 200 * time.Millisecond }, []string{"error no-backoff [] [op]"}},
-		"one second":                 {func(int) time.Duration { return time.Second }, []string{"error no-backoff [] [op]"}},
-		"doubling":                   {func(i int) time.Duration { return 5 * time.Millisecond << i }, nil},
-		"doubling, with slow passes": {func(i int) time.Duration { return 400*time.Millisecond + 5*time.Millisecond<<i }, nil},
-		"slow":                       {func(int) time.Duration { return 5 * time.Second }, nil},
+		"flat": {func(int) time.Duration { return 200 * time.Millisecond },
+			[]string{"error no-backoff [] [op]"}},
+		"one second": {func(int) time.Duration { return time.Second }, []string{"error no-backoff [] [op]"}},
+		"doubling":   {func(i int) time.Duration { return 5 * time.Millisecond << i }, nil},
+		"doubling, with slow passes": {func(i int) time.Duration {
+			return 400*time.Millisecond + 5*time.Millisecond<<i
+		}, nil},
+		"slow": {func(int) time.Duration { return 5 * time.Second }, nil},
 	} {
 		for _, mode := range []Mode{Passive, Failing} {
 			t.Run(fmt.Sprint(name, " mode=", mode), func(t *testing.T) {
@@ -108,7 +111,8 @@ func TestRetries(t *testing.T) {
 				for i, end := 0, f.now.Add(length); f.now.Before(end); i++ {
 					x := f.exchange("op", Create, "a", tc.gap(i))
 					x.Code, x.Injected = 500, mode == Failing
-					if f.Observe(x); tc.want == nil {
+					f.Observe(x)
+					if tc.want == nil {
 						f.expect() // at no moment
 					}
 				}
@@ -135,7 +139,8 @@ func TestWritesThatChangeNothing(t *testing.T) {
 			f := newFeed(t)
 			for range 12 {
 				x := f.exchange("op", Patch, "a", time.Minute)
-				x.PatchType, x.Body, x.Stored = tc.patchType, parse(t, `{"body":%s}`, tc.body)["body"], f.object("a", parse(t, stored))
+				x.PatchType, x.Body, x.Stored = tc.patchType, parse(t, `{"body":%s}`, tc.body)["body"],
+					f.object("a", parse(t, stored))
 				f.Observe(x)
 			}
 			f.expect("warning " + tc.want + " [op]")
@@ -161,7 +166,8 @@ func TestOnceASecond(t *testing.T) {
 					for range 9 {
 						f.Poked()
 					}
-					if f.now = f.now.Add(time.Second); writes {
+					f.now = f.now.Add(time.Second)
+					if writes {
 						f.set("op", "a", 0, f.now.Format(time.RFC3339))
 					}
 				}

@@ -112,7 +112,8 @@ func (d *differ) lists(path string, old, next []any, named bool) {
 	}
 	for i := range old {
 		if !equal(old[i], next[i]) {
-			d.values(path+"["+strconv.Itoa(i)+"]", old[i], next[i], redact.NamesItem(old, i, named) || redact.NamesItem(next, i, named))
+			d.values(path+"["+strconv.Itoa(i)+"]", old[i], next[i], redact.NamesItem(old, i, named) ||
+				redact.NamesItem(next, i, named))
 		}
 	}
 }

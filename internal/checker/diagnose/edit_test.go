@@ -61,7 +61,8 @@ func TestEdits(t *testing.T) {
 			name:   "a child that is not pruned",
 			create: config + "Service/web {}", fresh: config, want: "error ignored-edit Service/web",
 		},
-		{name: "a child that is not made", create: config, fresh: config + "Service/web {}", want: "error ignored-edit Service/web"},
+		{name: "a child that is not made", create: config, fresh: config + "Service/web {}",
+			want: "error ignored-edit Service/web"},
 		{
 			name:   "a child that stays under its old name",
 			create: "Service/front {}", edit: "Service/back {}", fresh: "Service/back {}",
@@ -78,7 +79,8 @@ func TestEdits(t *testing.T) {
 		},
 		{
 			name:   "an update that the server refuses, and that the operator only logs",
-			create: config, edit: "422 ConfigMap/web field is immutable\nlog error: field is immutable", fresh: edited, want: stale,
+			create: config, edit: "422 ConfigMap/web field is immutable\nlog error: field is immutable", fresh: edited,
+			want: stale,
 		},
 		{name: "an update that loses a field", create: config, edit: "ConfigMap/web {}", fresh: config, want: doubted},
 		{
@@ -192,7 +194,8 @@ func TestAnIgnoredEditShowsNoCredential(t *testing.T) {
 	trial := EditTrial{Before: run.play(children("sesame")), After: run.play(""), Fresh: start().play(children("hunter"))}
 	found := a.JudgeEdit(trial, Variation{})
 	text, err := json.Marshal(found)
-	if err != nil || len(found) != 3 || strings.Contains(string(text), "sesame") || strings.Contains(string(text), "hunter") {
+	if err != nil || len(found) != 3 || strings.Contains(string(text), "sesame") ||
+		strings.Contains(string(text), "hunter") {
 		t.Errorf("%v: %s", err, text)
 	}
 }
@@ -216,15 +219,20 @@ func TestOnlyWhatTwoRunsShowIsConfirmed(t *testing.T) {
 		return Finding{Cause: IgnoredEdit, Severity: severity, Object: widget, Paths: []string{path}}
 	}
 	first := []Finding{at(Error, ".once"), at(Warning, ".doubted"), at(Error, ".checksum"), at(Error, ".twice")}
-	both := Confirmed(first, []Finding{at(Error, ".doubted"), at(Error, ".checksum"), at(Error, ".twice"), at(Error, ".new")})
+	both := Confirmed(first, []Finding{
+		at(Error, ".doubted"), at(Error, ".checksum"), at(Error, ".twice"), at(Error, ".new"),
+	})
 	expectFindings(t, []Finding{Lead(both)}, "error ignored-edit Widget/web .twice,.checksum")
 }
 
 func TestPanicsInALog(t *testing.T) {
 	for line, want := range map[string]string{
-		`ERROR Observed a panic {"panic": "runtime error: index out of range [0] with length 0"}`: "runtime error: index out of range",
-		"panic: assignment to entry in nil map":                                                   "assignment to entry in nil map",
-		"thread 'main' panicked at src/main.rs:4:5:":                                              "panicked at src/main.rs:4:5:",
+		`ERROR Observed a panic {"panic": "runtime error: index out of range [0] with length 0"}`: "runtime error: " +
+			"index out of range",
+		"panic: assignment to entry in nil map": "assignment to entry " +
+			"in nil map",
+		"thread 'main' panicked at src/main.rs:4:5:": "panicked at " +
+			"src/main.rs:4:5:",
 		"KeyError: 'tls'": "KeyError: 'tls'",
 		"Caused by: java.lang.NullPointerException: spec is null": "java.lang.NullPointerException: spec is null",
 		"ValueError: size must be odd":                            "",

@@ -15,7 +15,8 @@ func isSecret(ref Ref) bool {
 
 // secretField reports whether a path of a Secret can hold its values.
 func secretField(path string) bool {
-	return !Under(path, ".metadata") && path != ".type" || strings.Contains(path, "last-applied") || strings.Contains(path, "last-handled")
+	return !Under(path, ".metadata") && path != ".type" || strings.Contains(path, "last-applied") ||
+		strings.Contains(path, "last-handled")
 }
 
 func decodeSecret(value any) any {
@@ -51,7 +52,8 @@ func (a *Analyzer) describe(d delta, shape Shape, secret bool) Change {
 	}
 	if a.provoked {
 		old, next := excerpts(render(d.old), render(d.next))
-		c.complained, c.complains, c.injected = errorWords.MatchString(old), errorWords.MatchString(next), strings.Contains(next, "injected")
+		c.complained, c.complains, c.injected = errorWords.MatchString(old), errorWords.MatchString(next),
+			strings.Contains(next, "injected")
 	}
 	// Before the cut, which could part a value from its name or make it unrecognisable.
 	before, after := render(a.redactor.Value(d.old, d.named)), render(a.redactor.Value(d.next, d.named))

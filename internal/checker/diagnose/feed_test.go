@@ -24,7 +24,10 @@ type feed struct {
 }
 
 func newFeed(t testing.TB) *feed {
-	return &feed{Analyzer: New(Options{}), t: t, now: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), resource: "configmaps", kind: "ConfigMap"}
+	return &feed{
+		Analyzer: New(Options{}), t: t, now: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC), resource: "configmaps",
+		kind: "ConfigMap",
+	}
 }
 
 func parse(t testing.TB, format string, args ...any) map[string]any {
@@ -45,7 +48,8 @@ func (f *feed) exchange(writer string, verb Verb, name string, after time.Durati
 }
 
 func (f *feed) object(name string, content map[string]any) map[string]any {
-	return mergePatch(parse(f.t, `{"apiVersion":"v1","kind":%q,"metadata":{"name":%q,"uid":"u","resourceVersion":"%d"}}`, f.kind, name, 1_000_000+f.version), content)
+	return mergePatch(parse(f.t, `{"apiVersion":"v1","kind":%q,"metadata":{"name":%q,"uid":"u","resourceVersion":"%d"}}`,
+		f.kind, name, 1_000_000+f.version), content)
 }
 
 // set writes one value at .data.x.

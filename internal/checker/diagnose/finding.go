@@ -35,22 +35,37 @@ const (
 )
 
 var advice = map[Cause]struct{ title, fix string }{
-	Clock:        {"a clock value is rewritten", "Change a timestamp only when the thing that it dates changes."},
-	Order:        {"the order is unstable", "Sort what comes from a map, a set or a remote list before you render, hash or compare it."},
-	Regenerated:  {"a secret or identity is regenerated", "Generate the value once, store it and read it back. Verify a salted hash instead of computing it again, and recover from a surviving copy."},
-	Defaults:     {"server defaults are rewritten", "Set and compare only the fields that you own, or use server-side apply."},
-	Spelling:     {"the same value is written again", "Compare by meaning (equality.Semantic, Quantity.Cmp), leave empty values out, and write only on a difference."},
-	Admission:    {"the server alters or prunes the write", "Compare against a dry run or give up the field. If it is pruned, ship a CRD that matches the code."},
-	Fight:        {"two writers fight over a field", "Give each field one owner. Merge labels, annotations and list items instead of replacing them, and leave a scaled replica count alone."},
-	Flip:         {"a state flips and flips back", "Compute the state in memory and write it once. Report progress only for a new generation."},
-	ErrorText:    {"an error message keeps changing", "Keep a stable reason and message in status, and send request IDs, addresses and times to the log."},
-	Recreate:     {"an object is deleted and made again", "Update in place, recreate only when an immutable field really differs, and record that one-off work is done."},
-	Growth:       {"an object grows without bound", "Replace entries by key, drop stale ones, and cap the length."},
-	Children:     {"children are duplicated", "Give children deterministic names, or track pending creates. Look for them where you create them."},
-	NoBackoff:    {"work is repeated without back-off", "Return the error to a rate-limited queue, watch instead of polling, and do not retry a permanent error."},
-	MissedWakeup: {"a change does not wake the operator", "Watch everything that you read or write. A generation filter hides labels, annotations, finalizers and status, so filter each watch by itself, and requeue after your own metadata write."},
-	FailOpen:     {"a failure is taken for an answer", "Treat only \"not found\" as absence. On any other error stop the pass, and never prune from an incomplete list."},
-	Unknown:      {"an object keeps changing", "Find what the value is computed from. It should change only when an input does."},
+	Clock: {"a clock value is rewritten", "Change a timestamp only when the thing that it dates changes."},
+	Order: {"the order is unstable",
+		"Sort what comes from a map, a set or a remote list before you render, hash or compare it."},
+	Regenerated: {"a secret or identity is regenerated", "Generate the value once, store it and read it back. " +
+		"Verify a salted hash instead of computing it again, and recover from a surviving copy."},
+	Defaults: {"server defaults are rewritten",
+		"Set and compare only the fields that you own, or use server-side apply."},
+	Spelling: {"the same value is written again",
+		"Compare by meaning (equality.Semantic, Quantity.Cmp), leave empty values out, and write only on a difference."},
+	Admission: {"the server alters or prunes the write",
+		"Compare against a dry run or give up the field. If it is pruned, ship a CRD that matches the code."},
+	Fight: {"two writers fight over a field", "Give each field one owner. Merge labels, annotations and list " +
+		"items instead of replacing them, and leave a scaled replica count alone."},
+	Flip: {"a state flips and flips back",
+		"Compute the state in memory and write it once. Report progress only for a new generation."},
+	ErrorText: {"an error message keeps changing",
+		"Keep a stable reason and message in status, and send request IDs, addresses and times to the log."},
+	Recreate: {"an object is deleted and made again",
+		"Update in place, recreate only when an immutable field really differs, and record that one-off work is done."},
+	Growth: {"an object grows without bound", "Replace entries by key, drop stale ones, and cap the length."},
+	Children: {"children are duplicated",
+		"Give children deterministic names, or track pending creates. Look for them where you create them."},
+	NoBackoff: {"work is repeated without back-off",
+		"Return the error to a rate-limited queue, watch instead of polling, and do not retry a permanent error."},
+	MissedWakeup: {"a change does not wake the operator", "Watch everything that you read or write. A generation filter " +
+		"hides labels, annotations, finalizers and status, so filter each watch by itself, and requeue after your own " +
+		"metadata write."},
+	FailOpen: {"a failure is taken for an answer",
+		"Treat only \"not found\" as absence. On any other error stop the pass, and never prune from an incomplete list."},
+	Unknown: {"an object keeps changing",
+		"Find what the value is computed from. It should change only when an input does."},
 
 	IgnoredEdit: {"an edit of the spec is ignored", "Apply the whole desired object, and prune what is no longer " +
 		"wanted. Do not compare by \"is a subset of\", merge into the live map, or take zero for absent."},

@@ -175,7 +175,8 @@ func (c *comparison) lists(path string, asked, stored []any, named bool) bool {
 		return c.partial // merged by a key that is unknown here
 	}
 	for i := range asked {
-		c.values(path+"["+strconv.Itoa(i)+"]", asked[i], stored[i], redact.NamesItem(asked, i, named) || redact.NamesItem(stored, i, named))
+		c.values(path+"["+strconv.Itoa(i)+"]", asked[i], stored[i], redact.NamesItem(asked, i, named) ||
+			redact.NamesItem(stored, i, named))
 	}
 	return true
 }

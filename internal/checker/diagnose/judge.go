@@ -63,7 +63,9 @@ func (a *Analyzer) judgeSeries(o *object, s *series) *violation {
 	var worst *violation
 	consider := func(t *tally, severity Severity, how string) {
 		// A loop that needs no poke is graver than one that does.
-		if severity != "" && (worst == nil || severity == Error && (worst.severity == Warning || t.episode.mode == Idle && worst.tally.episode.mode != Idle)) {
+		if severity != "" &&
+			(worst == nil ||
+				severity == Error && (worst.severity == Warning || t.episode.mode == Idle && worst.tally.episode.mode != Idle)) {
 			worst = &violation{s, t, severity, how}
 		}
 	}
@@ -94,7 +96,8 @@ func timeless(s *series, t *tally) bool {
 			n += u.shapes[t.shape()]
 		}
 	}
-	return t.shape() == Permuted && n >= 2 || t.shape() == recreated && n >= 3 && !t.episode.used || t.contested() && !t.episode.used
+	return t.shape() == Permuted && n >= 2 || t.shape() == recreated && n >= 3 && !t.episode.used ||
+		t.contested() && !t.episode.used
 }
 
 func (a *Analyzer) judgeIdle(o *object, s *series, t *tally) Severity {
@@ -126,7 +129,8 @@ func (a *Analyzer) wakesItself(o *object, s *series, t *tally) bool {
 
 // hidesInSeconds reports whether a time in whole seconds is written far more often than it can change.
 func (t *tally) hidesInSeconds() bool {
-	return (t.shape() == Timed || t.shape() == Reworded) && t.n >= 3 && t.wasted >= 2*t.n && t.gap() < 1500*time.Millisecond
+	return (t.shape() == Timed || t.shape() == Reworded) && t.n >= 3 && t.wasted >= 2*t.n &&
+		t.gap() < 1500*time.Millisecond
 }
 
 // stopped reports whether a series came to rest by itself, so that it was a burst and not a loop.
@@ -243,7 +247,8 @@ func (a *Analyzer) judgePassive(o *object, s *series, t *tally) Severity {
 		return ""
 	case t.cycles() && shape != Digest && shape != Reworded:
 		// Counts of replicas go up and down during a rollout, and a condition may follow them.
-		if shape != Counted && !strings.Contains(strings.ToLower(s.path), "replicas") && t.bounces >= 8 && 3*t.bounces >= t.n {
+		if shape != Counted && !strings.Contains(strings.ToLower(s.path), "replicas") && t.bounces >= 8 &&
+			3*t.bounces >= t.n {
 			return Error
 		}
 		return ""
@@ -255,7 +260,8 @@ func (a *Analyzer) judgePassive(o *object, s *series, t *tally) Severity {
 		return ""
 	case gap < hot:
 		return Error
-	case s.rhythm() == nil && gap < 10*time.Second, shape == Reworded && gap < 10*time.Second, shape == Respelled && gap < 2*time.Second:
+	case s.rhythm() == nil && gap < 10*time.Second, shape == Reworded && gap < 10*time.Second,
+		shape == Respelled && gap < 2*time.Second:
 		return Warning
 	}
 	return ""

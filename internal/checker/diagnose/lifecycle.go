@@ -56,7 +56,8 @@ func (a *Analyzer) noteCreated(o *object, x *Exchange, e *Effect, created map[st
 		// A delete names no field manager, so one operator may have two names. Only a proxy knows that there is one.
 		if !last.byProbe && (a.provoked || last.deleter == "" || last.deleter == x.Writer) {
 			uid := text(created, "metadata", "uid")
-			a.count(o, uidPath, x, e.Writer, Change{Path: uidPath, Before: last.uid, After: uid, Shape: recreated}, delta{old: last.uid, next: x.Time.String()})
+			a.count(o, uidPath, x, e.Writer, Change{Path: uidPath, Before: last.uid, After: uid, Shape: recreated},
+				delta{old: last.uid, next: x.Time.String()})
 		}
 		return
 	}

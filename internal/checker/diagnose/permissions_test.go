@@ -12,9 +12,10 @@ func TestWhatOwnerReferencesNeed(t *testing.T) {
 			"blockOwnerDeletion: " + block + "}]}"
 	}
 	for name, tc := range map[string]struct{ before, write, want string }{
-		"a create that blocks its owner":     {"", owner("true") + "}", "update Widget/finalizers"},
-		"a create that does not":             {"", owner("false") + "}", ""},
-		"an adoption":                        {"ConfigMap/web {}", owner("true") + "}", "delete configmaps, update Widget/finalizers"},
+		"a create that blocks its owner": {"", owner("true") + "}", "update Widget/finalizers"},
+		"a create that does not":         {"", owner("false") + "}", ""},
+		"an adoption": {"ConfigMap/web {}", owner("true") + "}",
+			"delete configmaps, update Widget/finalizers"},
 		"an update that keeps the reference": {owner("true") + "}", owner("true") + ", data: {a: b}}", ""},
 		"a release":                          {owner("true") + "}", "ConfigMap/web {}", "delete configmaps"},
 	} {

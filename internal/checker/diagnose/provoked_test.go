@@ -79,8 +79,11 @@ func TestAnswersToWakeUps(t *testing.T) {
 			f.set("op", "a", 0, "Ready")
 		}, nil},
 		"an input's version is recorded": {Poke, func(f *feed, _ int) { f.set("op", "a", 0, f.probe("input", "{}")) }, nil},
-		"an input's version is quoted":   {Poke, func(f *feed, _ int) { f.set("op", "a", 0, "v1/input@"+f.probe("input", "{}")) }, nil},
-		"passes are counted":             {Poke, func(f *feed, i int) { f.set("op", "a", 0, int64(i)) }, []string{"error unknown [.data.x] [op]"}},
+		"an input's version is quoted": {Poke, func(f *feed, _ int) {
+			f.set("op", "a", 0, "v1/input@"+f.probe("input", "{}"))
+		}, nil},
+		"passes are counted": {Poke, func(f *feed, i int) { f.set("op", "a", 0, int64(i)) },
+			[]string{"error unknown [.data.x] [op]"}},
 		"two objects record each other's version": {Idle, func(f *feed, _ int) {
 			f.set("op", "a", 0, f.latest())
 			f.set("op", "b", 0, f.latest())
@@ -102,7 +105,8 @@ func TestAnswersToRestarts(t *testing.T) {
 		values []string // the first is from before the restarts
 		want   []string
 	}{
-		"a new key each time":     {[]string{"Zk3pQ9xLm2", "bT7vN1qRs8", "h4Gd8Kw2Pz"}, []string{"error regenerated [.data.x] [op]"}},
+		"a new key each time": {[]string{"Zk3pQ9xLm2", "bT7vN1qRs8", "h4Gd8Kw2Pz"},
+			[]string{"error regenerated [.data.x] [op]"}},
 		"a new key once":          {[]string{"Zk3pQ9xLm2", "bT7vN1qRs8", "bT7vN1qRs8"}, nil},
 		"a set in another order":  {[]string{"a,b", "a,b", "b,a"}, []string{"error order [.data.x] [op]"}},
 		"slow progress":           {[]string{"Pending", "Migrating", "Ready"}, nil},
@@ -171,7 +175,9 @@ func TestOneStampOnSeveralKindsIsOneFault(t *testing.T) {
 	for path, want := range map[string]int{".metadata.annotations.updated": 1, ".status.updated": 3} {
 		var findings []Finding
 		for i := range 3 {
-			findings = append(findings, Finding{Cause: Clock, Severity: Error, Object: Ref{Kind: fmt.Sprint("Kind", i)}, Paths: []string{path}})
+			findings = append(findings, Finding{
+				Cause: Clock, Severity: Error, Object: Ref{Kind: fmt.Sprint("Kind", i)}, Paths: []string{path},
+			})
 		}
 		if got := Merge(findings, false); len(got) != want {
 			t.Errorf("%s: got %v, want %d findings", path, got, want)
@@ -180,7 +186,9 @@ func TestOneStampOnSeveralKindsIsOneFault(t *testing.T) {
 }
 
 func TestAStatusThatFollowsARestlessChildIsNoSecondFault(t *testing.T) {
-	status := Finding{Cause: Flip, Severity: Error, Object: Ref{Kind: "App"}, Paths: []string{".status.phase"}, Provocation: "wake"}
+	status := Finding{
+		Cause: Flip, Severity: Error, Object: Ref{Kind: "App"}, Paths: []string{".status.phase"}, Provocation: "wake",
+	}
 	child := Finding{Cause: Order, Severity: Error, Object: Ref{Kind: "Deployment"}, Paths: []string{".spec.env"}}
 	for provocation, want := range map[string]int{"wake": 1, "restart": 2} {
 		child.Provocation = provocation

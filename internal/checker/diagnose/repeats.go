@@ -56,7 +56,8 @@ func (a *Analyzer) countRepeat(object objectKey, x *Exchange, e *Effect) {
 	version := a.lookup(object).version()
 	r := a.repeats[key]
 	// To read again what has changed, or to lose a race for it, is not to repeat oneself.
-	if r != nil && (x.Time.Sub(r.last()) > calm || r.version != version && (e.Outcome == Read || x.Code == http.StatusConflict)) {
+	if r != nil && (x.Time.Sub(r.last()) > calm || r.version != version &&
+		(e.Outcome == Read || x.Code == http.StatusConflict)) {
 		if a.episode.mode == Passive {
 			a.keep(a.judgeRepeat(key, r)...)
 		}
@@ -107,7 +108,8 @@ func (a *Analyzer) judgeRepeats() []Finding {
 	maps.DeleteFunc(long, func(_ repeatKey, r *repeat) bool { return r.n < 3 })
 	var found []Finding
 	for _, key := range slices.SortedFunc(maps.Keys(long), func(k, l repeatKey) int {
-		return cmp.Or(rank[k.outcome]-rank[l.outcome], strings.Compare(long[k].ref.String(), long[l].ref.String()), strings.Compare(string(k.verb), string(l.verb)))
+		return cmp.Or(rank[k.outcome]-rank[l.outcome], strings.Compare(long[k].ref.String(), long[l].ref.String()),
+			strings.Compare(string(k.verb), string(l.verb)))
 	}) {
 		found = append(found, a.judgeRepeat(key, long[key])...)
 	}
@@ -124,13 +126,17 @@ func (a *Analyzer) judgeRepeat(key repeatKey, r *repeat) []Finding {
 		enough = 12
 	}
 	gap := r.usualGap()
-	if parents := a.opts.Parents; len(parents) > 1 && !slices.ContainsFunc(parents, func(p string) bool { return strings.Contains(r.ref.Name, p) }) {
+	parents := a.opts.Parents
+	if len(parents) > 1 && !slices.ContainsFunc(parents, func(p string) bool { return strings.Contains(r.ref.Name, p) }) {
 		enough, gap = enough*len(parents), max(gap, r.meanGap()*time.Duration(len(parents)))
 	}
 	if r.n < enough || r.span() < minRun || gap > slowPoll || !r.flat(end) {
 		return nil
 	}
-	f := Finding{Cause: NoBackoff, Severity: Warning, Object: r.ref, Writers: []string{key.writer}, Count: r.n, Provocation: a.episode.name}
+	f := Finding{
+		Cause: NoBackoff, Severity: Warning, Object: r.ref, Writers: []string{key.writer}, Count: r.n,
+		Provocation: a.episode.name,
+	}
 	if gap <= fastPoll || failing && gap <= fastRetry {
 		f.Severity = Error
 	}

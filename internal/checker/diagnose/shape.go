@@ -36,16 +36,20 @@ const (
 const maxClassified = 64 << 10
 
 var (
-	timePattern = regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d[T _-]\d\d[:-]?\d\d([:-]?\d\d)?([.,]\d+)?( ?(Z|[+-]\d\d:?\d\d))?( [A-Z]{3,4})?( m=[+-][\d.]+)?` +
+	timePattern = regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d[T _-]\d\d[:-]?\d\d([:-]?\d\d)?([.,]\d+)?( ` +
+		`?(Z|[+-]\d\d:?\d\d))?( [A-Z]{3,4})?( m=[+-][\d.]+)?` +
 		`|\b\d{1,2}:\d\d:\d\d([.,]\d+)?\b|\b20\d{6}[T_-]?\d{6}Z?\b|\b[12]\d{9}(\d{3}){0,3}(\.\d+)?\b`)
 	durationPattern = regexp.MustCompile(`\b(\d+h)?(\d+m)?\d+(\.\d+)? ?(ns|µs|us|ms|s|seconds?)\b`)
 	tokenPattern    = regexp.MustCompile(`[A-Za-z0-9+/_=$.-]+`)
 	hexPattern      = regexp.MustCompile(`^(sha\d+[:-])?([0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64})$`)
 	digestPath      = regexp.MustCompile(`(?i)hash|checksum|digest|sha1|sha256|md5|fingerprint`)
 	secretPath      = regexp.MustCompile(`(?i)pass|secret|token|salt|nonce|key|cert|uuid|id"?\]?$`)
-	unspeakable     = regexp.MustCompile(`^[A-Za-z]*([b-df-hj-np-tv-xz]{5}|[B-DF-HJ-NP-TV-XZ]{6}|[jqxz][b-df-hj-np-tv-xz]{2}|q[^u])[A-Za-z]*$`)
-	messagePath     = regexp.MustCompile(`(?i)(message|msg|error|reason|detail|description)s?"?\]?$`)
-	errorWords      = regexp.MustCompile(`(?i)\berr(or)?\b|fail|refused|timeout|timed out|unable|cannot|could not|denied|forbidden|unavailable|unreachable|invalid|not found|reset by|broken pipe|deadline|exception|no such|can't|couldn't|unexpected|rejected|throttl|too many requests`)
+	unspeakable     = regexp.MustCompile(
+		`^[A-Za-z]*([b-df-hj-np-tv-xz]{5}|[B-DF-HJ-NP-TV-XZ]{6}|[jqxz][b-df-hj-np-tv-xz]{2}|q[^u])[A-Za-z]*$`)
+	messagePath = regexp.MustCompile(`(?i)(message|msg|error|reason|detail|description)s?"?\]?$`)
+	errorWords  = regexp.MustCompile(`(?i)\berr(or)?\b|fail|refused|timeout|timed out|unable|cannot|could ` +
+		`not|denied|forbidden|unavailable|unreachable|invalid|not found|reset by|broken pipe|deadline|exception|no ` +
+		`such|can't|couldn't|unexpected|rejected|throttl|too many requests`)
 )
 
 // classify says what a change looks like. secret marks a value of a Secret.
@@ -116,7 +120,8 @@ func classifyStrings(path, old, next string, secret bool, now time.Time) Shape {
 		return Grew
 	}
 	old, next = clip(old), clip(next)
-	isError := !secret && strings.Contains(next, " ") && errorWords.MatchString(next) && !strings.Contains(strings.TrimSpace(next), "\n") ||
+	isError := !secret && strings.Contains(next, " ") && errorWords.MatchString(next) &&
+		!strings.Contains(strings.TrimSpace(next), "\n") ||
 		messagePath.MatchString(path) && errorWords.MatchString(path+" "+next)
 	timeless, timelessNew := maskTimes(old), maskTimes(next)
 	switch {

@@ -118,7 +118,8 @@ func (t *tally) record(now time.Time, writer string, c Change, old, next uint64)
 		t.writers = map[string]int{}
 		t.values = []uint64{old}
 	}
-	if n := len(t.values); slices.Contains(t.values, next) {
+	n := len(t.values)
+	if slices.Contains(t.values, next) {
 		t.returns++
 		if n > 1 && t.values[n-2] == next && now.Sub(t.last()) < time.Second {
 			t.bounces++

@@ -13,11 +13,13 @@ func TestCrashes(t *testing.T) {
 	)
 	copies := func(a, b string) string { return secret("a", "password", a) + secret("b", "password", b) }
 	stamped := func(at string) string {
-		return `Deployment/web {spec: {template: {metadata: {annotations: {restartedAt: "2026-03-01T12:00:0` + at + "Z\"}}}}}\n"
+		return `Deployment/web {spec: {template: {metadata: {annotations: {restartedAt: "2026-03-01T12:00:0` + at +
+			"Z\"}}}}}\n"
 	}
 	for _, tc := range []struct{ name, before, unbroken, again, crashed, want string }{
 		{name: "the same end", unbroken: config + "Service/web {}", crashed: "Service/web {}\n" + edited + config},
-		{name: "a missing child", unbroken: config + "Service/web {}", crashed: config, want: "error crash-unsafe Service/web"},
+		{name: "a missing child", unbroken: config + "Service/web {}", crashed: config,
+			want: "error crash-unsafe Service/web"},
 		{
 			name: "a child that is not deleted", before: config + "Service/web {}",
 			unbroken: edited + "delete Service/web", crashed: edited, want: "error crash-unsafe Service/web",
@@ -119,9 +121,12 @@ func TestDeletions(t *testing.T) {
 			after: remake + gone + "user delete ConfigMap/web",
 		},
 		{name: "a child with no owner", before: "ConfigMap/web {}", after: gone, want: "warning leak ConfigMap/web"},
-		{name: "a cluster-scoped child", before: "ClusterRole/web " + owned, after: gone, want: "warning leak ClusterRole/web"},
-		{name: "a volume and its password", before: secret("web", "password", "x7Kq2Lm9Zp") + "PersistentVolumeClaim/a {}", after: gone},
-		{name: "a child of another owner", before: "ConfigMap/web {metadata: {ownerReferences: [{uid: other}]}}", after: gone},
+		{name: "a cluster-scoped child", before: "ClusterRole/web " + owned, after: gone,
+			want: "warning leak ClusterRole/web"},
+		{name: "a volume and its password", before: secret("web", "password", "x7Kq2Lm9Zp") + "PersistentVolumeClaim/a {}",
+			after: gone},
+		{name: "a child of another owner", before: "ConfigMap/web {metadata: {ownerReferences: [{uid: other}]}}",
+			after: gone},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			a, start := recordings(t)
@@ -140,7 +145,8 @@ func TestUpgrades(t *testing.T) {
 	const image = ".spec.template.spec.containers[name=c].image"
 	for _, tc := range []struct{ name, restart, upgrade, want string }{
 		{name: "nothing is written"},
-		{name: "a label outside the pod template", upgrade: strings.Replace(pods("image: a"), "{", "{metadata: {labels: {v: b}}, ", 1)},
+		{name: "a label outside the pod template",
+			upgrade: strings.Replace(pods("image: a"), "{", "{metadata: {labels: {v: b}}, ", 1)},
 		{name: "a new child, and a Job", upgrade: "Service/web {}\nJob/migrate {}"},
 		{name: "a refused write", upgrade: "422 Deployment/web field is immutable", want: "error upgrade Deployment/web"},
 		{name: "a refused write that is given up", upgrade: "422 Secret/web field is immutable\n" + secret("web", "b", "c")},
@@ -179,19 +185,26 @@ func TestReadiness(t *testing.T) {
 		held        bool
 		want        string
 	}{
-		{"ready for the new generation", refused + status("conditions: ["+isReady+", observedGeneration: 2}]"), false, "error " + claim},
-		{"ready, with the generation beside it", refused + status("observedGeneration: 2, conditions: ["+isReady+"}]"), false, "error " + claim},
-		{"a phase", refused + status("observedGeneration: 2, phase: Ready"), false, "error false-ready Widget/web .status.phase"},
-		{"ready for the old one", refused + status("observedGeneration: 2, conditions: ["+isReady+", observedGeneration: 1}]"), false, ""},
+		{"ready for the new generation", refused + status("conditions: ["+isReady+", observedGeneration: 2}]"), false,
+			"error " + claim},
+		{"ready, with the generation beside it", refused + status("observedGeneration: 2, conditions: ["+isReady+"}]"), false,
+			"error " + claim},
+		{"a phase", refused + status("observedGeneration: 2, phase: Ready"), false,
+			"error false-ready Widget/web .status.phase"},
+		{"ready for the old one",
+			refused + status("observedGeneration: 2, conditions: ["+isReady+", observedGeneration: 1}]"), false, ""},
 		{"ready for no generation", refused + status("conditions: ["+isReady+"}]"), false, ""},
-		{"seen, and not ready", refused + status(`observedGeneration: 2, conditions: [{type: Ready, status: "False"}]`), false, ""},
+		{"seen, and not ready", refused + status(`observedGeneration: 2, conditions: [{type: Ready, status: "False"}]`),
+			false, ""},
 		{"available", refused + status(`observedGeneration: 2, conditions: [{type: Available, status: "True"}]`), false, ""},
 		{"no write was needed", status("observedGeneration: 2, phase: Ready"), false, ""},
 		{
-			"another condition tells", refused + status("observedGeneration: 2, conditions: ["+isReady+`}, {type: Synced, status: "False"}]`),
+			"another condition tells",
+			refused + status("observedGeneration: 2, conditions: ["+isReady+`}, {type: Synced, status: "False"}]`),
 			false, "warning " + claim,
 		},
-		{"ready during a rollout", pods("image: b") + status("observedGeneration: 2, conditions: ["+isReady+"}]"), true, "error " + claim},
+		{"ready during a rollout", pods("image: b") + status("observedGeneration: 2, conditions: ["+isReady+"}]"), true,
+			"error " + claim},
 		{"ready with no rollout", status("observedGeneration: 2, conditions: [" + isReady + "}]"), true, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

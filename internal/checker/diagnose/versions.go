@@ -36,7 +36,8 @@ func (r *recentVersions) explain(d delta, in objectKey) bool {
 	if r.foreign(next, in) {
 		return true
 	}
-	if old == next || len(next) > maxVersioned || timePattern.MatchString(next) || digits.ReplaceAllString(old, "0") != digits.ReplaceAllString(next, "0") {
+	if old == next || len(next) > maxVersioned || timePattern.MatchString(next) ||
+		digits.ReplaceAllString(old, "0") != digits.ReplaceAllString(next, "0") {
 		return false
 	}
 	// Both must be versions of one object, or any small number in a text might pass for one.

@@ -25,7 +25,8 @@ func (v *violation) cause() Cause {
 		return Fight
 	case shape == Digest && (t.cycles() || t.returns > 2):
 		return Order
-	case t.returns > 0 && (t.cycles() || t.episode.mode == Restart) && shape != Permuted && shape != Respelled && shape != Altered:
+	case t.returns > 0 && (t.cycles() || t.episode.mode == Restart) && shape != Permuted && shape != Respelled &&
+		shape != Altered:
 		return Flip
 	}
 	cause, known := map[Shape]Cause{
@@ -42,7 +43,8 @@ func (v *violation) finding(o *object) Finding {
 	t, mode := v.tally, v.tally.episode.mode
 	f := Finding{
 		Cause: v.cause(), Severity: v.severity, Object: o.ref, Count: t.n, Provocation: t.episode.name,
-		Paths: []string{v.series.path}, Writers: slices.Sorted(maps.Keys(t.writers)), Example: cmp.Or(t.example[t.shape()], t.example[Fresh]),
+		Paths: []string{v.series.path}, Writers: slices.Sorted(maps.Keys(t.writers)),
+		Example: cmp.Or(t.example[t.shape()], t.example[Fresh]),
 		derived: t.shape() == Digest, foreign: mode == Rival && t.shape() != recreated,
 		spins: mode.undisturbed() && (v.severity == Error || t.relayed > 0), atRest: mode != Failing,
 		unprompted: mode == Passive || mode.harmless(),
@@ -65,7 +67,8 @@ func (v *violation) finding(o *object) Finding {
 	case ErrorText:
 		detail = "Only a detail of the message differs."
 		if 2*t.relayed >= t.n {
-			detail = "The operator copies the server's error text, so any error that carries a request ID or an address makes it loop."
+			detail = "The operator copies the server's error text, so any error that carries a request ID or an address " +
+				"makes it loop."
 		}
 	case Recreate:
 		subject, detail = "It was deleted and made again", ""

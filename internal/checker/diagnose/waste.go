@@ -38,7 +38,8 @@ func (a *Analyzer) wasted(o *object, x *Exchange, e *Effect, in intent, mismatch
 		return
 	}
 	for _, s := range o.series {
-		if t := s.tallies[len(s.tallies)-1]; t.episode == a.episode && Under(s.path, ".status") == (x.Subresource == "status") {
+		t := s.tallies[len(s.tallies)-1]
+		if t.episode == a.episode && Under(s.path, ".status") == (x.Subresource == "status") {
 			t.wasted++
 		}
 	}

@@ -68,7 +68,8 @@ func gone(x *Exchange, after map[string]any) bool {
 	if x.Verb == Delete {
 		return !held || x.Writer == ""
 	}
-	return x.Verb != Seen && !held && dig(after, "metadata", "deletionTimestamp") != nil && empty(dig(after, "metadata", "deletionGracePeriodSeconds"))
+	return x.Verb != Seen && !held && dig(after, "metadata", "deletionTimestamp") != nil &&
+		empty(dig(after, "metadata", "deletionGracePeriodSeconds"))
 }
 
 func isCreation(x *Exchange, before, after map[string]any) bool {
@@ -108,7 +109,8 @@ func (a *Analyzer) compare(o *object, x *Exchange, e *Effect, before, after map[
 	switch {
 	case x.Probe:
 		a.noteProbe(o, e, before, after)
-	case dig(after, "metadata", "deletionTimestamp") != nil && (x.Verb == Delete || dig(before, "metadata", "deletionTimestamp") == nil):
+	case dig(after, "metadata", "deletionTimestamp") != nil &&
+		(x.Verb == Delete || dig(before, "metadata", "deletionTimestamp") == nil):
 		// The deletion is counted when it is complete.
 	case a.episode.mode == Rival:
 		a.noteReversals(o, x, e, deltas, mismatches)
@@ -134,7 +136,8 @@ func (a *Analyzer) examine(o *object, x *Exchange, d *delta, mismatches []mismat
 		d.old, d.next = decodeSecret(d.old), decodeSecret(d.next)
 	}
 	shape := classify(*d, secret, x.Time)
-	if i := slices.IndexFunc(mismatches, func(m mismatch) bool { return Under(d.path, m.path) }); i >= 0 && a.episode.mode != Rival {
+	i := slices.IndexFunc(mismatches, func(m mismatch) bool { return Under(d.path, m.path) })
+	if i >= 0 && a.episode.mode != Rival {
 		if m := mismatches[i]; m.shape == Altered || m.shape == Defaulted && d.old != nil && shape != Other {
 			shape = m.shape
 		}
@@ -215,7 +218,9 @@ func (a *Analyzer) tallyChanges(o *object, x *Exchange, e *Effect, deltas []delt
 		if d.newKeyIn != "" && o.series[d.path] == nil && !grown[d.newKeyIn] {
 			// A map that gains a key it never had may be growing. If another key goes, it only churns.
 			grown[d.newKeyIn] = true
-			growth := Change{Path: d.newKeyIn, Before: absent, After: a.Scrub(strings.TrimPrefix(d.path, d.newKeyIn)), Shape: Grew}
+			growth := Change{
+				Path: d.newKeyIn, Before: absent, After: a.Scrub(strings.TrimPrefix(d.path, d.newKeyIn)), Shape: Grew,
+			}
 			if slices.ContainsFunc(deltas, func(r delta) bool { return r.next == nil && Under(r.path, d.newKeyIn) }) {
 				growth.Shape = Other
 			}

@@ -93,10 +93,11 @@ func fight(k *kit) error {
 		if k.repaired {
 			key = name
 		}
-		err := ctrl.NewControllerManagedBy(k.mgr).Named(name).For(&Widget{}).Owns(&corev1.ConfigMap{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
-			config := &corev1.ConfigMap{ObjectMeta: childOf(w, ""), Data: map[string]string{}}
-			return own.ensure(ctx, config, func() { config.Data[key] = name })
-		}))
+		err := ctrl.NewControllerManagedBy(k.mgr).Named(name).For(&Widget{}).Owns(&corev1.ConfigMap{}).
+			Complete(k.each(func(ctx context.Context, w *Widget) error {
+				config := &corev1.ConfigMap{ObjectMeta: childOf(w, ""), Data: map[string]string{}}
+				return own.ensure(ctx, config, func() { config.Data[key] = name })
+			}))
 		if err != nil {
 			return err
 		}
@@ -162,7 +163,8 @@ func childrenFromCache(k *kit) error {
 func generateChild(k *kit, reader client.Reader, label string) error {
 	return k.widgets(&corev1.ConfigMap{}).Complete(reconcileOnly(k, func(ctx context.Context, w *Widget) error {
 		var have corev1.ConfigMapList
-		if err := reader.List(ctx, &have, client.InNamespace(w.Namespace), client.MatchingLabels{label: w.Name}); err != nil || len(have.Items) > 0 {
+		err := reader.List(ctx, &have, client.InNamespace(w.Namespace), client.MatchingLabels{label: w.Name})
+		if err != nil || len(have.Items) > 0 {
 			return err
 		}
 		config := &corev1.ConfigMap{ObjectMeta: childOf(w, "")}

@@ -82,9 +82,10 @@ func (k *kit) generationFilter() predicate.Predicate {
 }
 
 func missedLabel(k *kit) error {
-	return k.filtered(k.generationFilter(), &corev1.ConfigMap{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
-		return k.setConfig(ctx, w, "tier", w.Labels["tier"])
-	}))
+	return k.filtered(k.generationFilter(), &corev1.ConfigMap{}).
+		Complete(k.each(func(ctx context.Context, w *Widget) error {
+			return k.setConfig(ctx, w, "tier", w.Labels["tier"])
+		}))
 }
 
 func missedChild(k *kit) error {
@@ -92,7 +93,9 @@ func missedChild(k *kit) error {
 	if k.repaired {
 		b = b.Owns(&corev1.ConfigMap{})
 	}
-	return b.Complete(k.each(func(ctx context.Context, w *Widget) error { return k.setConfig(ctx, w, "image", w.Spec.Image) }))
+	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
+		return k.setConfig(ctx, w, "image", w.Spec.Image)
+	}))
 }
 
 const finalizer = "faulty.settle.dev/cleanup"
@@ -110,12 +113,13 @@ func (k *kit) finalize(ctx context.Context, w *Widget) (bool, error) {
 }
 
 func missedFinalizer(k *kit) error {
-	return k.filtered(k.generationFilter(), &corev1.ConfigMap{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
-		if done, err := k.finalize(ctx, w); done {
-			return err
-		}
-		return k.setConfig(ctx, w, "image", w.Spec.Image)
-	}))
+	return k.filtered(k.generationFilter(), &corev1.ConfigMap{}).
+		Complete(k.each(func(ctx context.Context, w *Widget) error {
+			if done, err := k.finalize(ctx, w); done {
+				return err
+			}
+			return k.setConfig(ctx, w, "image", w.Spec.Image)
+		}))
 }
 
 // failOpen takes any failure to read its Secret for its absence.

@@ -70,7 +70,8 @@ func (o Operator) Command(namespace string, repaired bool, flags ...string) []st
 	if err != nil {
 		self = os.Args[0]
 	}
-	return slices.Concat([]string{self, subcommand, "--namespace=" + namespace, fmt.Sprint("--repaired=", repaired)}, flags, []string{o.Name})
+	return slices.Concat([]string{self, subcommand, "--namespace=" + namespace, fmt.Sprint("--repaired=", repaired)},
+		flags, []string{o.Name})
 }
 
 // Named returns the operator with this name, and whether there is one.
@@ -133,12 +134,15 @@ func run(ctx context.Context, args []string) error {
 		Scheme:         scheme,
 		Cache:          cache.Options{DefaultNamespaces: map[string]cache.Config{*namespace: {}}},
 		Metrics:        metrics.Options{BindAddress: *metricsAddress},
-		LeaderElection: operator.Cause == "", LeaderElectionID: operator.Name, LeaderElectionNamespace: cmp.Or(*namespace, "default"),
+		LeaderElection: operator.Cause == "", LeaderElectionID: operator.Name,
+		LeaderElectionNamespace: cmp.Or(*namespace, "default"),
 	})
 	if err != nil {
 		return err
 	}
-	k := &kit{Client: mgr.GetClient(), mgr: mgr, live: mgr.GetAPIReader(), namespace: *namespace, repaired: *repaired, old: *old}
+	k := &kit{
+		Client: mgr.GetClient(), mgr: mgr, live: mgr.GetAPIReader(), namespace: *namespace, repaired: *repaired, old: *old,
+	}
 	if err := operator.setup(k); err != nil {
 		return err
 	}

@@ -27,7 +27,8 @@ func healthyApply(k *kit) error {
 		}
 		selector := map[string]string{"app": w.Name}
 		d := appsac.Deployment(w.Name, w.Namespace).WithLabels(w.Labels).
-			WithOwnerReferences(metaac.OwnerReference().WithAPIVersion(groupVersion.String()).WithKind("Widget").WithName(w.Name).WithUID(w.UID).WithController(true)).
+			WithOwnerReferences(metaac.OwnerReference().WithAPIVersion(groupVersion.String()).WithKind("Widget").
+				WithName(w.Name).WithUID(w.UID).WithController(true)).
 			WithSpec(appsac.DeploymentSpec().WithReplicas(2).WithSelector(metaac.LabelSelector().WithMatchLabels(selector)).
 				WithTemplate(coreac.PodTemplateSpec().WithLabels(selector).
 					WithAnnotations(map[string]string{"checksum": fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, w.Annotations)))}).
@@ -40,7 +41,8 @@ func healthyApply(k *kit) error {
 		if d.Status.ObservedGeneration != nil && *d.Status.ObservedGeneration == *d.Generation {
 			phase = "Ready"
 		}
-		if w.Status.Message = ""; w.Status.Phase != phase {
+		w.Status.Message = ""
+		if w.Status.Phase != phase {
 			w.Status.Phase, w.Status.LastSync = phase, time.Now().UTC().Format(time.RFC3339Nano)
 		}
 		return ctrl.Result{RequeueAfter: 3 * time.Second}, nil
@@ -49,17 +51,18 @@ func healthyApply(k *kit) error {
 
 // healthyHeartbeat writes the time once a second, however often it is woken.
 func healthyHeartbeat(k *kit) error {
-	return k.filtered(predicate.GenerationChangedPredicate{}, &corev1.ConfigMap{}).Complete(k.timed(func(ctx context.Context, w *Widget) (ctrl.Result, error) {
-		last, _ := time.Parse(time.RFC3339Nano, w.Status.LastSync) // the zero time, at first
-		if time.Since(last) >= time.Second {
-			last = time.Now()
-			w.Status.LastSync = last.UTC().Format(time.RFC3339Nano)
-		}
-		if err := k.setConfig(ctx, w, "image", w.Spec.Image); err != nil {
-			return ctrl.Result{}, err
-		}
-		return ctrl.Result{RequeueAfter: time.Second - time.Since(last) + time.Millisecond}, nil
-	}))
+	return k.filtered(predicate.GenerationChangedPredicate{}, &corev1.ConfigMap{}).
+		Complete(k.timed(func(ctx context.Context, w *Widget) (ctrl.Result, error) {
+			last, _ := time.Parse(time.RFC3339Nano, w.Status.LastSync) // the zero time, at first
+			if time.Since(last) >= time.Second {
+				last = time.Now()
+				w.Status.LastSync = last.UTC().Format(time.RFC3339Nano)
+			}
+			if err := k.setConfig(ctx, w, "image", w.Spec.Image); err != nil {
+				return ctrl.Result{}, err
+			}
+			return ctrl.Result{RequeueAfter: time.Second - time.Since(last) + time.Millisecond}, nil
+		}))
 }
 
 // Poller has no watch, so no edit can wake it. It is not among [Operators], which all can be provoked.

@@ -92,7 +92,9 @@ func (k *kit) setConfig(ctx context.Context, w *Widget, key, value string) error
 	return k.ensure(ctx, config, func() { config.Data = map[string]string{key: value} })
 }
 
-func (k *kit) setPassword(ctx context.Context, w *Widget, suffix string, choose func(stored string) string) (string, error) {
+func (k *kit) setPassword(
+	ctx context.Context, w *Widget, suffix string, choose func(stored string) string,
+) (string, error) {
 	secret := &corev1.Secret{ObjectMeta: childOf(w, suffix)}
 	err := k.ensure(ctx, secret, func() {
 		secret.Data = map[string][]byte{"password": []byte(choose(string(secret.Data["password"])))}

@@ -267,7 +267,8 @@ func fightWebhook(k *kit) error {
 		}
 		return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: k.namespace, Name: "web"}}}
 	}
-	b := k.widgets().Watches(&registrationv1.ValidatingWebhookConfiguration{}, handler.EnqueueRequestsFromMapFunc(toWidget))
+	b := k.widgets().Watches(&registrationv1.ValidatingWebhookConfiguration{},
+		handler.EnqueueRequestsFromMapFunc(toWidget))
 	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
 		config := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}}
 		return k.ensure(ctx, config, func() {

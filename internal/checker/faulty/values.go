@@ -58,13 +58,14 @@ func order(k *kit) error {
 
 // orderMap ranges over a map of two keys, and only its child can wake it.
 func orderMap(k *kit) error {
-	return k.filtered(predicate.GenerationChangedPredicate{}, &corev1.ConfigMap{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
-		hosts := slices.Collect(maps.Keys(w.Spec.Hosts))
-		if k.repaired {
-			slices.Sort(hosts)
-		}
-		return k.setConfig(ctx, w, "hosts", strings.Join(hosts, ","))
-	}))
+	return k.filtered(predicate.GenerationChangedPredicate{}, &corev1.ConfigMap{}).
+		Complete(k.each(func(ctx context.Context, w *Widget) error {
+			hosts := slices.Collect(maps.Keys(w.Spec.Hosts))
+			if k.repaired {
+				slices.Sort(hosts)
+			}
+			return k.setConfig(ctx, w, "hosts", strings.Join(hosts, ","))
+		}))
 }
 
 func regenerated(k *kit) error { return generate(k, rand.Text) }
@@ -91,7 +92,8 @@ func regeneratedDespiteCopy(k *kit) error {
 	return k.widgets(&corev1.Secret{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
 		var survivor corev1.Secret
 		if k.repaired {
-			if err := k.Get(ctx, client.ObjectKey{Namespace: w.Namespace, Name: w.Name + "-client"}, &survivor); client.IgnoreNotFound(err) != nil {
+			err := k.Get(ctx, client.ObjectKey{Namespace: w.Namespace, Name: w.Name + "-client"}, &survivor)
+			if client.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}

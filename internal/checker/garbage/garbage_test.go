@@ -26,9 +26,10 @@ type node struct {
 }
 
 var scenes = map[string][]node{
-	"chain":       {{name: "child", owners: []string{"root!"}}, {name: "grandchild", owners: []string{"child!"}}},
-	"two-owners":  {{name: "other"}, {name: "child", owners: []string{"root!", "other"}}},
-	"blocking":    {{name: "child", owners: []string{"root!"}}, {name: "grandchild", owners: []string{"child!"}, held: true}},
+	"chain":      {{name: "child", owners: []string{"root!"}}, {name: "grandchild", owners: []string{"child!"}}},
+	"two-owners": {{name: "other"}, {name: "child", owners: []string{"root!", "other"}}},
+	"blocking": {{name: "child", owners: []string{"root!"}},
+		{name: "grandchild", owners: []string{"child!"}, held: true}},
 	"nonblocking": {{name: "child", owners: []string{"root"}, held: true}},
 	"unowned":     {{name: "child"}, {name: "cluster", owners: []string{"root"}}},
 }
@@ -38,7 +39,9 @@ func TestCollectAgreesWithKubernetes(t *testing.T) {
 	actual := settletest.Start(t, settletest.Options{Controllers: []string{"garbage-collector-controller"}})
 	bare := settletest.Start(t, settletest.Options{})
 	for name, nodes := range scenes {
-		for _, policy := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground} {
+		for _, policy := range []metav1.DeletionPropagation{
+			metav1.DeletePropagationBackground, metav1.DeletePropagationForeground,
+		} {
 			t.Run(name+"-"+string(policy), func(t *testing.T) {
 				ours, theirs := deleteRoot(t, bare, nodes, policy), deleteRoot(t, actual, nodes, policy)
 				ours.collect()

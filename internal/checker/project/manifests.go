@@ -80,7 +80,8 @@ func (p *Project) Samples() (Found, error) {
 	if err != nil {
 		docs = p.readEach(folder, err)
 	}
-	if docs = p.usable(docs); len(docs) == 0 {
+	docs = p.usable(docs)
+	if len(docs) == 0 {
 		problem := fmt.Sprintf("%s has no sample that can be used: write one, or name others with -f", folder)
 		return Found{}, errors.New(strings.Join(append([]string{problem}, p.Notes...), "\n"))
 	}

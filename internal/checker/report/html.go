@@ -98,12 +98,16 @@ func (t *Timeline) draw(p *page) {
 			}
 			return percent(t.end.Sub(ph.start))
 		}
-		p.Phases = append(p.Phases, pagePhase{ph.name, percent(ph.start.Sub(t.start)), until(i + 1), 10 + 12*(i%2), until(i + 2)})
+		p.Phases = append(p.Phases, pagePhase{ph.name, percent(ph.start.Sub(t.start)), until(i + 1), 10 + 12*(i%2),
+			until(i + 2)})
 	}
 	for i, ref := range t.busiest() {
 		l := t.lanes[ref]
 		drawn := pageLane{ID: fmt.Sprintf("object-%d", i), Object: ref, Writes: l.writes}
-		if j := slices.IndexFunc(p.Findings, func(f diagnose.Finding) bool { return f.Object == ref || slices.Contains(f.Others, ref) }); j >= 0 {
+		j := slices.IndexFunc(p.Findings, func(f diagnose.Finding) bool {
+			return f.Object == ref || slices.Contains(f.Others, ref)
+		})
+		if j >= 0 {
 			drawn.Severity = p.Findings[j].Severity
 		}
 		for _, k := range l.ticks {

@@ -63,7 +63,9 @@ func (r *Report) writeJUnit(w io.Writer) error {
 	for _, p := range r.Provocations {
 		switch {
 		case !p.Ran:
-			s.Cases = append(s.Cases, junitCase{Name: p.Name, Class: "provocation", Skipped: &junitMessage{Message: term.Safe(p.Detail)}})
+			s.Cases = append(s.Cases, junitCase{
+				Name: p.Name, Class: "provocation", Skipped: &junitMessage{Message: term.Safe(p.Detail)},
+			})
 			s.Skipped++
 		case r.Verdict == Inconclusive:
 			const message = "it ran, but shows nothing, since the run is inconclusive"
@@ -78,7 +80,9 @@ func (r *Report) writeJUnit(w io.Writer) error {
 		for _, line := range r.Log {
 			fmt.Fprintln(&log, term.Safe(line))
 		}
-		s.Cases = append(s.Cases, junitCase{Name: "verdict", Class: "run", Error: &junitMessage{term.Safe(r.Reason), string(Inconclusive), log.String()}})
+		s.Cases = append(s.Cases, junitCase{
+			Name: "verdict", Class: "run", Error: &junitMessage{term.Safe(r.Reason), string(Inconclusive), log.String()},
+		})
 		s.Errors++
 	}
 	if len(s.Cases) == 0 {

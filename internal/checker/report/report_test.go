@@ -26,16 +26,21 @@ func example() *Report {
 	timeline.Phase(start, "settle")
 	timeline.Phase(start.Add(time.Second), "wake")
 	for i := range 30 {
-		e := diagnose.Effect{Time: start.Add(time.Duration(i) * 100 * time.Millisecond), Object: object, Writer: hostile, Outcome: diagnose.Changed, Changes: []diagnose.Change{change}}
+		e := diagnose.Effect{
+			Time: start.Add(time.Duration(i) * 100 * time.Millisecond), Object: object, Writer: hostile,
+			Outcome: diagnose.Changed, Changes: []diagnose.Change{change},
+		}
 		timeline.Add(e, false)
 		e.Object.Name = "calm"
 		timeline.Add(e, i > 0)
 	}
 	return &Report{
-		Verdict: Findings, Tool: "settle check", Subject: hostile, Timeline: timeline, Log: []string{hostile}, Notes: []string{hostile + "\n" + hostile},
+		Verdict: Findings, Tool: "settle check", Subject: hostile, Timeline: timeline, Log: []string{hostile},
+		Notes: []string{hostile + "\n" + hostile},
 		Findings: diagnose.Merge([]diagnose.Finding{
 			{Cause: diagnose.Defaults, Severity: diagnose.Warning, Object: diagnose.Ref{Kind: "Service"}},
-			{Cause: diagnose.Order, Severity: diagnose.Error, Object: object, Paths: []string{change.Path}, Writers: []string{hostile}, Evidence: hostile, Example: &change, Provocation: "wake"},
+			{Cause: diagnose.Order, Severity: diagnose.Error, Object: object, Paths: []string{change.Path},
+				Writers: []string{hostile}, Evidence: hostile, Example: &change, Provocation: "wake"},
 		}, false),
 		Provocations: []Provocation{{"restart", true, hostile, 1}, {"wake", true, "", 1}, {"delay", false, "skipped", 0}},
 		Tables:       []Table{{hostile, []string{hostile}, [][]string{{hostile}}}},
@@ -53,7 +58,8 @@ func write(t *testing.T, r *Report, format Format) string {
 
 func TestForeignTextCannotControlATerminal(t *testing.T) {
 	for _, format := range []Format{Text, JUnit, HTML} {
-		if out := write(t, example(), format); strings.ContainsAny(out, "\x1b\u202e\x00") || !strings.Contains(out, `\x1b[2J`) {
+		out := write(t, example(), format)
+		if strings.ContainsAny(out, "\x1b\u202e\x00") || !strings.Contains(out, `\x1b[2J`) {
 			t.Errorf("%s:\n%q", format, out)
 		}
 	}
@@ -64,7 +70,8 @@ func TestJSONHasTheFieldsThatScriptsRelyOn(t *testing.T) {
 		Verdict  string
 		Findings []map[string]json.RawMessage
 	}
-	if err := json.Unmarshal([]byte(write(t, example(), JSON)), &got); err != nil || got.Verdict != "findings" || len(got.Findings) != 2 {
+	err := json.Unmarshal([]byte(write(t, example(), JSON)), &got)
+	if err != nil || got.Verdict != "findings" || len(got.Findings) != 2 {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	for _, field := range []string{"cause", "severity", "object", "paths", "writers", "evidence", "fix"} {
@@ -88,7 +95,8 @@ func TestJUnitCounts(t *testing.T) {
 			t.Fatal(err)
 		}
 		s := doc.Suite
-		if got := fmt.Sprintf("%d tests, %d failures, %d errors, %d skipped", len(s.Cases), s.Failures, s.Errors, s.Skipped); got != want {
+		got := fmt.Sprintf("%d tests, %d failures, %d errors, %d skipped", len(s.Cases), s.Failures, s.Errors, s.Skipped)
+		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -105,7 +113,10 @@ func TestQuietNamesOnlyTheProvocationsThatRan(t *testing.T) {
 func TestTimelineIsBounded(t *testing.T) {
 	r := &Report{Verdict: Quiet, Timeline: &Timeline{}}
 	for i := range 50_000 {
-		e := diagnose.Effect{Time: start.Add(time.Duration(i) * 10 * time.Millisecond), Object: diagnose.Ref{Name: "looper"}, Outcome: diagnose.Changed}
+		e := diagnose.Effect{
+			Time: start.Add(time.Duration(i) * 10 * time.Millisecond), Object: diagnose.Ref{Name: "looper"},
+			Outcome: diagnose.Changed,
+		}
 		if i%10 == 0 {
 			e.Object.Name = fmt.Sprint("child-", i)
 		}
@@ -118,14 +129,19 @@ func TestTimelineIsBounded(t *testing.T) {
 
 // The page runs no script, so another page frames it and reports what the browser made of it.
 const inspector = `<iframe src="report.html" width="420" height="800" onload="
-const d = this.contentDocument, all = s => [...d.querySelectorAll(s)], seen = e => e.checkVisibility() && e.getBoundingClientRect().height > 0;
-const ticks = all('details.error line').map(e => e.getBoundingClientRect().x), closed = d.querySelector('details:not([open])');
+const d = this.contentDocument, all = s => [...d.querySelectorAll(s)];
+const seen = e => e.checkVisibility() && e.getBoundingClientRect().height > 0;
+const ticks = all('details.error line').map(e => e.getBoundingClientRect().x);
+const closed = d.querySelector('details:not([open])');
 const before = all('.diff').filter(seen).length;
 closed.querySelector('summary').click();
 document.title = JSON.stringify({
-  injected: all('img, script').length, fetched: this.contentWindow.performance.getEntriesByType('resource').length,
-  overflows: d.documentElement.scrollWidth > this.width, text: d.querySelector('.Object').textContent.includes('<img src=x'),
-  ticks: ticks.length, ordered: ticks.every((x, i) => !i || x > ticks[i-1]), diffs: before, opened: all('.diff').filter(seen).length - before,
+  injected: all('img, script').length,
+  fetched: this.contentWindow.performance.getEntriesByType('resource').length,
+  overflows: d.documentElement.scrollWidth > this.width,
+  text: d.querySelector('.Object').textContent.includes('<img src=x'),
+  ticks: ticks.length, ordered: ticks.every((x, i) => !i || x > ticks[i-1]),
+  diffs: before, opened: all('.diff').filter(seen).length - before,
   linked: !!d.querySelector('details.error ' + d.querySelector('h3 a').hash),
 });"></iframe>`
 
@@ -140,13 +156,15 @@ func TestPageInABrowser(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	dom, err := exec.CommandContext(t.Context(), browser, "--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files",
-		"--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir="+filepath.Join(dir, "profile"),
-		"--dump-dom", "file://"+filepath.Join(dir, "inspector.html")).Output()
+	dom, err := exec.CommandContext(t.Context(), browser, "--headless", "--no-sandbox", "--disable-gpu",
+		"--allow-file-access-from-files", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
+		"--user-data-dir="+filepath.Join(dir, "profile"), "--dump-dom", "file://"+filepath.Join(dir, "inspector.html")).
+		Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = `<title>{"injected":0,"fetched":0,"overflows":false,"text":true,"ticks":30,"ordered":true,"diffs":16,"opened":1,"linked":true}</title>`
+	const want = `<title>{"injected":0,"fetched":0,"overflows":false,"text":true,"ticks":30,"ordered":true,"diffs":16,` +
+		`"opened":1,"linked":true}</title>`
 	if got := regexp.MustCompile(`<title>.*</title>`).Find(dom); string(got) != want {
 		t.Errorf("the browser says\n%s, want\n%s", got, want)
 	}

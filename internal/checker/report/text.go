@@ -85,7 +85,9 @@ func (r *Report) tables() []Table {
 			rhythms.Rows = append(rhythms.Rows, []string{fmt.Sprintf("and %d more", len(r.Rhythms)-i), "", ""})
 			break
 		}
-		rhythms.Rows = append(rhythms.Rows, []string{h.Object.String(), h.Path, "every " + h.Every.Round(100*time.Millisecond).String()})
+		rhythms.Rows = append(rhythms.Rows, []string{
+			h.Object.String(), h.Path, "every " + h.Every.Round(100*time.Millisecond).String(),
+		})
 	}
 	accepted := Table{Title: "Accepted"}
 	for _, f := range r.Accepted {

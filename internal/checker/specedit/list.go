@@ -91,7 +91,9 @@ type lister struct {
 }
 
 func (l *lister) add(f field, r rank, next any) {
-	known := slices.ContainsFunc(l.edits, func(e Edit) bool { return e.pointer == f.pointer && reflect.DeepEqual(e.New, next) })
+	known := slices.ContainsFunc(l.edits, func(e Edit) bool {
+		return e.pointer == f.pointer && reflect.DeepEqual(e.New, next)
+	})
 	if !known && !reflect.DeepEqual(f.value, next) {
 		l.edits = append(l.edits, Edit{Path: f.path, Old: f.value, New: next, pointer: f.pointer, rank: r, depth: f.depth})
 	}

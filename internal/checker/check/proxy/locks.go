@@ -36,7 +36,8 @@ func (l *objectLocks) lock(key string) (unlock func()) {
 	leave := func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if o.users--; o.users == 0 {
+		o.users--
+		if o.users == 0 {
 			delete(l.held, key)
 		}
 	}

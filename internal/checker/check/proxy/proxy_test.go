@@ -20,7 +20,8 @@ import (
 	"github.com/settle/settle/internal/checker/diagnose"
 )
 
-// The encodings are tested against a real API server, in package check. These cases need a server that misbehaves or tells what it got.
+// The encodings are tested against a real API server, in package check. These cases need a server that misbehaves or
+// tells what it got.
 type bed struct {
 	*proxy.Proxy
 	cfg  *rest.Config
@@ -33,7 +34,9 @@ func start(t *testing.T, upstream http.HandlerFunc) *bed {
 	t.Cleanup(server.Close)
 	b := &bed{}
 	var err error
-	if b.Proxy, err = proxy.Start(&rest.Config{Host: server.URL, BearerToken: "upstream"}, func(x diagnose.Exchange) { b.seen = append(b.seen, x) }); err != nil {
+	if b.Proxy, err = proxy.Start(&rest.Config{Host: server.URL, BearerToken: "upstream"}, func(x diagnose.Exchange) {
+		b.seen = append(b.seen, x)
+	}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(b.Close)
@@ -75,11 +78,13 @@ func TestOnlyTheRunsTokenGetsThrough(t *testing.T) {
 	for _, token := range []string{"", "upstream"} {
 		cfg := rest.CopyConfig(b.cfg)
 		cfg.BearerToken = token
-		if code := b.send(t, cfg, "GET", "/api/v1/secrets", ""); code != http.StatusUnauthorized || len(got) > 0 || b.Connected() {
+		code := b.send(t, cfg, "GET", "/api/v1/secrets", "")
+		if code != http.StatusUnauthorized || len(got) > 0 || b.Connected() {
 			t.Errorf("the token %q got status %d, and %d requests through", token, code, len(got))
 		}
 	}
-	if b.send(t, b.cfg, "GET", "/api/v1/secrets", ""); <-got != "Bearer upstream" || !b.Connected() {
+	b.send(t, b.cfg, "GET", "/api/v1/secrets", "")
+	if <-got != "Bearer upstream" || !b.Connected() {
 		t.Error("the operator's token was not exchanged for the proxy's own")
 	}
 }
