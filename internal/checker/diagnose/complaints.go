@@ -16,6 +16,8 @@ var (
 		`\b(Key|Index|Type|Attribute|ZeroDivision|UnboundLocal)Error[:(]|` +
 		`\b(NullPointer|\w*IndexOutOfBounds|ClassCast|Arithmetic|NoSuchElement)Exception\b`)
 	panicCause = regexp.MustCompile(`runtime error: [^"\[]*|assignment to entry in nil map`)
+	// recovered matches the field in which controller-runtime logs the value.
+	recovered = regexp.MustCompile(`\bpanic"?[=:] ?"((?:[^"\\]|\\.)+)"`)
 	// passingTrouble ends by itself.
 	passingTrouble = regexp.MustCompile(`has been modified|already exists|(?i:conflict)|\b409\b|settle check injected`)
 )
@@ -33,6 +35,9 @@ func IsPanic(line string) bool { return panicLine.MatchString(line) }
 func PanicText(line string) string {
 	if cause := panicCause.FindString(line); cause != "" {
 		return strings.TrimSpace(cause)
+	}
+	if field := recovered.FindStringSubmatch(line); field != nil {
+		return field[1]
 	}
 	if at := panicLine.FindStringIndex(line); at != nil {
 		return line[strings.LastIndexAny(line[:at[0]], " \t")+1:]

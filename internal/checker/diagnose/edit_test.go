@@ -233,6 +233,7 @@ func TestPanicsInALog(t *testing.T) {
 			"in nil map",
 		"thread 'main' panicked at src/main.rs:4:5:": "panicked at " +
 			"src/main.rs:4:5:",
+		`ERROR Observed a panic {"name": "web", "panic": "no such size"}`: "no such size",
 		"KeyError: 'tls'": "KeyError: 'tls'",
 		"Caused by: java.lang.NullPointerException: spec is null": "java.lang.NullPointerException: spec is null",
 		"ValueError: size must be odd":                            "",

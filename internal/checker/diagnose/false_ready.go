@@ -42,7 +42,14 @@ func JudgeReady(t ReadyTrial) []Finding {
 	f := Finding{Severity: Error, Object: t.Sample, Paths: []string{path}, Count: 1}
 	f.Evidence = fmt.Sprintf("After an edit of %s, %s. Yet the status said that the new generation was ready.",
 		t.Path, obstacle)
-	if other := newDissent(t.Before.parent(t.Sample), sample); other != "" {
+	other, available := newDissent(t.Before.parent(t.Sample), sample), path == availablePath
+	switch {
+	case available && other != "":
+		return nil
+	case available:
+		f.Severity, f.Evidence = Warning,
+			f.Evidence+" Available may only mean that the old Pods serve, but nothing else tells."
+	case other != "":
 		f.Severity, f.Evidence = Warning, f.Evidence+" Only the condition "+other+" says otherwise."
 	}
 	return blame([]Finding{f}, FalseReady, t.Before, t.After)
@@ -56,29 +63,31 @@ func (s Snapshot) ClaimsReady() bool {
 	})
 }
 
-// readyClaim returns where a status says that its object is ready, and for which generation. Available is no such
-// claim, since the old Pods do serve.
+const availablePath = ".status.conditions[type=Available]"
+
+// readyClaim returns where a status says that its object is ready, and for which generation.
 func readyClaim(status any) (path string, generation any) {
 	conditions, _ := dig(status, "conditions").([]any)
-	generation = dig(status, "observedGeneration")
-	if condition := byKey(conditions, "type")["Ready"]; condition != nil {
-		if own := dig(condition, "observedGeneration"); own != nil {
-			generation = own
+	byType, generation := byKey(conditions, "type"), dig(status, "observedGeneration")
+	name := "Ready"
+	if byType[name] == nil {
+		for _, key := range []string{"phase", "state", "status"} {
+			if text(status, key) == "Ready" {
+				return ".status." + key, generation
+			}
 		}
-		if text(condition, "status") != "True" {
-			return "", nil
+		if dig(status, "ready") == true {
+			return ".status.ready", generation
 		}
-		return ".status.conditions[type=Ready]", generation
+		name = "Available"
 	}
-	for _, key := range []string{"phase", "state", "status"} {
-		if text(status, key) == "Ready" {
-			return ".status." + key, generation
-		}
+	if text(byType[name], "status") != "True" {
+		return "", nil
 	}
-	if dig(status, "ready") == true {
-		return ".status.ready", generation
+	if own := dig(byType[name], "observedGeneration"); own != nil {
+		generation = own
 	}
-	return "", nil
+	return item(".status.conditions", "type", name), generation
 }
 
 // newDissent returns the type of a condition that has turned to report a failure, or work under way.
@@ -86,9 +95,11 @@ func newDissent(before, after content) string {
 	was, _ := dig(before, "status", "conditions").([]any)
 	conditions, _ := dig(after, "status", "conditions").([]any)
 	for _, c := range conditions {
-		name, holds := text(c, "type"), text(c, "status") == "True"
-		bad := underWay.MatchString(name) || negativeCondition.MatchString(name)
-		if holds == bad && text(c, "status") != text(byKey(was, "type")[name], "status") {
+		name, dissent := text(c, "type"), "False"
+		if underWay.MatchString(name) || negativeCondition.MatchString(name) {
+			dissent = "True"
+		}
+		if text(c, "status") == dissent && text(byKey(was, "type")[name], "status") != dissent {
 			return name
 		}
 	}

@@ -196,7 +196,20 @@ func TestReadiness(t *testing.T) {
 		{"ready for no generation", refused + status("conditions: ["+isReady+"}]"), false, ""},
 		{"seen, and not ready", refused + status(`observedGeneration: 2, conditions: [{type: Ready, status: "False"}]`),
 			false, ""},
-		{"available", refused + status(`observedGeneration: 2, conditions: [{type: Available, status: "True"}]`), false, ""},
+		{
+			"available, and nothing else",
+			refused + status(`observedGeneration: 2, conditions: [{type: Available, status: "True"}]`), false,
+			"warning false-ready Widget/web .status.conditions[type=Available]",
+		},
+		{
+			"available, and progressing", refused + status(`observedGeneration: 2, conditions: [`+
+				`{type: Available, status: "True"}, {type: Progressing, status: "True"}]`), false, "",
+		},
+		{
+			"another condition does not know",
+			refused + status("observedGeneration: 2, conditions: ["+isReady+`}, {type: Deployed, status: Unknown}]`),
+			false, "error " + claim,
+		},
 		{"no write was needed", status("observedGeneration: 2, phase: Ready"), false, ""},
 		{
 			"another condition tells",
