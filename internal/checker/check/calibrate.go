@@ -22,7 +22,10 @@ func (r *run) calibrate(ctx context.Context) error {
 		return err
 	}
 	r.rec.locked(func() { r.rec.collecting = true })
-	if err := r.clearTrials(ctx); err != nil {
+	r.operator.notable.reset()
+	err := r.survived(ctx, deletion, r.clearTrials(ctx))
+	r.testbed.panicsOnDeletion = asPanic(err) != nil
+	if err != nil && !r.testbed.panicsOnDeletion {
 		return err
 	}
 	if slices.ContainsFunc(r.report.Provocations, func(p report.Provocation) bool { return p.Ran }) {
@@ -38,7 +41,7 @@ func (r *run) calibrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.clearTrials(ctx); err != nil {
+	if err := r.resetTrials(ctx); err != nil {
 		return err
 	}
 	second, err := r.advanceAnswered(ctx, r.testbed.trials[:1], r.creating())
@@ -85,11 +88,11 @@ func (r *run) createSideBySide(ctx context.Context) (diagnose.Snapshot, error) {
 	if !r.mayCopySamples() {
 		return fresh, nil
 	}
-	if err := r.clearTrials(ctx); err != nil {
+	if err := r.resetTrials(ctx); err != nil {
 		return fresh, err
 	}
 	stem := "settle-trial-" + strings.ToLower(rand.Text()[:5])
-	trials := make([]*trial, max(2, min(maxTrials, maxTrialObjects/len(slices.Concat(fresh.Parents, fresh.Children)))))
+	trials := make([]*trial, max(2, min(maxTrials, maxTrialObjects/(1+len(fresh.Children)))))
 	for i := range trials {
 		trials[i] = r.newTrial(fmt.Sprint(stem, i))
 		if err := r.createTrialNamespace(ctx, trials[i].namespace); err != nil {
@@ -108,7 +111,7 @@ func (r *run) createSideBySide(ctx context.Context) (diagnose.Snapshot, error) {
 	if !shared && names.Alike(fresh, copies[0]) && names.Alike(fresh, copies[1]) {
 		return copies[0], nil
 	}
-	err = r.clearTrials(ctx)
+	err = r.resetTrials(ctx)
 	r.testbed.trials = []*trial{r.testbed.home}
 	return fresh, err
 }

@@ -57,7 +57,7 @@ func (r *run) runUnbroken(
 	for i, after := range r.snapshots(trials) {
 		runs[i] = diagnose.Run{Before: before[i], After: after}
 	}
-	return runs, r.clearTrials(ctx)
+	return runs, r.resetTrials(ctx)
 }
 
 // runCrashed lets no write through in a trial that has reached its point. To the cluster that is a crash, so one kill

@@ -56,23 +56,16 @@ func (r *run) tryDeletions(ctx context.Context, modes []deletionMode) error {
 	if err != nil {
 		return err
 	}
-	var suspects []deletionMode
-	var differences [][]diagnose.Finding
-	for i, found := range first {
-		found = where(found, r.isNewDeletionFault)
-		if len(found) > 0 {
-			suspects, differences = append(suspects, modes[i]), append(differences, found)
+	for i, m := range modes {
+		if !slices.ContainsFunc(first[i], r.isNewDeletionFault) {
+			continue
 		}
-	}
-	if len(suspects) == 0 {
-		return nil
-	}
-	second, err := r.runDeletions(ctx, suspects, true)
-	if err != nil {
-		return err
-	}
-	for i, m := range suspects {
-		confirmed := where(diagnose.Confirmed(differences[i], second[i]), r.isNewDeletionFault)
+		// By itself, so that all of the operator's log is about this one.
+		second, err := r.runDeletions(ctx, []deletionMode{m}, true)
+		if err != nil {
+			return err
+		}
+		confirmed := where(diagnose.Confirmed(first[i], second[0]), r.isNewDeletionFault)
 		if len(confirmed) > 0 {
 			r.recordTrial(diagnose.Lead(confirmed), r.reproduceDeletion(m))
 		}
@@ -138,7 +131,9 @@ func (r *run) runDeletions(ctx context.Context, modes []deletionMode, confirming
 			found[i], notes[i] = r.judgeDeletion(trials[i], m, diagnose.Run{Before: before[i], After: after[i]})
 		}
 		// More time does not undo a child that was made again.
-		return !slices.ContainsFunc(slices.Concat(found...), func(f diagnose.Finding) bool { return f.Count == 1 })
+		return !slices.ContainsFunc(slices.Concat(found...), func(f diagnose.Finding) bool {
+			return isHeldByFinalizer(f) || f.Cause == diagnose.Leak
+		})
 	}
 	if err == nil && confirming {
 		_, err = r.awaitOutcome(ctx, trials, judge)
@@ -150,7 +145,21 @@ func (r *run) runDeletions(ctx context.Context, modes []deletionMode, confirming
 	for _, note := range where(notes, func(note string) bool { return note != "" }) {
 		r.note("%s", note)
 	}
+	if confirming && slices.ContainsFunc(found[0], isHeldByFinalizer) {
+		if err := r.restartTrials(ctx); err != nil {
+			return nil, err
+		}
+		now, _ := r.judgeDeletion(trials[0], modes[0], diagnose.Run{Before: before[0], After: r.snapshots(trials)[0]})
+		if !slices.ContainsFunc(now, isHeldByFinalizer) {
+			found[0][0].Severity = diagnose.Warning
+			found[0][0].Evidence += " A restart ended it, so the operator may only wait for longer than --patience."
+		}
+	}
 	return found, r.resetTrials(ctx)
+}
+
+func isHeldByFinalizer(f diagnose.Finding) bool {
+	return f.Cause == diagnose.StuckDeletion && len(f.Paths) > 0
 }
 
 // deleteParents keeps a parent in its foreground deletion until the operator has had its say. In a cluster the
@@ -182,7 +191,9 @@ func (r *run) judgeDeletion(t *trial, m deletionMode, run diagnose.Run) (found [
 	if t.refusal != nil {
 		return nil, fmt.Sprintf("The server refused to delete a sample, so its deletion was not judged: %v", t.refusal)
 	}
-	deletion := diagnose.DeletionTrial{Run: run, How: m.how, WorkloadsReady: r.ReadyWorkloads}
+	deletion := diagnose.DeletionTrial{
+		Run: run, How: m.how, Foreground: m.policy == metav1.DeletePropagationForeground, WorkloadsReady: r.ReadyWorkloads,
+	}
 	for _, s := range r.samples {
 		deletion.Given = append(deletion.Given, s.object.Object)
 	}

@@ -117,7 +117,7 @@ func (r *run) tryEdits(ctx context.Context, edits []*edit) ([]suspectEdit, error
 
 // suspect compares an edit with the create from which its opposite started.
 func (r *run) suspect(e *edit, run, opposite editRun) []suspectEdit {
-	if !run.edited || !opposite.created {
+	if !run.edited || !opposite.created || e.Fixed {
 		return nil
 	}
 	s := suspectEdit{edit: e, trial: diagnose.EditTrial{

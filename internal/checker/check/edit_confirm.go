@@ -58,6 +58,9 @@ func (r *run) confirmEdits(ctx context.Context, suspects []suspectEdit, timeLeft
 		if err := cmp.Or(r.survived(ctx, update, err), r.resetTrials(ctx)); err != nil && asPanic(err) == nil {
 			return nil, err
 		}
+		if err != nil {
+			r.note("The operator exited during a second run of %s, which so was not judged.", batch[0])
+		}
 		confirmed = append(confirmed, more...)
 	}
 	var left []string
@@ -83,7 +86,7 @@ func (r *run) repeatEdits(ctx context.Context, suspects []suspectEdit) ([]suspec
 		edits[i], second[i] = s.edit, s.trial
 		second[i].Fresh, variations[i] = fresh[0], r.testbed.variation.With(s.trial.Fresh, fresh[0])
 	}
-	if err := r.clearTrials(ctx); err != nil {
+	if err := r.resetTrials(ctx); err != nil {
 		return nil, err
 	}
 	before, err := r.advanceAnswered(ctx, trials, r.creating(startsOf(edits)...))

@@ -199,6 +199,9 @@ func (r *run) runEdits(ctx context.Context, edits []*edit) ([]editRun, error) {
 			r.testbed.edits.add(edits[i], after[i].Writes())
 		}
 	}
+	if r.testbed.panicsOnDeletion {
+		return runs, r.resetTrials(ctx)
+	}
 	return runs, r.survived(ctx, deletion, r.clearTrials(ctx))
 }
 

@@ -28,6 +28,8 @@ type account struct {
 	user  string
 	// made holds the copies and their bindings.
 	made []client.Object
+	// electing names the copies that serve for leader election, which only the operator's own namespace needs.
+	electing []string
 }
 
 // access is what the operator's requests show of the permissions that it needs. The recorder's lock guards it.
@@ -104,6 +106,9 @@ func (r *run) installBinding(
 	if binding.Kind == "ClusterRoleBinding" {
 		return r.bind(ctx, name, "")
 	}
+	if strings.Contains(binding.RoleRef.Name, "leader-election") {
+		a.electing = append(a.electing, name)
+	}
 	namespaces := []string{binding.Namespace}
 	if slices.Contains([]string{"", r.Namespace, a.account.Namespace}, binding.Namespace) {
 		namespaces = slices.Concat(namespaces, []string{r.Namespace}, r.Namespaces)
@@ -153,13 +158,14 @@ func (a *account) may(ctx context.Context, p diagnose.Permission) (bool, error) 
 	return review.Status.Allowed, err
 }
 
-// bindRolesIn gives the operator in a trial's namespace what it has in that of the samples.
+// bindRolesIn gives the operator in a trial's namespace what it has in that of the samples. A scaffold's role for
+// leader election is left out, since it would hide that the operator may not record Events anywhere else.
 func (r *run) bindRolesIn(ctx context.Context, namespace string) error {
 	if r.account == nil {
 		return nil
 	}
 	for _, obj := range slices.Clone(r.account.made) {
-		if obj.GetNamespace() == r.parents()[0].namespace {
+		if obj.GetNamespace() == r.parents()[0].namespace && !slices.Contains(r.account.electing, obj.GetName()) {
 			if err := r.bind(ctx, obj.GetName(), namespace); err != nil {
 				return err
 			}

@@ -43,6 +43,9 @@ func (r *run) provokeReady(ctx context.Context) (string, error) {
 func (r *run) tryReady(ctx context.Context, edits []*edit, holdRollout bool) error {
 	for batch := range slices.Chunk(edits, len(r.testbed.trials)) {
 		first, err := r.runObstructed(ctx, batch, holdRollout, false)
+		if asPanic(err) != nil {
+			return r.blamePanicOnObstacle(ctx, batch, holdRollout)
+		}
 		if err != nil {
 			return err
 		}
@@ -55,15 +58,35 @@ func (r *run) tryReady(ctx context.Context, edits []*edit, holdRollout bool) err
 			return err
 		}
 		if confirmed := diagnose.Confirmed(first[i], second[0]); len(confirmed) > 0 {
-			obstacle := "have the server refuse the operator's writes of children"
-			if holdRollout {
-				obstacle = "keep new Pods from starting"
-			}
-			r.recordTrial(confirmed[0], "Before the last step, "+obstacle+". "+batch[i].reproduce())
+			r.recordTrial(confirmed[0], reproduceObstructed(batch[i], holdRollout))
 			return nil
 		}
 	}
 	return nil
+}
+
+func reproduceObstructed(e *edit, holdRollout bool) string {
+	if holdRollout {
+		return "Before the last step, keep new Pods from starting. " + e.reproduce()
+	}
+	return "Before the last step, have the server refuse the operator's writes of children. " + e.reproduce()
+}
+
+// blamePanicOnObstacle tries each edit again by itself. To exit on a failed write, with no panic, is no fault.
+func (r *run) blamePanicOnObstacle(ctx context.Context, edits []*edit, holdRollout bool) error {
+	for _, e := range edits {
+		_, err := r.runObstructed(ctx, []*edit{e}, holdRollout, false)
+		p := asPanic(err)
+		if p != nil && p.line != "" {
+			after := e.String() + " that could not take effect"
+			r.recordPanic(e.given, e.Path, after, reproduceObstructed(e, holdRollout), p)
+			return nil
+		}
+		if p == nil && err != nil {
+			return err
+		}
+	}
+	return inapplicable("the operator exited when an edit could not take effect, and was restarted as its Pod would be")
 }
 
 func (r *run) runObstructed(
@@ -87,7 +110,7 @@ func (r *run) runObstructed(
 		err = r.awaitRest(ctx, r.window(shortRest))
 		after = r.snapshots(trials)
 	}
-	if err != nil {
+	if err := r.survived(ctx, update, err); err != nil {
 		return nil, err
 	}
 	found := make([][]diagnose.Finding, len(edits))
@@ -97,7 +120,7 @@ func (r *run) runObstructed(
 			Run: run, Sample: e.given.ref, Path: e.Path, RolloutHeld: holdRollout,
 		})
 	}
-	return found, r.clearTrials(ctx)
+	return found, r.resetTrials(ctx)
 }
 
 // heldRolloutPatch returns the status patch of a workload whose old Pods all still serve, and which has no new one.

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -39,6 +40,9 @@ type testbed struct {
 	// pause is how long the operator may do nothing between two steps of its work.
 	pause time.Duration
 
+	// panicsOnDeletion is set if the operator does so with no edit, which is for delete to report.
+	panicsOnDeletion bool
+
 	edits *editSurvey
 	// panics holds those that were reported, and retries counts a provocation's second runs.
 	panics  map[string]bool
@@ -74,8 +78,8 @@ func onTestbed(provoke provoker) provoker {
 			return "", err
 		}
 		detail, err := provoke(r, ctx)
-		if death := r.operator.alive(); err != nil && death != nil {
-			err = inapplicable(death.Error() + ", and was started again")
+		if _, fatal := errors.AsType[inconclusive](err); fatal {
+			return "", err
 		}
 		return detail, cmp.Or(r.resetTrials(ctx), err)
 	}

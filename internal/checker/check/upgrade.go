@@ -15,13 +15,11 @@ func (r *run) provokeUpgrade(ctx context.Context) (string, error) {
 		return "", inapplicable("--upgrade-from was not given")
 	}
 	// The user has asked for this by name, so a failure must not end in a quiet verdict.
-	var failure error
 	detail, err := onTestbed(func(r *run, ctx context.Context) (string, error) {
-		failure = r.tryUpgrade(ctx)
-		return "let the old operator settle, and swapped in the new one", nil
+		return "let the old operator settle, and swapped in the new one", r.tryUpgrade(ctx)
 	})(r, ctx)
-	if failure != nil && ctx.Err() == nil {
-		return "", inconclusive("the upgrade could not be tried: " + failure.Error())
+	if err != nil && ctx.Err() == nil {
+		return "", inconclusive("the upgrade could not be tried: " + err.Error())
 	}
 	return detail, err
 }
@@ -80,19 +78,22 @@ func (r *run) settleOldOperator(ctx context.Context, t *diagnose.UpgradeTrial) e
 	if refusal := r.testbed.home.refusal; refusal != nil {
 		return refusal
 	}
-	settled, err := r.awaitOutcome(ctx, home, func(now []diagnose.Snapshot) bool {
-		return len(now[0].Writes()) > 0 && (now[0].Ready() || !r.testbed.fresh.Ready())
-	})
+	fresh := r.testbed.fresh
+	works := func(s diagnose.Snapshot) bool {
+		// An older status may say less, but it must not say that the sample fails.
+		return len(s.Writes()) > 0 && (s.Created() || !fresh.Created()) && (!s.Unready() || fresh.Unready())
+	}
+	_, err := r.awaitOutcome(ctx, home, func(now []diagnose.Snapshot) bool { return works(now[0]) })
 	if err == nil {
 		err = r.awaitRest(ctx, max(r.testbed.pause, r.window(shortRest)))
 	}
 	if err != nil {
 		return err
 	}
-	if len(settled[0].Writes()) == 0 {
-		return inapplicable("the operator wrote nothing for the samples")
-	}
 	t.Settled = r.snapshots(home)[0]
+	if !works(t.Settled) {
+		return inapplicable("the samples did not come as far as they do with the new one")
+	}
 	r.start(ctx, nil, nil)
 	err = r.restartTrials(ctx)
 	t.Restarted = r.snapshots(home)[0]

@@ -25,7 +25,8 @@ var (
 // Notable reports whether a line of an operator's log may bear on a trial.
 func Notable(line string) bool {
 	return IsPanic(line) || (errorWords.MatchString(line) || refusalWords.MatchString(line) ||
-		strings.Contains(line, "Error")) && !passingTrouble.MatchString(line) && !goodNews.MatchString(line)
+		strings.Contains(line, "Error") || unreachable.MatchString(line)) && !passingTrouble.MatchString(line) &&
+		!goodNews.MatchString(line)
 }
 
 // IsPanic reports whether a line of an operator's log tells of a panic, or of an exception that amounts to one.

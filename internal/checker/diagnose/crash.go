@@ -29,7 +29,8 @@ func (a *Analyzer) JudgeCrash(t CrashTrial, v Variation) []Finding {
 	}
 	var found []Finding
 	for _, id := range identitiesOf(c.want, c.got) {
-		if !v.objects[id] {
+		// Helm records a release that a crash has cut short, and goes on with the next.
+		if !v.objects[id] && !strings.HasPrefix(id.name, "sh.helm.release.") {
 			found = append(found, c.compare(id)...)
 		}
 	}
@@ -91,7 +92,7 @@ func replaced(before, after *member) bool {
 }
 
 // pathTaken matches the parts of a status that tell how the operator got there, or how often. Any list may.
-var pathTaken = regexp.MustCompile(`(?i)message|reason|history|last|attempt|retr(y|ies)|count|\[`)
+var pathTaken = regexp.MustCompile(`(?i:message|reason|history|attempt|retr(y|ies))|\.last[A-Z]|(\.c|C)ount$|\[`)
 
 // grade says how much a difference at one place matters, or "" if there is none.
 func (c *crashComparison) grade(id identity, at place) Severity {
@@ -122,7 +123,7 @@ func (c *crashComparison) grade(id identity, at place) Severity {
 
 func (c *crashComparison) gradeStatus(m *member, at place, got, want leaf) Severity {
 	switch {
-	case got.same(want), !want.present, c.Unbroken.After.unready() && !c.Crashed.After.unready():
+	case got.same(want), !want.present, c.Unbroken.After.Unready() && !c.Crashed.After.Unready():
 		return ""
 	case c.Unbroken.After.Ready() && !c.Crashed.After.Ready() && isSummary(at.path):
 		return Error

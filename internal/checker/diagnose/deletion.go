@@ -11,7 +11,8 @@ import (
 type DeletionTrial struct {
 	Run
 	// How is as in "in the foreground".
-	How string
+	How        string
+	Foreground bool
 	// Given are the samples. The finalizers that they came with are not the operator's.
 	Given []content
 	// WorkloadsReady is set if workloads get the status that their Pods would cause.
@@ -22,7 +23,8 @@ type DeletionTrial struct {
 const mostRemade = 2
 
 // unreachable matches the report of a finalizer that needs a Pod or a service which does not run here.
-var unreachable = regexp.MustCompile(`(?i)\bdial\b|connection refused|no such host|i/o timeout|name resolution`)
+var unreachable = regexp.MustCompile(`(?i)\bdial\b|connection refused|no such host|i/o timeout|name resolution|` +
+	`name or service not known|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UnknownHost|dns error|connect(ion)? timed out`)
 
 var protection = regexp.MustCompile(`(?i)protect|prevent.?(delet|destroy)`)
 
@@ -107,7 +109,11 @@ func (t *DeletionTrial) remade() []Finding {
 			sameName := w.Object.Name == ref.Name || dig(child, "metadata", "generateName") != nil
 			return w.Outcome == Created && w.Object.GroupKind() == ref.GroupKind() && sameName
 		}))
-		if times > mostRemade && dig(firstOwner(child), "blockOwnerDeletion") == true {
+		siblings := len(filter(t.Before.Children, func(c content) bool {
+			stem := text(child, "metadata", "generateName")
+			return stem != "" && text(c, "metadata", "generateName") == stem && refOf(c).Kind == ref.Kind
+		}))
+		if t.Foreground && times > mostRemade*max(siblings, 1) && dig(firstOwner(child), "blockOwnerDeletion") == true {
 			return []Finding{{Severity: Error, Object: ref, Count: times, Evidence: fmt.Sprintf(
 				"The sample was deleted %s. Each time the garbage collector deleted this child, the operator made "+
 					"it again, and the deletion waits for it.", t.How)}}

@@ -25,8 +25,11 @@ type EditTrial struct {
 //
 // What the edit changed and a fresh create has as it was before, such as a revision or a restart stamp, is history.
 func (a *Analyzer) JudgeEdit(t EditTrial, v Variation) []Finding {
-	if t.After.complainsMoreThan(t.Fresh) || t.Fresh.complainsMoreThan(t.Before) || len(t.Fresh.rejections()) > 0 {
-		return nil // the operator has turned the edit down, or the spec is no good in any case
+	if t.Fresh.complainsMoreThan(t.Before) || len(t.Fresh.rejections()) > 0 {
+		return nil // the spec is no good in any case
+	}
+	if t.After.complainsMoreThan(t.Fresh) && len(t.After.rejections()) == 0 {
+		return nil // the operator has turned the edit down
 	}
 	c := editComparison{a, t, v, v.view(t.Before), v.view(t.After), v.view(t.Fresh)}
 	var found []Finding
@@ -98,14 +101,22 @@ func (c *editComparison) compare(id identity) []Finding {
 	return found
 }
 
+var finished = regexp.MustCompile(`(?i)^(completed?|succeeded|done|finished)$`)
+
 // qualify turns an error into a warning where the operator may have a reason, and adds what the server said.
 func (c *editComparison) qualify(f *Finding) {
 	doubt := ""
 	_, switched := c.Old.(bool)
 	switch {
-	case c.After.unready() && !c.Fresh.unready():
+	case c.After.complainsMoreThan(c.Fresh):
+		doubt = "The operator reports that it failed."
+	case finished.MatchString(text(c.Before.parent(c.Sample), "status", "phase")):
+		doubt = "The sample's work may be over."
+	case c.New == nil && slices.Equal(f.Paths, []string{".spec.replicas"}):
+		doubt = "The operator may mean to leave the count to an autoscaler."
+	case c.After.Unready() && !c.Fresh.Unready():
 		doubt = "The sample is not ready."
-	case c.After.unready() && !c.Updated[f.Object]:
+	case c.After.Unready() && !c.Updated[f.Object]:
 		doubt = "The sample is not ready, and the operator may be waiting for that."
 	case f.Object.Kind == "Pod":
 		doubt = "Pods do not run here, and the operator may be waiting for that."

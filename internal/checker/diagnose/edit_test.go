@@ -113,6 +113,26 @@ func TestEdits(t *testing.T) {
 		{name: "an operator that waits for Pods", create: config + waits, fresh: edited + waits, want: doubted},
 		{name: "a reason in the log alone", create: config, edit: "log a is immutable", fresh: edited, want: doubted},
 
+		{
+			name:   "an update that the server refuses, and that the status reports",
+			create: config, edit: "422 ConfigMap/web is invalid\nWidget/web {status: {phase: Failed}}", fresh: edited,
+			want: doubted,
+		},
+		{
+			name:   "a sample whose work is over",
+			create: config + "Widget/web {status: {phase: Completed}}", fresh: edited, want: doubted,
+		},
+		{
+			name:   "a replica count that is no longer set",
+			create: "Deployment/web {spec: {replicas: 3}}", fresh: "Deployment/web {spec: {replicas: 1}}",
+			want: "warning ignored-edit Deployment/web .spec.replicas",
+		},
+		{
+			name:   "a field whose name only resembles a pause",
+			create: config + "Service/web {}", fresh: config, path: ".spec.certManager.enabled",
+			want: "error ignored-edit Service/web",
+		},
+
 		{name: "a retained volume", create: config + "PersistentVolumeClaim/data {}", fresh: config},
 		{
 			name:   "a volume that does not shrink",
@@ -188,13 +208,14 @@ func TestAnIgnoredEditShowsNoCredential(t *testing.T) {
 	a, start := recordings(t)
 	children := func(value string) string {
 		return secret("web", "config", value) + pods("env: [{name: DB_PASSWORD, value: plain-"+value+"}]") +
-			`ConfigMap/web {data: {file: "user = app\npassword = file-` + value + `\n"}}`
+			`ConfigMap/web {data: {file: "user = app\npassword = file-` + value + `\n", ` +
+			`env: "- name: API_TOKEN\n  value: line-` + value + `\n"}}`
 	}
 	run := start()
 	trial := EditTrial{Before: run.play(children("sesame")), After: run.play(""), Fresh: start().play(children("hunter"))}
 	found := a.JudgeEdit(trial, Variation{})
 	text, err := json.Marshal(found)
-	if err != nil || len(found) != 3 || strings.Contains(string(text), "sesame") ||
+	if err != nil || len(found) != 4 || strings.Contains(string(text), "sesame") ||
 		strings.Contains(string(text), "hunter") {
 		t.Errorf("%v: %s", err, text)
 	}

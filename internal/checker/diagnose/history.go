@@ -17,8 +17,9 @@ var (
 	// immutable matches, after an object's kind, the paths that no update may change.
 	immutable = regexp.MustCompile(`^(Deployment|StatefulSet|DaemonSet)\.apps\.spec\.` +
 		`(selector|volumeClaimTemplates|serviceName|podManagementPolicy)|^Service\.spec\.clusterIP|^Secret\.type|\.roleRef\.`)
-	firstValue = regexp.MustCompile(`(?i)initial(?:[^d]|$)|original|created|bootstrap|previous|generation|revision\W*$`)
-	pauseField = regexp.MustCompile(`(?i)pause|suspend|manage|dry-?run|maintenance|freeze|hibernat`)
+	firstValue = regexp.MustCompile(`(?i)initial(?:[^di]|$)|original|created|previous|generation|revision\W*$`)
+	pauseField = regexp.MustCompile(
+		`(?i:\.(pause|suspend|(un)?managed\b|management|dry-?run|maintenance|freeze|hibernat))|(Paused?|Suspended)$`)
 	// revisionSuffix is a count or a hash at the end of a name.
 	revisionSuffix = regexp.MustCompile(`[-.]?[a-z]*\d[a-z0-9]*$|-[b-df-hj-np-tv-z]{8,}$`)
 )
@@ -46,7 +47,7 @@ func (c *editComparison) isHistory(id identity) bool {
 // mayStay reports whether there is a reason for a child that a fresh create lacks.
 func (c *editComparison) mayStay(m *member) bool {
 	// A fresh create that failed, or that was told to do nothing, shows nothing about what is wanted.
-	unfinished := len(c.Fresh.Log) > len(c.Before.Log) || c.Fresh.unready() && !c.Before.unready()
+	unfinished := len(c.Fresh.Log) > len(c.Before.Log) || c.Fresh.Unready() && !c.Before.Unready()
 	return unfinished || pauseField.MatchString(c.Path) || c.variation.isKept(m) ||
 		dig(m.object, "metadata", "deletionTimestamp") != nil
 }

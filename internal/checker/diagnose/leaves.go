@@ -87,10 +87,11 @@ func (f *flattener) add(path string, value any, named bool) {
 			f.leaves[place{path: path}] = f.leaf(v, named)
 			return
 		}
+		// A line by itself may lack what marks it as a credential, such as the name on the line before.
 		var lines []leaf
+		cleaned := new(redact.Redactor).Text(v)
 		for line := range strings.Lines(v) {
-			// A line may lose the context that marks it as a credential, as one of a private key does.
-			lines = append(lines, f.leaf(strings.TrimSpace(line), named || strings.Contains(v, "PRIVATE KEY")))
+			lines = append(lines, f.leaf(strings.TrimSpace(line), named || !strings.Contains(cleaned, line)))
 		}
 		f.addParts(path, lines)
 	default:

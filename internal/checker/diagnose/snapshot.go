@@ -80,6 +80,11 @@ func (a Action) String() string {
 // Writes returns the actions that changed what is stored, in their order.
 func (s Snapshot) Writes() []Action { return filter(s.Actions, Action.Landed) }
 
+// Created reports whether the operator made a child.
+func (s Snapshot) Created() bool {
+	return slices.ContainsFunc(s.Writes(), func(a Action) bool { return a.Outcome == Created })
+}
+
 // Writers names who wrote, for a finding.
 func (s Snapshot) Writers() []string { return writers(s) }
 
@@ -98,8 +103,8 @@ func (s Snapshot) Ready() bool {
 	return !slices.ContainsFunc(s.Parents, func(p content) bool { return statementOf(p["status"]).readiness != ready })
 }
 
-// unready reports whether the status of a parent says that it is not ready. One that says nothing is neither.
-func (s Snapshot) unready() bool {
+// Unready reports whether the status of a parent says that it is not ready. One that says nothing is neither.
+func (s Snapshot) Unready() bool {
 	return slices.ContainsFunc(s.Parents, func(p content) bool {
 		says := statementOf(p["status"]).readiness
 		return says == notReady || says == failed

@@ -63,8 +63,13 @@ func TestCrashes(t *testing.T) {
 			want: "error crash-unsafe Widget/web .metadata.finalizers",
 		},
 		{
-			name: "a result that is never recorded", unbroken: "Widget/web {status: {endpoint: web}}",
-			want: "error crash-unsafe Widget/web .status.endpoint",
+			name: "a result that is never recorded", unbroken: "Widget/web {status: {accountID: web}}",
+			want: "error crash-unsafe Widget/web .status.accountID",
+		},
+		{
+			name:     "one more release of Helm's",
+			unbroken: "Secret/sh.helm.release.v1.web.v1 {metadata: {labels: {status: deployed}}}",
+			crashed:  "Secret/sh.helm.release.v1.web.v1 {metadata: {labels: {status: superseded}}}",
 		},
 		{
 			name:     "another way to the same status",
@@ -97,6 +102,9 @@ func TestDeletions(t *testing.T) {
 		remake = "user delete ConfigMap/web\nConfigMap/web " + owned
 		stuck  = "error stuck-deletion Widget/web .metadata.finalizers"
 	)
+	sibling := func(name string) string {
+		return "ConfigMap/web-" + name + " " + strings.Replace(owned, "{metadata: {", "{metadata: {generateName: web-, ", 1)
+	}
 	for _, tc := range []struct{ name, before, after, want, note string }{
 		{name: "all goes", before: "ConfigMap/web " + owned, after: gone + "user delete ConfigMap/web"},
 		{name: "a finalizer that stays", after: held + `log error: secrets "login" not found`, want: stuck},
@@ -120,6 +128,12 @@ func TestDeletions(t *testing.T) {
 			name: "a child that a late pass makes once more", before: "ConfigMap/web " + owned,
 			after: remake + gone + "user delete ConfigMap/web",
 		},
+		{
+			name: "siblings that one late pass makes once more", before: sibling("a") + sibling("b") + sibling("c"),
+			after: sibling("d") + sibling("e") + sibling("f"),
+		},
+		{name: "a finalizer in Python that finds no host", after: held + "log gaierror: Name or service not known",
+			note: "to reach"},
 		{name: "a child with no owner", before: "ConfigMap/web {}", after: gone, want: "warning leak ConfigMap/web"},
 		{name: "a cluster-scoped child", before: "ClusterRole/web " + owned, after: gone,
 			want: "warning leak ClusterRole/web"},
@@ -132,6 +146,7 @@ func TestDeletions(t *testing.T) {
 			a, start := recordings(t)
 			run := start()
 			trial := DeletionTrial{Run: Run{run.play("user Widget/web {}\n" + tc.before), run.play(tc.after)}}
+			trial.Foreground = true
 			found, note := a.JudgeDeletion(trial, Variation{})
 			expectFindings(t, found, tc.want)
 			if !strings.Contains(note, tc.note) || (note == "") != (tc.note == "") {
@@ -143,20 +158,25 @@ func TestDeletions(t *testing.T) {
 
 func TestUpgrades(t *testing.T) {
 	const image = ".spec.template.spec.containers[name=c].image"
+	running := func(image string) string { return pods("image: " + image + ", env: [{name: A}, {name: B}]") }
 	for _, tc := range []struct{ name, restart, upgrade, want string }{
 		{name: "nothing is written"},
 		{name: "a label outside the pod template",
-			upgrade: strings.Replace(pods("image: a"), "{", "{metadata: {labels: {v: b}}, ", 1)},
+			upgrade: strings.Replace(running("a"), "{", "{metadata: {labels: {v: b}}, ", 1)},
 		{name: "a new child, and a Job", upgrade: "Service/web {}\nJob/migrate {}"},
 		{name: "a refused write", upgrade: "422 Deployment/web field is immutable", want: "error upgrade Deployment/web"},
 		{name: "a refused write that is given up", upgrade: "422 Secret/web field is immutable\n" + secret("web", "b", "c")},
 		{name: "a lost race", upgrade: "409 Deployment/web the object has been modified"},
 		{
-			name: "a workload that is made again", upgrade: "delete Deployment/web\n" + pods("image: a"),
+			name: "a workload that is made again", upgrade: "delete Deployment/web\n" + running("a"),
 			want: "error upgrade Deployment/web .metadata.uid",
 		},
-		{name: "Pods that roll", upgrade: pods("image: b"), want: "warning upgrade Deployment/web " + image},
-		{name: "Pods that any restart rolls", restart: pods("image: b"), upgrade: pods("image: c")},
+		{name: "Pods that roll", upgrade: running("b"), want: "warning upgrade Deployment/web " + image},
+		{
+			name: "variables in another order", upgrade: pods("image: a, env: [{name: B}, {name: A}]"),
+			want: "warning upgrade Deployment/web .spec.template",
+		},
+		{name: "Pods that any restart rolls", restart: running("b"), upgrade: running("c")},
 		{
 			name: "a new password", upgrade: secret("web", "password", "b3Tr8Wn1Yc"),
 			want: "warning upgrade Secret/web .data.password",
@@ -166,7 +186,7 @@ func TestUpgrades(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			a, start := recordings(t)
 			run := start()
-			settled := run.play("user Widget/web {}\n" + pods("image: a") + secret("web", "password", "x7Kq2Lm9Zp"))
+			settled := run.play("user Widget/web {}\n" + running("a") + secret("web", "password", "x7Kq2Lm9Zp"))
 			trial := UpgradeTrial{Settled: settled, Restarted: run.play(tc.restart), Upgraded: run.play(tc.upgrade)}
 			expectFindings(t, a.JudgeUpgrade(trial), tc.want)
 		})

@@ -37,7 +37,7 @@ func (a *Analyzer) JudgeUpgrade(t UpgradeTrial) []Finding {
 	settled, old, upgraded := v.view(t.Settled), v.view(t.Restarted), v.view(t.Upgraded)
 	v = v.With(t.Settled, t.Restarted)
 	for _, id := range identitiesOf(old) {
-		if settled[id] != nil && !replaced(settled[id], old[id]) {
+		if settled[id] != nil && !replaced(settled[id], old[id]) && samePods(settled[id], old[id]) {
 			found = append(found, a.disturbances(old[id], upgraded[id], v)...)
 		}
 	}
@@ -81,5 +81,14 @@ func (a *Analyzer) disturbances(old, upgraded *member, v Variation) []Finding {
 		}
 		found = append(found, f)
 	}
+	if len(found) == 0 && isRolledOut(old.ref) && !samePods(old, upgraded) {
+		whole.Severity, whole.Paths = Warning, []string{".spec.template"}
+		whole.Evidence = "With no edit, the new operator changed an order in the pod template, which rolls these Pods."
+		return []Finding{whole}
+	}
 	return found
+}
+
+func samePods(a, b *member) bool {
+	return equal(dig(a.object, "spec", "template"), dig(b.object, "spec", "template"))
 }

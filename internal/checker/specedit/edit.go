@@ -18,6 +18,8 @@ type Edit struct {
 	Path string
 	// Old is nil for an addition, and New for a removal.
 	Old, New any
+	// Fixed marks a field that the CRD means to be set only once, so that the operator may ignore the edit.
+	Fixed bool
 
 	pointer string
 	rank    rank

@@ -47,7 +47,8 @@ type field struct {
 	path, pointer, key string
 	depth              int
 	schema             *Schema
-	required           bool
+	// fixed is set below a field that cannot be changed, and credential below the name of one.
+	required, fixed, credential bool
 	// value is nil if the sample has none, and others are the values that other samples have here.
 	value  any
 	others []any
@@ -66,6 +67,7 @@ func (f field) child(key string) field {
 	} else if more := f.schema.AdditionalProperties; more != nil && more.Schema != nil {
 		c.schema = more.Schema
 	}
+	c.fixed, c.credential = f.fixed || isFixed(c.schema), redact.NamesField(object, key, f.credential)
 	for _, other := range f.others {
 		if object, _ := other.(Object); object[key] != nil {
 			c.others = append(c.others, object[key])
@@ -78,6 +80,7 @@ func (f field) item(i int) field {
 	c := field{
 		path: f.path + "[" + strconv.Itoa(i) + "]", pointer: f.pointer + "/" + strconv.Itoa(i), key: f.key,
 		depth: f.depth + 1, schema: &Schema{}, value: f.value.([]any)[i],
+		fixed: f.fixed, credential: redact.NamesItem(f.value.([]any), i, f.credential),
 	}
 	if f.schema.Items != nil && f.schema.Items.Schema != nil {
 		c.schema = f.schema.Items.Schema
@@ -90,25 +93,40 @@ type lister struct {
 	edits []Edit
 }
 
+// add lists only removals for a field that cannot be changed. A create without it may still kill the operator.
 func (l *lister) add(f field, r rank, next any) {
 	known := slices.ContainsFunc(l.edits, func(e Edit) bool {
 		return e.pointer == f.pointer && reflect.DeepEqual(e.New, next)
 	})
-	if !known && !reflect.DeepEqual(f.value, next) {
-		l.edits = append(l.edits, Edit{Path: f.path, Old: f.value, New: next, pointer: f.pointer, rank: r, depth: f.depth})
+	if known || reflect.DeepEqual(f.value, next) || f.fixed && next != nil {
+		return
 	}
+	l.edits = append(l.edits, Edit{
+		Path: f.path, Old: f.value, New: next, Fixed: f.fixed, pointer: f.pointer, rank: r, depth: f.depth,
+	})
 }
 
-// setOnce matches the description of a field that is read only when its object is created.
-var setOnce = regexp.MustCompile(`(?i)\b(is|are) immutable|^immutable|\bimmutable\.|` +
-	`can(not| not|'t) be (changed|updated|modified)|only (used |applied |read )?(on|at|during|when) .{0,20}(creat|first)`)
+var (
+	// setOnce matches the description of a field that is read only when its object is created.
+	setOnce = regexp.MustCompile(`(?i)\b(is|are) immutable|^immutable|\bimmutable\.|` +
+		`can(not| not|'t) be (changed|updated|modified)|` +
+		`only (used |applied |read )?(on|at|during|when) .{0,20}(creat|first)`)
+	unchanged = regexp.MustCompile(`^\s*(self\s*==\s*oldSelf|oldSelf\s*==\s*self)\s*$`)
+)
+
+func isFixed(schema *Schema) bool {
+	return setOnce.MatchString(schema.Description) ||
+		slices.ContainsFunc(schema.XValidations, func(v apiextensionsv1.ValidationRule) bool {
+			return unchanged.MatchString(v.Rule)
+		})
+}
 
 func (l *lister) visit(f field) {
 	// An operator would act on another address, or on its default for a missing one, and those are not the user's.
-	if setOnce.MatchString(f.schema.Description) || isEndpoint(f.value) {
+	if isEndpoint(f.value) {
 		return
 	}
-	if !f.required && f.value != nil {
+	if !f.required && f.value != nil && !holds(f.value, isLoopback) {
 		l.add(f, removalOrZero, nil)
 	}
 	switch value := f.value.(type) {
@@ -116,7 +134,7 @@ func (l *lister) visit(f field) {
 		l.visitObject(f, value)
 	case []any:
 		// Items are alike, so the ends stand for them all.
-		if last := len(value) - 1; last > 0 {
+		if last := len(value) - 1; last > 0 && !holds(value[last], isLoopback) {
 			l.add(f.item(last), removalOrZero, nil)
 		}
 		if len(value) > 0 {
@@ -144,11 +162,14 @@ func (l *lister) visitObject(f field, object Object) {
 
 // visitScalar also serves for a field that the sample lacks.
 func (l *lister) visitScalar(f field) {
-	if redact.IsCredential(f.key) {
+	// A report shows the new value.
+	if _, isString := f.value.(string); f.credential && (isString || f.value == nil) || holdsCredential(f.value) {
 		return
 	}
 	for _, other := range f.others[:min(len(f.others), 2)] {
-		l.add(f, otherValue, other)
+		if !holds(other, isEndpoint) && !holdsCredential(other) {
+			l.add(f, otherValue, other)
+		}
 	}
 	if f.value == nil {
 		if value := valueToAdd(f); value != nil {

@@ -79,9 +79,20 @@ func TestList(t *testing.T) {
 			spec: "{password: sesame, secretName: login}", other: "{password: hunter}",
 		},
 		{
-			name:   "a field that is described as immutable",
-			schema: "{properties: {a: {description: A is immutable.}, b: {description: Only used at creation.}}}",
-			spec:   "{a: 1, b: 1}",
+			name: "a field that is set once is only removed",
+			schema: `{properties: {a: {description: A is immutable.}, b: {description: Only used at creation.},
+  c: {x-kubernetes-validations: [{rule: self == oldSelf}]}}}`,
+			spec: "{a: 1, b: 1, c: 1}", want: "a=<nil> b=<nil> c=<nil>",
+		},
+		{
+			name: "a port is not counted up, nor a test service removed", schema: "{required: [broker]}",
+			spec: "{broker: 'kafka:9092', backend: {url: 'http://127.0.0.1:8080'}}",
+		},
+		{
+			name:   "a variable that holds a credential",
+			schema: "{required: [a], properties: {a: {required: [name, value]}, b: {type: array}}}",
+			spec:   "{a: {name: DB_PASSWORD, value: sesame}}", other: "{b: [{name: API_TOKEN, value: hunter}]}",
+			want: "a.name=DB_PASSWORD2",
 		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -1,17 +1,23 @@
 package specedit
 
 import (
+	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/settle/settle/internal/kube/redact"
 )
 
 var (
-	loopback = regexp.MustCompile(`^(localhost|127\.\d+\.\d+\.\d+|\[?::1\]?)([:/]|$)`)
-	url      = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://`)
+	loopback    = regexp.MustCompile(`(^|://|@)(localhost|127\.\d+\.\d+\.\d+|\[?::1\]?)([:/]|$)`)
+	url         = regexp.MustCompile(`^[a-z][a-z0-9+.-]*://`)
+	hostAndPort = regexp.MustCompile(`^[\w.-]+:\d+$`)
 	// addressKey matches a field that may say where the operator connects.
 	addressKey = regexp.MustCompile(`(?i)(host|hostname|server|address|addr|endpoint|url|registry|domain|region)e?s?$`)
 	// numbered is a version, a quantity or an image with a tag, split at its last number.
@@ -30,6 +36,22 @@ func isEndpoint(value any) bool {
 	return loopback.MatchString(s) || url.MatchString(s)
 }
 
+// holds reports whether a value matches, or any within it.
+func holds(value any, matches func(any) bool) bool {
+	within := func(item any) bool { return holds(item, matches) }
+	switch v := value.(type) {
+	case Object:
+		return slices.ContainsFunc(slices.Collect(maps.Values(v)), within)
+	case []any:
+		return slices.ContainsFunc(v, within)
+	}
+	return matches(value)
+}
+
+func holdsCredential(value any) bool {
+	return !reflect.DeepEqual(new(redact.Redactor).Value(value, false), value)
+}
+
 func decode(raw *apiextensionsv1.JSON) (value any) {
 	if raw != nil {
 		_ = json.Unmarshal(raw.Raw, &value) // the server has parsed it before
@@ -42,7 +64,7 @@ func valuesBeside(value any, f field) []any {
 	if enum := f.schema.Enum; len(enum) > 0 {
 		var values []any
 		for i := range enum {
-			if other := decode(&enum[i]); other != nil && len(values) < 2 && !equalScalars(other, value) {
+			if other := decode(&enum[i]); other != nil && len(values) < 2 && !reflect.DeepEqual(other, value) {
 				values = append(values, other)
 			}
 		}
@@ -56,7 +78,8 @@ func valuesBeside(value any, f field) []any {
 	case float64:
 		return numbersBeside(v, f.schema)
 	case string:
-		if addressKey.MatchString(f.key) || f.schema.Format != "" {
+		isImage := strings.Contains(strings.ToLower(f.key), "image")
+		if addressKey.MatchString(f.key) || f.schema.Format != "" || hostAndPort.MatchString(v) && !isImage {
 			return nil
 		}
 		if parts := numbered.FindStringSubmatch(v); parts != nil {
@@ -68,12 +91,6 @@ func valuesBeside(value any, f field) []any {
 		}
 	}
 	return nil
-}
-
-func equalScalars(a, b any) bool {
-	x, _ := json.Marshal(a)
-	y, _ := json.Marshal(b)
-	return slices.Equal(x, y)
 }
 
 // numbersBeside returns zero and a neighbour, as far as the schema allows them.
