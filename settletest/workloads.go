@@ -37,10 +37,12 @@ func (c *Cluster) MarkReady(t testing.TB, obj client.Object) {
 		if patch == nil {
 			t.Fatalf("%s %s cannot become ready: it is no workload, or a Job that is suspended or has failed", kind.Kind, key)
 		}
-		body, err := json.Marshal(patch)
-		if err != nil {
-			return err
-		}
-		return c.Client.Status().Patch(t.Context(), obj, client.RawPatch(types.MergePatchType, body))
+		return workload.SendReady(patch, func(patch map[string]any) error {
+			body, err := json.Marshal(patch)
+			if err != nil {
+				return err
+			}
+			return c.Client.Status().Patch(t.Context(), obj, client.RawPatch(types.MergePatchType, body))
+		})
 	})
 }

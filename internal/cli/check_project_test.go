@@ -41,11 +41,14 @@ func TestCheckNeedsNoFlagsInAProject(t *testing.T) {
 	before, _ := filepath.Glob("testdata/greeter/*")
 	code, stdout, stderr := checkIn(t, "testdata/greeter/cmd", "--only=restart", "-o=json")
 	var r report.Report
-	if err := json.Unmarshal([]byte(stdout), &r); err != nil || code != 0 || r.Subject != "greeter" {
+	if err := json.Unmarshal([]byte(stdout), &r); err != nil || code != 1 || r.Subject != "greeter" {
 		t.Fatalf("exit code %d, %v:\n%s\n%s", code, err, stdout, stderr)
 	}
+	if len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Evidence, "update greetings/finalizers") {
+		t.Errorf("want only the permission that the project's role lacks, got %+v", r.Findings)
+	}
 	expectMentions(t, stderr, "2 from ../config/crd", "4 from ../config/samples", "1 from ../config/webhook",
-		"go build ./cmd", "POD_NAMESPACE", "Building the operator", "Provoking: restart")
+		"2 from ../config/rbac", "go build ./cmd", "POD_NAMESPACE", "Building the operator", "Provoking: restart")
 	notes := strings.Join(r.Notes, "\n")
 	expectMentions(t, notes,
 		"empty.yaml:1: Greeting empty", "Its spec is empty",

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/settle/settle/examples"
 	"github.com/settle/settle/internal/checker/faulty"
@@ -51,16 +53,20 @@ func needAPIServer(t *testing.T) {
 
 func TestCheckRefusesMistakesBeforeItStartsAnything(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                                 "give its command after --",
-		"-- ./no-such-operator":            "the operator cannot be run",
-		"more.yaml -- true":                `unexpected argument "more.yaml" before --`,
-		"-o yaml -- true":                  `there is no output format "yaml"`,
-		"--report page.html -- true":       "must be FORMAT=FILE",
-		"--report html=/no/such/f -- true": "no such file or directory",
-		"--only wak -- true":               `there is no provocation "wak"`,
-		"--pokes 1 -- true":                "must be from 10 to 10000",
-		"--metrics-url :8080 -- true":      "must look like http://",
-		"--accept nowhere.yaml -- true":    "nowhere.yaml: no such file",
+		"":                                              "give its command after --",
+		"-- ./no-such-operator":                         "the operator cannot be run",
+		"more.yaml -- true":                             `unexpected argument "more.yaml" before --`,
+		"-o yaml -- true":                               `there is no output format "yaml"`,
+		"--report page.html -- true":                    "must be FORMAT=FILE",
+		"--report html=/no/such/f -- true":              "no such file or directory",
+		"--only wak -- true":                            `there is no provocation "wak"`,
+		"--pokes 1 -- true":                             "must be from 10 to 10000",
+		"--metrics-url :8080 -- true":                   "must look like http://",
+		"--accept nowhere.yaml -- true":                 "nowhere.yaml: no such file",
+		"--budget -1s -- true":                          "cannot be negative",
+		"--upgrade-from ./old -- true":                  "--upgrade-from cannot be run",
+		"--upgrade-from 'old -- true":                   "--upgrade-from: EOF found when expecting closing quote",
+		"--rbac ../checker/faulty/crd.yaml -- true":     "--rbac holds no Role or ClusterRole",
 		"--webhooks ../checker/faulty/crd.yaml -- true": "holds no MutatingWebhookConfiguration",
 	} {
 		code, stdout, stderr := runCheck(t, strings.Fields(args)...)
@@ -160,7 +166,10 @@ func TestAnInterruptedCheckLeavesNothingBehind(t *testing.T) {
 	})
 }
 
-var nothingToProvoke = regexp.MustCompile("reads only from its caches|has no Jobs|created no workloads")
+var (
+	nothingToProvoke = regexp.MustCompile("reads only from its caches|has no Jobs|created no workloads|was not given")
+	budget           = flag.Duration("check.budget", 5*time.Second, "the budget for checking Settle's own controllers")
+)
 
 // The controllers work on different kinds, so they share a cluster.
 func TestSettlesOwnControllersAreQuiet(t *testing.T) {
@@ -184,9 +193,16 @@ func TestSettlesOwnControllersAreQuiet(t *testing.T) {
 				spec.Command = append([]string{
 					os.Args[0], asSettle, "run", "--metrics-bind-address=0", "--health-probe-bind-address=0",
 				}, strings.Fields(controllers)...)
-				spec.Env = append(spec.Env, "XDG_CACHE_HOME="+t.TempDir())
+				// An edit may send a controller to its default source, which the proxy keeps out of reach.
+				spec.Env = append(spec.Env, "XDG_CACHE_HOME="+t.TempDir(), "HTTPS_PROXY=http://127.0.0.1:1")
+				for _, name := range strings.Fields(controllers) {
+					spec.RBAC = append(spec.RBAC, "../../config/rbac/"+name)
+				}
+				spec.Budget = *budget
 				spec.Pokes = 12 // the rest of the default costs a third of the run
-				for _, p := range c.Check(t, spec).Provocations {
+				r := c.Check(t, spec)
+				t.Log(r.Text)
+				for _, p := range r.Provocations {
 					if !p.Ran && !nothingToProvoke.MatchString(p.Detail) {
 						t.Errorf("%s was not run: %s", p.Name, p.Detail)
 					}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/settle/settle/internal/checker/diagnose"
@@ -79,7 +80,12 @@ func pathsOf(edits []*edit) []string {
 	return paths
 }
 
-// tryEdits halves a set of edits under which the operator panics, until it has the one to blame.
+// trialNamedIn returns the one of the first n trials whose namespace a line of the log names, or -1.
+func (r *run) trialNamedIn(line string, n int) int {
+	return slices.IndexFunc(r.testbed.trials[:n], func(t *trial) bool { return strings.Contains(line, t.namespace) })
+}
+
+// tryEdits halves a set of edits under which the operator panics, until it or the log has the one to blame.
 func (r *run) tryEdits(ctx context.Context, edits []*edit) ([]suspectEdit, error) {
 	if len(edits) == 0 {
 		return nil, nil
@@ -96,8 +102,12 @@ func (r *run) tryEdits(ctx context.Context, edits []*edit) ([]suspectEdit, error
 		back, err = r.runEdits(ctx, reverses)
 	}
 	switch p := asPanic(err); {
-	case p != nil && len(edits) == 1:
-		return nil, r.confirmPanic(ctx, current[0], p)
+	case p != nil && (len(edits) == 1 || r.trialNamedIn(p.line, len(edits)) >= 0):
+		i := max(0, r.trialNamedIn(p.line, len(edits)))
+		if err := r.confirmPanic(ctx, current[i], p); err != nil {
+			return nil, err
+		}
+		return r.tryEdits(ctx, slices.Concat(edits[:i], edits[i+1:]))
 	case p != nil:
 		first, err := r.tryEdits(ctx, edits[:len(edits)/2])
 		if err != nil {

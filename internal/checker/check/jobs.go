@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/settle/settle/internal/checker/diagnose"
@@ -95,7 +94,7 @@ func (r *run) finishJobs(ctx context.Context, known []finishedJob) ([]finishedJo
 				return nil
 			}
 			if patch := workload.ReadyPatch(job); patch != nil {
-				if err := r.api.patch(ctx, t, types.MergePatchType, patch, "status"); err != nil {
+				if err := r.sendReady(ctx, t, patch); err != nil {
 					return err
 				}
 			} else if !workload.IsComplete(job) {

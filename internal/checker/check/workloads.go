@@ -102,5 +102,11 @@ func (r *run) standIn(ctx context.Context, t *target, obj *unstructured.Unstruct
 	case !r.ReadyWorkloads && !(isJob && r.finishingJobs.Load()):
 		return nil
 	}
-	return r.api.patch(ctx, t, types.MergePatchType, patch, "status")
+	return r.sendReady(ctx, t, patch)
+}
+
+func (r *run) sendReady(ctx context.Context, t *target, patch object) error {
+	return workload.SendReady(patch, func(patch object) error {
+		return r.api.patch(ctx, t, types.MergePatchType, patch, "status")
+	})
 }
