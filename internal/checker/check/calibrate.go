@@ -100,10 +100,14 @@ func (r *run) createSideBySide(ctx context.Context) (diagnose.Snapshot, error) {
 		}
 	}
 	r.testbed.trials = trials
+	start := time.Now()
 	copies, err := r.advanceAnswered(ctx, trials[:2], r.creating())
 	if err != nil {
 		return fresh, err
 	}
+	// A batch of edits is work for about five such creates in each trial, and should leave time for more batches.
+	each := max(r.since(start)-r.window(quietWindow)-r.testbed.pause, tick) / 2
+	r.testbed.trials = trials[:max(2, min(len(trials), int(r.Budget/4/(5*each))))]
 	shared := slices.ContainsFunc(r.rec.childList(), func(child *target) bool {
 		return !trials[0].covers(child.namespace, child.name) && !trials[1].covers(child.namespace, child.name)
 	})

@@ -52,6 +52,9 @@ func (r *run) confirmEdits(ctx context.Context, suspects []suspectEdit, timeLeft
 	defer func() { r.recordEdits(confirmed) }()
 	for len(suspects) > 0 && (len(confirmed) == 0 && r.testbed.retries < maxRetries || timeLeft()) {
 		batch := suspects[:min(len(suspects), len(r.testbed.trials))]
+		if !timeLeft() {
+			batch = batch[:min(len(batch), maxRetries)]
+		}
 		suspects = suspects[len(batch):]
 		r.testbed.retries++
 		more, err := r.repeatEdits(ctx, batch)

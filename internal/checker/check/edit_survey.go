@@ -208,7 +208,7 @@ func (r *run) runEdits(ctx context.Context, edits []*edit) ([]editRun, error) {
 func (s *editSurvey) add(e *edit, writes []diagnose.Action) {
 	e.writes, s.tried = writes, append(s.tried, e)
 	for _, w := range writes {
-		s.updated[w.Object] = true
+		s.updated[w.Object] = s.updated[w.Object] || w.Outcome == diagnose.Changed && w.Subresource == ""
 	}
 }
 

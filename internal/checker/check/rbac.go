@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,12 +80,12 @@ func (r *run) installRoles(ctx context.Context) error {
 	if err := admin.List(ctx, &builtIn); err != nil {
 		return err
 	}
-	for i, binding := range given.bindings {
+	for _, binding := range given.bindings {
 		rules, err := given.rulesOf(binding, builtIn.Items)
 		if err != nil {
 			return err
 		}
-		if err := r.installBinding(ctx, fmt.Sprintf("settle-check:%s:%d", r.Namespace, i), binding, rules); err != nil {
+		if err := r.installBinding(ctx, "settle-check-"+strings.ToLower(rand.Text()[:8]), binding, rules); err != nil {
 			return fmt.Errorf("installing the %s %s: %w", binding.RoleRef.Kind, binding.RoleRef.Name, err)
 		}
 	}

@@ -116,7 +116,7 @@ func (c *editComparison) qualify(f *Finding) {
 		doubt = "The operator may mean to leave the count to an autoscaler."
 	case c.After.Unready() && !c.Fresh.Unready():
 		doubt = "The sample is not ready."
-	case c.After.Unready() && !c.Updated[f.Object]:
+	case c.After.Unready() && (!c.Updated[f.Object] || len(f.Paths) == 0):
 		doubt = "The sample is not ready, and the operator may be waiting for that."
 	case f.Object.Kind == "Pod":
 		doubt = "Pods do not run here, and the operator may be waiting for that."

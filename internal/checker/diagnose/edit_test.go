@@ -33,6 +33,7 @@ func TestEdits(t *testing.T) {
 		create, again, edit, fresh string
 		path                       string
 		old, next                  any
+		updated                    bool
 		want                       string
 	}{
 		{name: "an edit that reaches the child", create: config, edit: edited, fresh: edited},
@@ -111,6 +112,14 @@ func TestEdits(t *testing.T) {
 			want:   "warning ignored-edit StatefulSet/web .spec.volumeClaimTemplates[0].size",
 		},
 		{name: "an operator that waits for Pods", create: config + waits, fresh: edited + waits, want: doubted},
+		{
+			name: "one that waits, and yet updates this child", create: config + waits, fresh: edited + waits,
+			updated: true, want: stale,
+		},
+		{
+			name: "one that waits before it scales down", create: config + waits, fresh: waits,
+			updated: true, want: "warning ignored-edit ConfigMap/web",
+		},
 		{name: "a reason in the log alone", create: config, edit: "log a is immutable", fresh: edited, want: doubted},
 
 		{
@@ -198,6 +207,7 @@ func TestEdits(t *testing.T) {
 			trial := EditTrial{Sample: widget, Path: cmp.Or(tc.path, ".spec.a"), Old: tc.old, New: tc.next}
 			trial.Before, trial.After = run.play(sample+tc.create), run.play(tc.edit)
 			trial.Fresh = start().play(sample + tc.fresh)
+			trial.Updated = map[Ref]bool{{"v1", "ConfigMap", "ns", "web"}: tc.updated}
 			again := start().play(sample + cmp.Or(tc.again, tc.create))
 			expectFindings(t, a.JudgeEdit(trial, Variation{}.With(trial.Before, again)), tc.want)
 		})
