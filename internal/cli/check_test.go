@@ -201,7 +201,9 @@ func TestSettlesOwnControllersAreQuiet(t *testing.T) {
 				spec.Budget = *budget
 				spec.Pokes = 12 // the rest of the default costs a third of the run
 				r := c.Check(t, spec)
-				t.Log(r.Text)
+				if !t.Failed() {
+					t.Log(r.Text)
+				}
 				for _, p := range r.Provocations {
 					if !p.Ran && !nothingToProvoke.MatchString(p.Detail) {
 						t.Errorf("%s was not run: %s", p.Name, p.Detail)

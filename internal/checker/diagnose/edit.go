@@ -78,7 +78,8 @@ func (c *editComparison) compare(id identity) []Finding {
 	var found []Finding
 	for _, at := range placesOf(after.leaves, fresh.leaves) {
 		old, got, want := was[at], after.leaves[at], fresh.leaves[at]
-		if got.same(want) || c.keepsHistory(after, at) {
+		// What is created paused lacks what the operator did before the pause.
+		if got.same(want) || c.keepsHistory(after, at) || !want.present && pauseField.MatchString(c.Path) {
 			continue
 		}
 		f := c.analyzer.difference(after, at, got, want)

@@ -174,6 +174,7 @@ func TestEdits(t *testing.T) {
 		{name: "an edit that an Event calls invalid", create: config, edit: "event a stays as it is", fresh: edited},
 		{name: "a spec whose children the server refuses", create: config, fresh: "422 ConfigMap/web a is required"},
 		{name: "a spec for which the operator logs an error", create: config, fresh: "log error: a is required"},
+		{name: "a pause of one part", create: config, fresh: "ConfigMap/web {}", path: ".spec.imagesPaused", next: true},
 		{name: "a pause", create: config, path: ".spec.paused", next: true},
 		{
 			name:   "a restart stamp",
