@@ -41,7 +41,7 @@ func (p *Pass) patch(ctx context.Context, r patchRequest) (client.Object, error)
 		live, err = p.sendPatch(ctx, r, body)
 	}
 	// A Go type cannot tell a zero from a field that is not stored, so the difference leaves it out.
-	if objects.AddFields(body, r.obj, requiredFields(err)) {
+	if objects.AddFields(body, r.obj, requiredFields(err, r.status)) {
 		live, err = p.sendPatch(ctx, r, body)
 	}
 	if apierrors.IsNotFound(err) {
@@ -93,14 +93,18 @@ func (p *Pass) keepHiddenFields(ctx context.Context, r patchRequest, body map[st
 }
 
 // requiredFields returns the paths that the server has found missing.
-func requiredFields(err error) (paths []string) {
+func requiredFields(err error, ofStatus bool) (paths []string) {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsInvalid(err) || status.ErrStatus.Details == nil {
 		return nil
 	}
 	for _, cause := range status.ErrStatus.Details.Causes {
-		if cause.Type == metav1.CauseTypeFieldValueRequired {
-			paths = append(paths, cause.Field)
+		if cause.Type != metav1.CauseTypeFieldValueRequired {
+			continue
+		}
+		paths = append(paths, cause.Field)
+		if ofStatus { // older servers, such as 1.30, give the path from the status down
+			paths = append(paths, "status."+cause.Field)
 		}
 	}
 	return paths

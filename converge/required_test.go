@@ -62,5 +62,5 @@ func TestARequiredStatusFieldOfZeroIsStored(t *testing.T) {
 	b.expectRest()
 
 	b.edit(meter, `{"metadata": {"labels": {"note": "at-too-great-a-length"}}}`)
-	b.expectContains(b.awaitEvents("StatusRefused")[0], "status.note", "Too long")
+	b.expectContains(b.awaitEvents("StatusRefused")[0], "note: Too long")
 }
