@@ -9,6 +9,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -22,6 +23,9 @@ linters:
     presets:
       - std-error-handling # Close, Flush, os.Remove and printing
     rules:
+      # Generator markers and checksums cannot be wrapped.
+      - linters: [lll]
+        source: '^\s*// \+|"[0-9a-f]{128}"'
       # Gardener's replacement, lifecycle, is behind a feature gate.
       - linters: [staticcheck]
         text: 'SA1019: .*\.(Classification|ExpirationDate) is deprecated: Is replaced by Lifecycle'

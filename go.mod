@@ -53,7 +53,7 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require github.com/google/shlex v0.0.0-20191202100458-e7afc7fbc510 // indirect
+require github.com/google/shlex v0.0.0-20191202100458-e7afc7fbc510
 
 require (
 	cel.dev/expr v0.25.2 // indirect

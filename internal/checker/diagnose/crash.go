@@ -103,6 +103,9 @@ func (c *crashComparison) grade(id identity, at place) Severity {
 		return c.gradeStatus(m, at, got, want)
 	case Under(at.path, ".status"), strings.Contains(at.path, "kopf"):
 		return ""
+	case Under(at.path, ".metadata.annotations") && got.present &&
+		digits.ReplaceAllString(got.text, "0") == digits.ReplaceAllString(want.text, "0"):
+		return "" // a count of the steps that were taken
 	case !c.variation.varies(id, at) && !got.same(want):
 		if !want.present && !leafOf(c.gotBefore[id], at).present {
 			return "" // the trace of an extra step, such as a second rollout

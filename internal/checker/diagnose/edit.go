@@ -76,8 +76,12 @@ func (c *editComparison) compare(id identity) []Finding {
 		was = before.leaves
 	}
 	var found []Finding
+	retired := retiredItems(was, after.leaves, fresh.leaves)
 	for _, at := range placesOf(after.leaves, fresh.leaves) {
 		old, got, want := was[at], after.leaves[at], fresh.leaves[at]
+		if slices.ContainsFunc(retired, func(item string) bool { return strings.Contains(at.path, item) }) {
+			continue
+		}
 		// What is created paused lacks what the operator did before the pause.
 		if got.same(want) || c.keepsHistory(after, at) || !want.present && pauseField.MatchString(c.Path) {
 			continue
@@ -102,7 +106,10 @@ func (c *editComparison) compare(id identity) []Finding {
 	return found
 }
 
-var finished = regexp.MustCompile(`(?i)^(completed?|succeeded|done|finished)$`)
+var (
+	finished  = regexp.MustCompile(`(?i)^(completed?|succeeded|done|finished)$`)
+	classKind = regexp.MustCompile(`(Class|Template)$`)
+)
 
 // qualify turns an error into a warning where the operator may have a reason, and adds what the server said.
 func (c *editComparison) qualify(f *Finding) {
@@ -113,6 +120,8 @@ func (c *editComparison) qualify(f *Finding) {
 		doubt = "The operator reports that it failed."
 	case finished.MatchString(text(c.Before.parent(c.Sample), "status", "phase")):
 		doubt = "The sample's work may be over."
+	case classKind.MatchString(c.Sample.Kind):
+		doubt = "A class or a template often counts only when its users are created."
 	case c.New == nil && slices.Equal(f.Paths, []string{".spec.replicas"}):
 		doubt = "The operator may mean to leave the count to an autoscaler."
 	case c.After.Unready() && !c.Fresh.Unready():

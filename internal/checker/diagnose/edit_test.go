@@ -175,6 +175,12 @@ func TestEdits(t *testing.T) {
 		{name: "a spec whose children the server refuses", create: config, fresh: "422 ConfigMap/web a is required"},
 		{name: "a spec for which the operator logs an error", create: config, fresh: "log error: a is required"},
 		{name: "a pause of one part", create: config, fresh: "ConfigMap/web {}", path: ".spec.imagesPaused", next: true},
+		{
+			name:   "an item that is given an expiry instead of being removed",
+			create: "ConfigMap/web {a: [{version: v1}, {version: v2}], b: [{version: v1}, {version: v2}]}",
+			edit:   "ConfigMap/web {a: [{version: v1, expires: soon}, {version: v2}], b: [{version: v1}, {version: v2}]}",
+			fresh:  "ConfigMap/web {a: [{version: v2}], b: [{version: v2}]}",
+		},
 		{name: "a pause", create: config, path: ".spec.paused", next: true},
 		{
 			name:   "a restart stamp",

@@ -17,7 +17,7 @@ var (
 	// immutable matches, after an object's kind, the paths that no update may change.
 	immutable = regexp.MustCompile(`^(Deployment|StatefulSet|DaemonSet)\.apps\.spec\.` +
 		`(selector|volumeClaimTemplates|serviceName|podManagementPolicy)|^Service\.spec\.clusterIP|^Secret\.type|\.roleRef\.`)
-	firstValue = regexp.MustCompile(`(?i)initial(?:[^di]|$)|original|created|previous|generation|revision\W*$`)
+	firstValue = regexp.MustCompile(`(?i)initial(?:[^di]|$)|original|created|previous|generation|serial|revision\W*$`)
 	pauseField = regexp.MustCompile(
 		`(?i:\.(pause|suspend|(un)?managed\b|management|dry-?run|maintenance|freeze|hibernat))|(Paused?|Suspended)$`)
 	// revisionSuffix is a count or a hash at the end of a name.
@@ -42,6 +42,24 @@ func (c *editComparison) isHistory(id identity) bool {
 		}
 	}
 	return false
+}
+
+var namedItem = regexp.MustCompile(`\[\w+=[^\]]*\]`)
+
+// retiredItems returns the list items, as in [version=1.2], that a fresh create lacks and that the edit has added a
+// field to, such as an expiry. The operator has seen that they must go, and takes its time.
+func retiredItems(before, after, fresh leaves) []string {
+	var items []string
+	known, wanted := placesOf(before), placesOf(fresh)
+	for _, at := range filter(placesOf(after), func(at place) bool { return !before[at].present }) {
+		for _, span := range namedItem.FindAllStringIndex(at.path, -1) {
+			within := func(p place) bool { return strings.HasPrefix(p.path, at.path[:span[1]]) }
+			if slices.ContainsFunc(known, within) && !slices.ContainsFunc(wanted, within) {
+				items = append(items, at.path[span[0]:span[1]])
+			}
+		}
+	}
+	return items
 }
 
 // mayStay reports whether there is a reason for a child that a fresh create lacks.

@@ -100,11 +100,13 @@ func (f *flattener) add(path string, value any, named bool) {
 }
 
 func (f *flattener) addList(path string, list []any, named bool) {
-	if key := listKey(list); key != "" {
-		for name, entry := range byKey(list, key) {
-			f.add(item(path, key, name), entry, named)
+	for _, key := range []string{"name", "type", "version"} {
+		if entries := byKey(list, key); len(entries) == len(list) {
+			for name, entry := range entries {
+				f.add(item(path, key, name), entry, named)
+			}
+			return
 		}
-		return
 	}
 	var scalars []leaf
 	var objects []any

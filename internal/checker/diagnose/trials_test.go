@@ -67,6 +67,11 @@ func TestCrashes(t *testing.T) {
 			want: "error crash-unsafe Widget/web .status.accountID",
 		},
 		{
+			name:     "a serial that steps up after a restart",
+			unbroken: "ConfigMap/web {metadata: {annotations: {serial: v1 101}}}",
+			crashed:  "ConfigMap/web {metadata: {annotations: {serial: v1 1102}}}",
+		},
+		{
 			name:     "one more release of Helm's",
 			unbroken: "Secret/sh.helm.release.v1.web.v1 {metadata: {labels: {status: deployed}}}",
 			crashed:  "Secret/sh.helm.release.v1.web.v1 {metadata: {labels: {status: superseded}}}",
