@@ -70,7 +70,7 @@ func (r *Recorder) CutAfter(n int) <-chan struct{} {
 	r.cut = c
 	r.mu.Unlock()
 	if n <= 0 {
-		r.sever(c)
+		r.disconnect(c)
 	}
 	return c.done
 }
@@ -128,7 +128,7 @@ func (r *Recorder) sendWithFaults(ctx context.Context, req Request, send apitap.
 	if last == nil {
 		return resp, err
 	}
-	r.sever(last)
+	r.disconnect(last)
 	if err == nil {
 		_ = resp.Body.Close()
 	}
@@ -164,7 +164,7 @@ func (r *Recorder) admit(req Request) (*cut, error) {
 	return nil, nil
 }
 
-func (r *Recorder) sever(c *cut) {
+func (r *Recorder) disconnect(c *cut) {
 	r.tap.BreakWatches(errCut)
 	close(c.done)
 }

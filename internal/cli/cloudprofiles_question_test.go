@@ -40,7 +40,8 @@ func TestExplainFollowsAPolicyThroughTime(t *testing.T) {
 	want := invocation{stdout: `gardenlinux 1.1.0 is listed as preview.
   The repository ` + registry.Host + `/os/gardenlinux offers it as tag 1.1.0 (amd64).
   It waits for promotion in line 1, which has the current version 1.0.0.
-  Its clock started at 2100-01-01T00:00:00Z, and policy.promoteAfter is 168h. To promote it at once, name it in policy.promote.
+  Its clock started at 2100-01-01T00:00:00Z, and policy.promoteAfter is 168h. ` +
+		`To promote it at once, name it in policy.promote.
   No Shoot runs it.
   Next: at 2100-01-08T00:00:00Z it is listed as supported, because its time as a preview is over.
 `}

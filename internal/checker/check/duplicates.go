@@ -28,7 +28,7 @@ func (r *run) provokeDuplicates(ctx context.Context) (string, error) {
 	r.begin(diagnose.Input)
 	start := time.Now()
 	for _, members := range split(children, len(children), family) {
-		deadline := r.births(members).NextBy(r.Patience)
+		deadline := r.creationTimes(members).NextBy(r.Patience)
 		if deadline.Before(start) {
 			continue
 		}
@@ -62,8 +62,8 @@ func (r *run) membersLike(member *target) []*target {
 	return where(r.rec.childList(), func(t *target) bool { return family(t) == family(member) })
 }
 
-func (r *run) births(targets []*target) diagnose.Births {
-	var times diagnose.Births
+func (r *run) creationTimes(targets []*target) diagnose.CreationTimes {
+	var times diagnose.CreationTimes
 	for _, t := range targets {
 		if stored := r.rec.stored(t.key); stored != nil {
 			times = append(times, stored.GetCreationTimestamp().Time)
@@ -74,8 +74,8 @@ func (r *run) births(targets []*target) diagnose.Births {
 
 // judgeDuplicates restarts the operator for as long as each restart brings another child.
 func (r *run) judgeDuplicates(ctx context.Context, member *target) error {
-	start, births := time.Now(), r.births(r.membersLike(member))
-	count, restarts := len(births), 0
+	start, creationTimes := time.Now(), r.creationTimes(r.membersLike(member))
+	count, restarts := len(creationTimes), 0
 	for ; restarts < diagnose.Confirmations; restarts++ {
 		if _, err := r.restart(ctx, diagnose.Input); err != nil {
 			return err
@@ -86,10 +86,10 @@ func (r *run) judgeDuplicates(ctx context.Context, member *target) error {
 			break
 		}
 	}
-	if count < len(births) {
+	if count < len(creationTimes) {
 		return nil // it keeps a history, and prunes it
 	}
-	severity, evidence := births.Judge(restarts, time.Since(start))
+	severity, evidence := creationTimes.Judge(restarts, time.Since(start))
 	r.record(diagnose.Finding{
 		Cause: diagnose.Children, Severity: severity, Object: member.ref, Paths: []string{".metadata.name"},
 		Writers: []string{member.creator}, Count: count, Evidence: evidence,

@@ -61,7 +61,7 @@ func (r *run) provokeWake(ctx context.Context) (string, error) {
 	if err := r.awaitBacklog(ctx, r.since(began)); err != nil {
 		return "", err
 	}
-	unheard := r.whyUnheard(slices.Concat(samples, children), r.rec.editCount()-before, effort, r.sampleEffort(ctx))
+	unheard := r.whyNotWoken(slices.Concat(samples, children), r.rec.editCount()-before, effort, r.sampleEffort(ctx))
 	if err := r.rewindStamps(ctx, versions); err != nil {
 		return "", err
 	}
@@ -73,8 +73,8 @@ func (r *run) provokeWake(ctx context.Context) (string, error) {
 	return detail, cmp.Or(r.unmark(ctx, samples, children), unheard)
 }
 
-// whyUnheard returns why the pokes cannot have woken the operator, or nil if they may have.
-func (r *run) whyUnheard(poked []*target, edits int, before, after effort) error {
+// whyNotWoken returns why the pokes cannot have woken the operator, or nil if they may have.
+func (r *run) whyNotWoken(poked []*target, edits int, before, after effort) error {
 	watched := false
 	r.rec.locked(func() {
 		for read := range r.rec.reads {

@@ -250,7 +250,7 @@ func (a *Analyzer) Findings() []Finding {
 	}
 	found = append(found, a.kept...)
 	found = append(found, a.judgeRepeats()...)
-	found = Merge(withoutPassengers(found), !a.provoked)
+	found = Merge(withoutDrivenRepeats(found), !a.provoked)
 	for i := range found {
 		if c := found[i].Example; c != nil {
 			found[i].Example = &Change{Path: c.Path, Before: a.Scrub(c.Before), After: a.Scrub(c.After), Shape: c.Shape}

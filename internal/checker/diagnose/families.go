@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// Births are the creation times of equivalent children, in whole seconds.
-type Births []time.Time
+// CreationTimes are the creation times of equivalent children, in whole seconds.
+type CreationTimes []time.Time
 
 // longestGap is the longest time between two of them.
-func (b Births) longestGap() time.Duration {
+func (b CreationTimes) longestGap() time.Duration {
 	var gap time.Duration
 	times := slices.SortedFunc(slices.Values(b), time.Time.Compare)
 	for i := 1; i < len(times); i++ {
@@ -21,7 +21,7 @@ func (b Births) longestGap() time.Duration {
 
 // NextBy returns the time by which another is due, if the children come one after another and still do.
 // It is zero for children that were created together, as replicas are.
-func (b Births) NextBy(patience time.Duration) time.Time {
+func (b CreationTimes) NextBy(patience time.Duration) time.Time {
 	if len(b) == 0 {
 		return time.Time{}
 	}
@@ -34,7 +34,7 @@ func (b Births) NextBy(patience time.Duration) time.Time {
 
 // Judge grades children that keep coming, given how many restarts in a row each brought more, and how long they took.
 // A schedule keeps its pace through restarts, while a pass that does not find its children makes another each time.
-func (b Births) Judge(restarts int, during time.Duration) (Severity, string) {
+func (b CreationTimes) Judge(restarts int, during time.Duration) (Severity, string) {
 	gap := b.longestGap()
 	evidence := fmt.Sprintf("There were %d equivalent children for one owner, and with no new input they keep coming, "+
 		"up to %s apart.", len(b), gap)

@@ -143,9 +143,9 @@ func reportsOn(status, child *Finding) bool {
 		changes && child.Object.GroupKind() != status.Object.GroupKind()
 }
 
-// withoutPassengers drops the repeated requests that are only the passes of a loop which something else drives.
+// withoutDrivenRepeats drops the repeated requests that are only the passes of a loop which something else drives.
 // A write that changes nothing wakes nobody, so it is taken for the driver only if there is no other.
-func withoutPassengers(findings []Finding) []Finding {
+func withoutDrivenRepeats(findings []Finding) []Finding {
 	during := func(f, driver *Finding) bool {
 		return (driver.Provocation == f.Provocation || driver.Severity == Error && driver.atRest) &&
 			(f.Provocation != "" || overlap(f.Writers, driver.Writers))

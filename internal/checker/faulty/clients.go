@@ -41,8 +41,8 @@ var (
 		retries: func(code int) bool { return java.retries(code) || code == http.StatusForbidden },
 		unit:    time.Second, pauses: []int{1, 1, 2, 3, 5, 8, 13, 21},
 	}
-	// stubborn retries more than any library does.
-	stubborn = retryPolicy{
+	// retryingAll retries more than any library does.
+	retryingAll = retryPolicy{
 		retries: func(code int) bool { return code >= 400 && code != http.StatusNotFound },
 		unit:    time.Second, pauses: []int{1, 600},
 	}

@@ -48,7 +48,7 @@ var unlisted = []Operator{
 	{"children-slow", diagnose.Children, fault, "ConfigMap", ".metadata.name", "duplicates", false, childrenSlow},
 	{Name: "healthy-hashed-name", Provocation: "fail-writes", setup: healthyHashedName},
 	{Name: "healthy-backlog", setup: healthyBacklog},
-	{Name: "retries-everything", setup: stubborn.under(withoutCache)},
+	{Name: "retries-everything", setup: retryingAll.under(withoutCache)},
 }
 
 // PausedAnnotation pauses the operators "missed-resume" and "clock-paused" while it is "true" on a Widget.

@@ -88,7 +88,8 @@ func TestMarkdownHasARowForEachChange(t *testing.T) {
 	p.OtherChanges, p.Warnings = []string{"spec.regions"}, []string{"take care"}
 	const want = `## CloudProfile metal
 
-4 versions would change by 2030-01-10 00:00 UTC. The profile has 3 Shoots. Gardener would force 1 Shoot off expired versions.
+4 versions would change by 2030-01-10 00:00 UTC. The profile has 3 Shoots. ` +
+		`Gardener would force 1 Shoot off expired versions.
 
 | Version | Old | New | Expires | Shoots | Reason |
 |---|---|---|---|---|---|
