@@ -89,8 +89,7 @@ func open(root, folderName string) (*Project, error) {
 	}
 	var file projectFile
 	if err := yaml.Unmarshal(text, &file); err != nil {
-		err = fmt.Errorf("%s is not a kubebuilder PROJECT file: %w", path, err)
-		return nil, cmp.Or(manifest.CheckYAML(path, text), err)
+		return nil, fmt.Errorf("%s is not a kubebuilder PROJECT file: %w", path, cmp.Or(manifest.CheckYAML(path, text), err))
 	}
 	if len(file.Layout) == 0 && file.Domain == "" && file.Repo == "" {
 		return nil, fmt.Errorf("%s is not a kubebuilder PROJECT file: it has no layout, domain or repo", path)
