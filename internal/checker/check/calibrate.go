@@ -18,6 +18,7 @@ import (
 func (r *run) calibrate(ctx context.Context) error {
 	home := []*trial{r.testbed.home}
 	settled := r.snapshots(home)[0]
+	r.testbed.earlier = r.rec.findings()
 	if err := r.mayStartAgain(); err != nil {
 		return err
 	}

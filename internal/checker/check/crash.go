@@ -151,7 +151,7 @@ func (r *run) judgeCrash(
 	t := diagnose.CrashTrial{
 		Unbroken: unbroken, Crashed: crashed.Run, Write: crashed.last, During: p.move(), Exits: r.operator.alive() != nil,
 	}
-	return judged(r, func(a *diagnose.Analyzer) []diagnose.Finding { return a.JudgeCrash(t, v) })
+	return r.compared(func(a *diagnose.Analyzer) []diagnose.Finding { return a.JudgeCrash(t, v) })
 }
 
 // knowsCrash reports whether another point has shown the same harm.

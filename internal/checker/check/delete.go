@@ -198,5 +198,5 @@ func (r *run) judgeDeletion(t *trial, m deletionMode, run diagnose.Run) (found [
 		deletion.Given = append(deletion.Given, s.object.Object)
 	}
 	r.rec.locked(func() { found, note = r.rec.analyzer.JudgeDeletion(deletion, r.testbed.variation) })
-	return found, note
+	return diagnose.ApartFromLoops(found, r.testbed.earlier), note
 }

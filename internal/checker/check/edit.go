@@ -142,5 +142,5 @@ func (r *run) suspect(e *edit, run, opposite editRun) []suspectEdit {
 }
 
 func (r *run) judgeEdit(t diagnose.EditTrial, v diagnose.Variation) []diagnose.Finding {
-	return judged(r, func(a *diagnose.Analyzer) []diagnose.Finding { return a.JudgeEdit(t, v) })
+	return r.compared(func(a *diagnose.Analyzer) []diagnose.Finding { return a.JudgeEdit(t, v) })
 }

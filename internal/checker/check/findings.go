@@ -83,6 +83,11 @@ func judged[T any](r *run, judge func(*diagnose.Analyzer) T) (verdict T) {
 	return verdict
 }
 
+// compared is judged for the differences between two runs.
+func (r *run) compared(compare func(*diagnose.Analyzer) []diagnose.Finding) []diagnose.Finding {
+	return diagnose.ApartFromLoops(judged(r, compare), r.testbed.earlier)
+}
+
 // recordTrial keeps a finding that a second run has confirmed.
 func (r *run) recordTrial(f diagnose.Finding, reproduce string) {
 	f.Reproduce = r.rec.scrub(reproduce)

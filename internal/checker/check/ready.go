@@ -116,9 +116,8 @@ func (r *run) runObstructed(
 	found := make([][]diagnose.Finding, len(edits))
 	for i, e := range edits {
 		run := diagnose.Run{Before: before[i], After: after[i]}
-		found[i] = diagnose.JudgeReady(diagnose.ReadyTrial{
-			Run: run, Sample: e.given.ref, Path: e.Path, RolloutHeld: holdRollout,
-		})
+		t := diagnose.ReadyTrial{Run: run, Sample: e.given.ref, Path: e.Path, RolloutHeld: holdRollout}
+		found[i] = diagnose.ApartFromLoops(diagnose.JudgeReady(t), r.testbed.earlier)
 	}
 	return found, r.resetTrials(ctx)
 }

@@ -37,6 +37,8 @@ type testbed struct {
 	// fresh and again are the outcomes of two creates of the samples, and variation is what differs between such.
 	fresh, again diagnose.Snapshot
 	variation    diagnose.Variation
+	// earlier holds the findings from before the trials, among which the loops are.
+	earlier []diagnose.Finding
 	// pause is how long the operator may do nothing between two steps of its work.
 	pause time.Duration
 

@@ -65,7 +65,7 @@ func (r *run) runUpgrade(ctx context.Context) ([]diagnose.Finding, error) {
 	if err != nil && !t.Exits {
 		return nil, err
 	}
-	found := judged(r, func(a *diagnose.Analyzer) []diagnose.Finding { return a.JudgeUpgrade(t) })
+	found := r.compared(func(a *diagnose.Analyzer) []diagnose.Finding { return a.JudgeUpgrade(t) })
 	return found, r.resetTrials(ctx)
 }
 

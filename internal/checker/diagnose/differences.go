@@ -33,6 +33,20 @@ func Confirmed(first, second []Finding) []Finding {
 	return both
 }
 
+// ApartFromLoops drops the differences in what other findings show to change without end. That has no end state.
+func ApartFromLoops(differences, findings []Finding) []Finding {
+	return filter(differences, func(d Finding) bool {
+		return !slices.ContainsFunc(findings, func(loop Finding) bool {
+			comesAndGoes := loop.Cause == Recreate || loop.Cause == Children
+			samePlace := slices.ContainsFunc(loop.Paths, func(path string) bool {
+				return len(d.Paths) > 0 && (d.under(path) || Under(path, d.Paths[0]))
+			})
+			sameKind := loop.Object.GroupKind() == d.Object.GroupKind()
+			return loop.spins && loop.atRest && sameKind && (comesAndGoes || samePlace)
+		})
+	})
+}
+
 // Lead folds the differences of one trial into the finding that says most: an error before a warning, and a child
 // before a status or a checksum that only follows it. It needs at least one.
 func Lead(differences []Finding) Finding {

@@ -263,6 +263,20 @@ func TestOnlyWhatTwoRunsShowIsConfirmed(t *testing.T) {
 	expectFindings(t, []Finding{Lead(both)}, "error ignored-edit Widget/web .twice,.checksum")
 }
 
+func TestWhatLoopsHasNoEndState(t *testing.T) {
+	config := Ref{"v1", "ConfigMap", "ns", "web"}
+	differences := []Finding{
+		{Cause: CrashUnsafe, Severity: Error, Object: widget, Paths: []string{".status.phase"}},
+		{Cause: CrashUnsafe, Severity: Error, Object: widget, Paths: []string{".status.endpoint"}},
+		{Cause: CrashUnsafe, Severity: Error, Object: config},
+	}
+	expectFindings(t, ApartFromLoops(differences, []Finding{
+		{Cause: Flip, Object: widget, Paths: []string{".status.phase"}, spins: true, atRest: true},
+		{Cause: Fight, Object: widget, Paths: []string{".status.endpoint"}},
+		{Cause: Recreate, Object: config, Paths: []string{uidPath}, spins: true, atRest: true},
+	}), "error crash-unsafe Widget/web .status.endpoint")
+}
+
 func TestPanicsInALog(t *testing.T) {
 	for line, want := range map[string]string{
 		`ERROR Observed a panic {"panic": "runtime error: index out of range [0] with length 0"}`: "runtime error: " +

@@ -127,6 +127,7 @@ func fightReplicas(k *kit) error {
 			} else if !k.repaired && *d.Spec.Replicas != 1 {
 				d.Spec.Replicas = nil
 			}
+			d.Spec.Template.Spec.Containers[0].Image = w.Spec.Image
 		})
 	}))
 }

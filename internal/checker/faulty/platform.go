@@ -118,7 +118,7 @@ func fightPullSecrets(k *kit) error {
 		Owns(&corev1.ServiceAccount{}, builder.WithPredicates(k.generationFilter()))
 	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
 		account := &corev1.ServiceAccount{ObjectMeta: childOf(w, "")}
-		own := corev1.LocalObjectReference{Name: w.Spec.SecretName}
+		own := corev1.LocalObjectReference{Name: "registry"}
 		return k.ensure(ctx, account, func() {
 			if !k.repaired {
 				account.ImagePullSecrets = nil
@@ -198,15 +198,15 @@ func missedReadiness(k *kit) error {
 		if err == nil {
 			err = k.Get(ctx, client.ObjectKeyFromObject(w), &d)
 		}
+		w.Status.Phase = "Pending"
 		if err != nil {
 			return ctrl.Result{}, err
 		}
-		w.Status.Phase = "Ready"
-		if d.Status.ReadyReplicas == 0 {
-			w.Status.Phase = "Pending"
-		}
 		if d.Status.ObservedGeneration < d.Generation {
 			return ctrl.Result{RequeueAfter: 100 * time.Millisecond}, nil
+		}
+		if d.Status.ReadyReplicas > 0 {
+			w.Status.Phase = "Ready"
 		}
 		return ctrl.Result{}, nil
 	}))
