@@ -99,7 +99,7 @@ func (r *run) standIn(ctx context.Context, t *target, obj *unstructured.Unstruct
 		return nil
 	case !isJob && r.holdingRollouts.Load():
 		patch = heldRolloutPatch(obj)
-	case !r.ReadyWorkloads && !(isJob && r.finishingJobs.Load()):
+	case !r.ReadyWorkloads && (!isJob || !r.finishingJobs.Load()):
 		return nil
 	}
 	return r.sendReady(ctx, t, patch)

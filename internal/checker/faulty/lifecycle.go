@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/settle/settle/internal/checker/diagnose"
 )
@@ -77,19 +78,14 @@ func exitOnNoHosts(k *kit) error {
 
 // crashUnsafe takes its Secret for a sign that the ConfigMap, which it creates next, is there too.
 func crashUnsafe(k *kit) error {
-	return k.widgets().Complete(k.each(func(ctx context.Context, w *Widget) error {
-		secret := &corev1.Secret{ObjectMeta: childOf(w, "")}
-		err := k.live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
-		if apierrors.IsNotFound(err) {
-			err = k.Create(ctx, secret)
-		} else if err == nil && !k.repaired {
-			return nil
-		}
-		config := &corev1.ConfigMap{ObjectMeta: childOf(w, "")}
-		if err != nil || k.repaired && k.live.Get(ctx, client.ObjectKeyFromObject(config), config) == nil {
+	b := k.widgets(&corev1.Secret{}, &corev1.ConfigMap{})
+	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
+		secret, config := &corev1.Secret{ObjectMeta: childOf(w, "")}, &corev1.ConfigMap{ObjectMeta: childOf(w, "")}
+		result, err := controllerutil.CreateOrUpdate(ctx, k.Client, secret, func() error { return nil })
+		if err != nil || result != controllerutil.OperationResultCreated && !k.repaired {
 			return err
 		}
-		return client.IgnoreAlreadyExists(k.Create(ctx, config))
+		return k.ensure(ctx, config, func() {})
 	}))
 }
 
