@@ -117,7 +117,8 @@ func TestTheMigrationPageLetsHelmDeleteNothing(t *testing.T) {
 			must(t, equal("Helm's releases", m.run(`helm list -A -q`), ""))
 			must(t, equal("what is left of the operator", m.run(`kubectl get -A -l "$operator" -o name `+
 				`"$(kubectl api-resources --verbs=list -o name | grep -v `+
-				`'^customresourcedefinitions\|^componentstatuses\|^endpoints$' | paste -sd,)"`), ""))
+				`'^customresourcedefinitions\|^componentstatuses\|^endpoints$' | paste -sd,)" `+
+				`| sed '/list\..*<unknown>$/d'`), "")) // Kubernetes 1.30 sends some empty lists as objects
 			must(t, equal("conversions", m.run(`kubectl get crds -l "$operator" -o jsonpath='{..conversion.strategy}'`),
 				strings.TrimSpace(strings.Repeat("None ", 7))))
 			m.run(`kubectl get -n capi-system serviceaccount/manager`)

@@ -17,6 +17,7 @@ import (
 	cbor "k8s.io/apimachinery/pkg/runtime/serializer/cbor/direct"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -40,7 +41,11 @@ type recording struct {
 
 func record(t *testing.T, contentType string) (*recording, *kubernetes.Clientset) {
 	t.Helper()
-	c := shared.Cluster(t)
+	return recordOn(t, shared.Cluster(t), contentType)
+}
+
+func recordOn(t *testing.T, c *settletest.Cluster, contentType string) (*recording, *kubernetes.Clientset) {
+	t.Helper()
 	r, analyzer := &recording{namespace: c.Namespace(t)}, diagnose.New(diagnose.Options{})
 	var err error
 	r.Proxy, err = proxy.Start(c.Config, func(x diagnose.Exchange) {
@@ -135,7 +140,13 @@ func TestProxyUnderstandsEveryWrite(t *testing.T) {
 
 func TestProxyUnderstandsCBORAndGzip(t *testing.T) {
 	t.Parallel()
-	r, clients := record(t, runtime.ContentTypeJSON)
+	server, err := kubernetes.NewForConfigOrDie(shared.Cluster(t).Config).ServerVersion()
+	must(t, err)
+	if version.MustParse(server.GitVersion).LessThan(version.MajorMinor(1, 32)) {
+		t.Skip("needs Kubernetes 1.32 or later, which serves CBOR")
+	}
+	c := settletest.Start(t, settletest.Options{APIServerFlags: []string{"--feature-gates=CBORServingAndStorage=true"}})
+	r, clients := recordOn(t, c, runtime.ContentTypeJSON)
 	// The server compresses a response from 128 KiB on.
 	for _, value := range []string{"a", "b", strings.Repeat("large ", 40_000)} {
 		body, err := cbor.Marshal(map[string]any{

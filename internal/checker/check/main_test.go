@@ -15,7 +15,7 @@ import (
 
 var shared = settletest.Share(settletest.Options{
 	CRDs:           []string{"../faulty/crd.yaml"},
-	APIServerFlags: []string{"--feature-gates=CBORServingAndStorage=true"},
+	APIServerFlags: []string{"--feature-gates=WatchList=true"}, // it is off by default in older versions
 })
 
 func TestMain(m *testing.M) {
