@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,8 +45,14 @@ func apexCopy(
 	var copies v1alpha1.DNSRecordSetList
 	err := shared.Live().List(ctx, &copies, client.InNamespace(replica.Namespace),
 		client.MatchingFields{"spec.dnsZoneRef.name": replica.Name, "spec.recordType": string(recordType)})
+	if apierrors.IsBadRequest(err) { // Kubernetes 1.30 cannot select custom resources by their fields
+		err = shared.Live().List(ctx, &copies, client.InNamespace(replica.Namespace))
+	}
 	for i := range copies.Items {
 		set := &copies.Items[i]
+		if set.Spec.DNSZoneRef.Name != replica.Name || set.Spec.RecordType != recordType {
+			continue
+		}
 		fromBefore := protocol.Created(set).Before(protocol.Created(replica))
 		if dns.IsLive(set) && givesApex(replica.Spec.DomainName, set) && fromBefore {
 			return set, nil
