@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/settle/settle/internal/checker/diagnose"
 )
@@ -107,7 +108,8 @@ func stuckDeletion(k *kit) error {
 
 // leak gives its child no owner.
 func leak(k *kit) error {
-	return k.widgets(&corev1.ConfigMap{}).Complete(k.each(func(ctx context.Context, w *Widget) error {
+	b := k.widgets().Watches(&corev1.ConfigMap{}, &handler.EnqueueRequestForObject{}) // it has the Widget's name
+	return b.Complete(k.each(func(ctx context.Context, w *Widget) error {
 		config := &corev1.ConfigMap{ObjectMeta: childOf(w, "")}
 		if !k.repaired {
 			config.OwnerReferences = nil
