@@ -138,15 +138,20 @@ func TestProxyUnderstandsEveryWrite(t *testing.T) {
 	}
 }
 
-func TestProxyUnderstandsCBORAndGzip(t *testing.T) {
-	t.Parallel()
+// startWithCBOR starts a cluster of its own, since an older server would refuse the feature gate for every test.
+func startWithCBOR(t *testing.T) *settletest.Cluster {
+	t.Helper()
 	server, err := kubernetes.NewForConfigOrDie(shared.Cluster(t).Config).ServerVersion()
 	must(t, err)
 	if version.MustParse(server.GitVersion).LessThan(version.MajorMinor(1, 32)) {
 		t.Skip("needs Kubernetes 1.32 or later, which serves CBOR")
 	}
-	c := settletest.Start(t, settletest.Options{APIServerFlags: []string{"--feature-gates=CBORServingAndStorage=true"}})
-	r, clients := recordOn(t, c, runtime.ContentTypeJSON)
+	return settletest.Start(t, settletest.Options{APIServerFlags: []string{"--feature-gates=CBORServingAndStorage=true"}})
+}
+
+func TestProxyUnderstandsCBORAndGzip(t *testing.T) {
+	t.Parallel()
+	r, clients := recordOn(t, startWithCBOR(t), runtime.ContentTypeJSON)
 	// The server compresses a response from 128 KiB on.
 	for _, value := range []string{"a", "b", strings.Repeat("large ", 40_000)} {
 		body, err := cbor.Marshal(map[string]any{
@@ -259,6 +264,7 @@ func TestProxyRecordsAndHoldsAWatchOverWebSocket(t *testing.T) {
 
 func TestTheEncodingNeverMatters(t *testing.T) {
 	t.Parallel()
+	c := startWithCBOR(t)
 	for collection, manifest := range map[string]string{
 		"/apis/apps/v1/namespaces/NS/statefulsets": `{apiVersion: apps/v1, kind: StatefulSet, spec: {
 			selector: {matchLabels: {a: b}},
@@ -272,7 +278,7 @@ func TestTheEncodingNeverMatters(t *testing.T) {
 		"/apis/apps/v1/namespaces/NS/controllerrevisions": `{apiVersion: apps/v1, kind: ControllerRevision,
 			revision: 1, data: {fraction: 1.5, whole: 2}}`,
 	} {
-		r, clients := record(t, runtime.ContentTypeJSON)
+		r, clients := recordOn(t, c, runtime.ContentTypeJSON)
 		path := strings.Replace(collection, "NS", r.namespace, 1) + "/x"
 		inYAML := []byte("{metadata: {name: x}, " + strings.ReplaceAll(manifest[1:], "\t", " "))
 		inJSON, err := yaml.YAMLToJSON(inYAML)

@@ -41,6 +41,7 @@ func (r *run) offer(ctx context.Context, s *sample, patience time.Duration) (ref
 		if time.Now().Before(next) {
 			return false
 		}
+		defer r.api.timeTrip(time.Now())
 		refusal, next = r.apply(ctx, s), time.Now().Add(250*time.Millisecond)
 		return !meta.IsNoMatchError(refusal) && !apierrors.IsNotFound(refusal) && !webhookDown(refusal)
 	})
