@@ -182,6 +182,9 @@ func TestProxyStreamsListsAndHoldsWatches(t *testing.T) {
 		SendInitialEvents: new(true), AllowWatchBookmarks: true,
 		ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
 	})
+	if err != nil && strings.Contains(err.Error(), "WatchList feature gate") {
+		t.Skip("needs Kubernetes 1.34 or later, which streams lists by default")
+	}
 	must(t, err)
 	defer w.Stop()
 	got := []watch.EventType{(<-w.ResultChan()).Type, (<-w.ResultChan()).Type}

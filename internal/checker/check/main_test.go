@@ -13,10 +13,7 @@ import (
 	"github.com/settle/settle/settletest"
 )
 
-var shared = settletest.Share(settletest.Options{
-	CRDs:           []string{"../faulty/crd.yaml"},
-	APIServerFlags: []string{"--feature-gates=WatchList=true"}, // it is off by default in older versions
-})
+var shared = settletest.Share(settletest.Options{CRDs: []string{"../faulty/crd.yaml"}})
 
 func TestMain(m *testing.M) {
 	faulty.MainIfAsked()
