@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/settle/settle/settletest"
@@ -26,8 +27,7 @@ func TestCheckFindsNothing(t *testing.T) {
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {example.com/pull-secret: "yes"}}}`,
 	})
-	t.Log(r.Text)
-	if len(r.Findings) > 0 {
-		t.Errorf("there are warnings:\n%s", r.Text)
+	if len(r.Findings) > 0 || !strings.Contains(r.Text, "Quiet under these provocations: delete") {
+		t.Errorf("there are warnings, or the deletion was not tried:\n%s", r.Text)
 	}
 }
